@@ -1,0 +1,1 @@
+//! turbostat beside a run.

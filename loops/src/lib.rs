@@ -1,0 +1,1 @@
+//! The wait loops that spinwatt measures.

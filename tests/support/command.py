@@ -1,0 +1,51 @@
+"""Runs the real `spinwatt` binary."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+RECORDED = REPOSITORY.parent / "shared" / "recorded"
+BUILD = REPOSITORY / "target" / os.environ.get("SPINWATT_TEST_PROFILE", "release")
+BINARY = BUILD / "spinwatt"
+
+
+def require(condition, reason):
+    """Skips on a user's machine. CI installs every prerequisite, so there a missing one fails."""
+    if not condition:
+        (pytest.fail if os.environ.get("SPINWATT_NO_SKIP") else pytest.skip)(reason)
+
+
+def environment(**extra):
+    return {**os.environ, "SPINWATT_PYTHON": sys.executable, **{k: str(v) for k, v in extra.items()}}
+
+
+class Spinwatt:
+    def __call__(self, *args, status=0, env=None, wrapper=(), timeout=180, **options):
+        """Runs to the end and checks the exit status. `wrapper` is a command to run it under."""
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        done = subprocess.run(
+            [*map(str, wrapper), BINARY, *map(str, args)],
+            env=environment(**(env or {})),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            **options,
+        )
+        assert "panicked" not in done.stderr and "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    def start(self, *args, env=None, wrapper=()):
+        return subprocess.Popen(
+            [*map(str, wrapper), BINARY, *map(str, args)],
+            env=environment(**(env or {})),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
