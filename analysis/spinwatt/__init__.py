@@ -1,0 +1,1 @@
+"""Measures what waiting costs, in joules and in latency."""

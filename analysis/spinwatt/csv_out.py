@@ -1,0 +1,32 @@
+"""Writes a table as CSV that every reader takes as it is, with the same bytes each time."""
+
+from pathlib import Path
+
+import polars as pl
+
+SIGNIFICANT_DIGITS = 7
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def write_csv(frame: pl.DataFrame, path: Path) -> None:
+    """Missing values, empty text, NaN and infinities all become empty fields."""
+    pl.DataFrame([_printable(column) for column in frame.get_columns()]).write_csv(path)
+
+
+def _printable(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return _digits(column)
+    if column.dtype == pl.String:
+        return column.replace("", None).str.replace(FORMULA_START, "'${1}")
+    return column
+
+
+def _digits(column: pl.Series) -> pl.Series:
+    # Readers guess a column's type from its first rows, so all its values have a fraction or none has.
+    values = column.set(~column.is_finite().fill_null(True), None)
+    known = [value for value in values if value is not None]
+    if all(value.is_integer() and abs(value) < 1e15 for value in known):
+        return values.cast(pl.Int64)
+    text = [None if v is None else repr(float(f"{v:.{SIGNIFICANT_DIGITS}g}") + 0.0) for v in values]
+    return pl.Series(column.name, text, pl.String)
