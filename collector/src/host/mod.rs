@@ -1,1 +1,134 @@
-//! What the host is.
+//! What the host is: its CPU, its topology, and the settings that shape a result.
+
+mod affinity;
+mod arm_names;
+mod core_types;
+mod cpu_list;
+mod cpuinfo;
+mod identity;
+mod root;
+mod system;
+mod topology;
+mod x86_names;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+pub use affinity::{allowed_cpus, set_affinity};
+pub use cpu_list::{format_cpu_list, parse_cpu_list};
+pub use root::Root;
+pub use system::cpufreq_policies;
+pub use topology::{Cpu, Topology};
+
+use crate::bad_input;
+use cpuinfo::{CpuInfo, Stanza};
+use identity::Identity;
+
+pub const CPU_DIR: &str = "sys/devices/system/cpu";
+
+/// A fact that the host does not state is `None`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Host {
+    pub cpu_model: String,
+    /// `GenuineIntel-6-55-4` as perf spells it, or the MIDR. With several core types, the fastest's.
+    pub cpu_id: String,
+    /// x86's vendor string, such as `AuthenticAMD`, or the name of the Arm64 implementer.
+    pub vendor: String,
+    pub microarchitecture: Option<String>,
+    pub architecture: Option<String>,
+    pub microcode: Option<String>,
+    pub sockets: usize,
+    pub cores: usize,
+    /// Online hardware threads.
+    pub cpus: usize,
+    /// Present, but switched off.
+    pub offline_cpus: Vec<usize>,
+    /// Whether any core has two threads online.
+    pub smt: bool,
+    /// Each kind of core and its CPU list. Empty where all cores are alike.
+    pub core_types: BTreeMap<String, String>,
+    pub hostname: Option<String>,
+    pub kernel: Option<String>,
+    pub scheduler: Option<String>,
+    pub clocksource: Option<String>,
+    pub frequency_driver: Option<String>,
+    /// Several, joined by commas, where CPUs differ.
+    pub governor: Option<String>,
+    pub energy_performance_preference: Option<String>,
+    pub turbo: Option<bool>,
+    pub idle_driver: Option<String>,
+    pub idle_governor: Option<String>,
+    pub mitigations: BTreeMap<String, String>,
+    pub hypervisor: Option<String>,
+    pub topology: Topology,
+}
+
+impl Host {
+    pub fn read(root: &Root) -> anyhow::Result<Self> {
+        let text = root.read("proc/cpuinfo").unwrap_or_default();
+        let info = CpuInfo::parse(&text);
+        let topology = Topology::read(root, &info);
+        let cpus = &topology.cpus;
+        if cpus.is_empty() {
+            return Err(bad_input!(
+                "no CPU is listed in {} or {}",
+                root.path("proc/cpuinfo").display(),
+                root.path(CPU_DIR).join("online").display()
+            ));
+        }
+        let no_stanza = Stanza::default();
+        let fastest = cpus.iter().filter(|cpu| cpu.is_fastest_type);
+        let stanza = (fastest.filter_map(|cpu| info.stanzas.get(&cpu.id)))
+            .chain(info.stanzas.values())
+            .next()
+            .unwrap_or(&no_stanza);
+        let identity = Identity::of(stanza);
+        let kernel: Option<String> = root.value("proc/sys/kernel/osrelease");
+        let policies = cpufreq_policies(root);
+        let cpufreq = |file| system::cpufreq_setting(root, &policies, file);
+        let cores = BTreeSet::from_iter(cpus.iter().map(|cpu| cpu.core)).len();
+        let present = root.cpu_list(format!("{CPU_DIR}/present"));
+        let present = present.into_iter().flatten();
+        Ok(Self {
+            cpu_model: identity.cpu_model,
+            cpu_id: identity.cpu_id,
+            vendor: identity.vendor,
+            microarchitecture: identity.microarchitecture.map(str::to_owned),
+            architecture: identity.architecture.map(str::to_owned),
+            microcode: stanza.text("microcode").map(str::to_owned),
+            sockets: BTreeSet::from_iter(cpus.iter().map(|cpu| cpu.socket)).len(),
+            cores,
+            cpus: cpus.len(),
+            offline_cpus: present.filter(|&id| topology.cpu(id).is_none()).collect(),
+            smt: cores < cpus.len(),
+            core_types: cpus_by_core_type(cpus),
+            hostname: root.value("proc/sys/kernel/hostname"),
+            scheduler: system::scheduler(root, kernel.as_deref()),
+            kernel,
+            clocksource: root.value(format!("{}/current_clocksource", system::CLOCKSOURCE_DIR)),
+            frequency_driver: cpufreq("scaling_driver"),
+            governor: cpufreq("scaling_governor"),
+            energy_performance_preference: cpufreq("energy_performance_preference"),
+            turbo: system::turbo(root, &policies),
+            idle_driver: root.value(format!("{CPU_DIR}/cpuidle/current_driver")),
+            idle_governor: root.value(format!("{CPU_DIR}/cpuidle/current_governor_ro")),
+            mitigations: system::mitigations(root),
+            hypervisor: system::hypervisor(root, stanza),
+            topology,
+        })
+    }
+}
+
+fn cpus_by_core_type(cpus: &[Cpu]) -> BTreeMap<String, String> {
+    let mut members = BTreeMap::<&String, Vec<usize>>::new();
+    for cpu in cpus {
+        if let Some(name) = &cpu.core_type {
+            members.entry(name).or_default().push(cpu.id);
+        }
+    }
+    let lists = members.into_iter();
+    lists
+        .map(|(name, ids)| (name.clone(), format_cpu_list(&ids)))
+        .collect()
+}

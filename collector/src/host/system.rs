@@ -1,0 +1,94 @@
+//! The kernel's and the firmware's settings that change what waiting costs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::cpuinfo::Stanza;
+use super::{CPU_DIR, Root};
+
+pub(super) const CLOCKSOURCE_DIR: &str = "sys/devices/system/clocksource/clocksource0";
+
+/// The fair scheduler, which decides what `sched_yield` does. EEVDF replaced CFS in Linux 6.6.
+pub(super) fn scheduler(root: &Root, kernel: Option<&str>) -> Option<String> {
+    if let Some(name) = root.value::<String>("sys/kernel/sched_ext/root/ops") {
+        return Some(format!("sched_ext ({name})"));
+    }
+    let mut numbers = kernel?.split(['.', '-', '+']).map(str::parse::<u32>);
+    let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    Some(if version >= (6, 6) { "EEVDF" } else { "CFS" }.to_owned())
+}
+
+/// The cpufreq policies that have an online CPU, as paths under the root.
+pub fn cpufreq_policies(root: &Root) -> Vec<String> {
+    let dir = format!("{CPU_DIR}/cpufreq");
+    let names = root.list(&dir).into_iter();
+    names
+        .filter(|name| name.starts_with("policy"))
+        .map(|name| format!("{dir}/{name}"))
+        // Every file of a policy whose CPUs are all offline answers EBUSY.
+        .filter(|policy| root.read(format!("{policy}/scaling_governor")).is_ok())
+        .collect()
+}
+
+/// A cpufreq setting. Where policies differ, each value once, joined by commas.
+pub(super) fn cpufreq_setting(root: &Root, policies: &[String], file: &str) -> Option<String> {
+    let values: BTreeSet<String> = policies
+        .iter()
+        .filter_map(|policy| root.value(format!("{policy}/{file}")))
+        .collect();
+    (!values.is_empty()).then(|| Vec::from_iter(values).join(","))
+}
+
+pub(super) fn turbo(root: &Root, policies: &[String]) -> Option<bool> {
+    let is_set = |file: String| root.value::<u8>(file).map(|value| value != 0);
+    is_set(format!("{CPU_DIR}/intel_pstate/no_turbo"))
+        .map(|no_turbo| !no_turbo)
+        .or_else(|| is_set(format!("{CPU_DIR}/cpufreq/boost")))
+        .or_else(|| is_set(format!("{}/boost", policies.first()?)))
+}
+
+/// The kernel's verdict on each vulnerability that affects this CPU.
+pub(super) fn mitigations(root: &Root) -> BTreeMap<String, String> {
+    let dir = format!("{CPU_DIR}/vulnerabilities");
+    let verdict = |name: String| Some((name.clone(), root.value(format!("{dir}/{name}"))?));
+    let verdicts = root.list(&dir).into_iter().filter_map(verdict);
+    verdicts
+        .filter(|(_, verdict)| verdict != "Not affected")
+        .collect()
+}
+
+/// `None` on bare metal. x86 has a CPUID bit for guests; on Arm64 only the firmware's names tell.
+pub(super) fn hypervisor(root: &Root, cpu: &Stanza) -> Option<String> {
+    let is_x86 = cpu.text("flags").is_some();
+    if is_x86 && !cpu.has_flag("hypervisor") {
+        return None;
+    }
+    let evidence = [
+        "sys/hypervisor/type",
+        &format!("{CLOCKSOURCE_DIR}/available_clocksource"),
+        "sys/class/dmi/id/sys_vendor",
+        "sys/class/dmi/id/product_name",
+        "sys/firmware/devicetree/base/compatible",
+    ];
+    let evidence = evidence.map(|file| root.read(file).unwrap_or_default().to_lowercase());
+    let evidence = evidence.join(" ");
+    let signs = [
+        ("xen", "Xen"),
+        ("hyperv", "Hyper-V"),
+        ("vmware", "VMware"),
+        ("virtualbox", "VirtualBox"),
+        ("amazon ec2", "Amazon EC2"),
+        ("google compute engine", "Google Compute Engine"),
+        ("kvm", "KVM"),
+        ("qemu", "QEMU"),
+        ("dummy-virt", "QEMU"),
+        ("microsoft corporation virtual machine", "Hyper-V"),
+        ("virtual", "unknown"),
+    ];
+    let name = signs.iter().find(|(sign, _)| evidence.contains(sign));
+    match name {
+        // EC2's bare-metal instances carry the same vendor name as its guests.
+        Some(_) if !is_x86 && evidence.contains(".metal") => None,
+        Some((_, name)) => Some((*name).to_owned()),
+        None => is_x86.then(|| "unknown".to_owned()),
+    }
+}
