@@ -1,0 +1,44 @@
+//! Integrates a sensor that gives only power.
+
+use super::counter::Mark;
+use super::flag;
+use super::source::Sample;
+
+pub struct Gauge {
+    max_watts: f64,
+    /// The integral up to the last sample, and that sample's watts.
+    previous: Option<(Mark, f64)>,
+}
+
+impl Gauge {
+    pub fn new(max_watts: f64) -> Gauge {
+        Gauge {
+            max_watts,
+            previous: None,
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.previous = None;
+    }
+
+    /// Adds the trapezoid since the sample before, and returns the integral so far.
+    pub fn observe(&mut self, sample: Sample) -> Result<Mark, &'static str> {
+        let watts = sample.count as f64 * 1e-6;
+        // Firmware says "unknown" with 0, or with all ones: 4.29 MW.
+        if watts == 0.0 || watts > self.max_watts {
+            return Err(flag::IMPOSSIBLE);
+        }
+        let at_s = sample.at_s();
+        let joules = self.previous.map_or(0.0, |(mark, earlier_watts)| {
+            mark.joules + watts.midpoint(earlier_watts) * (at_s - mark.at_s)
+        });
+        let mark = Mark {
+            joules,
+            at_s,
+            width_s: 0.0,
+        };
+        self.previous = Some((mark, watts));
+        Ok(mark)
+    }
+}

@@ -1,0 +1,178 @@
+//! Chooses the meter, and says why the others were not chosen.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::layout::{Layout, Unusable};
+use super::none::NoMeter;
+use super::simulated::Simulated;
+use super::{Meter, layout, perf, powercap, probe};
+use crate::host::{Host, Root};
+use crate::{bad_input, error::suggest};
+
+pub const NAMES: &[&str] = &["auto", "powercap", "perf", "hwmon", "simulated", "none"];
+
+type Discover = fn(&Root, &Host) -> Result<Layout, Unusable>;
+
+/// In the order in which `auto` tries them.
+const HARDWARE: [(&str, Discover); 2] =
+    [("powercap", powercap::discover), ("perf", perf::discover)];
+
+pub struct Request<'a> {
+    /// One of [`NAMES`].
+    pub name: &'a str,
+    /// Fail rather than go on without energy.
+    pub required: bool,
+    /// The hwmon sensor to take as the package.
+    pub sensor: Option<&'a str>,
+    pub lead_cpu: usize,
+    pub seed: u64,
+}
+
+pub struct Selection {
+    pub meter: Box<dyn Meter>,
+    /// The hardware meters that were tried.
+    pub statuses: Vec<Status>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Status {
+    pub name: &'static str,
+    pub usable: bool,
+    /// Why it is not usable, or what it covers.
+    pub reason: String,
+}
+
+/// The host has a meter that root could read.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Denied(pub String);
+
+/// The outcome of trying one hardware meter.
+pub struct Trial {
+    pub status: Status,
+    /// `None` if it is not usable, or the host is a recorded one.
+    pub meter: Option<Box<dyn Meter>>,
+    /// As [`Meter::describe`], if the host has this meter at all.
+    pub description: Option<serde_json::Value>,
+    pub warnings: Vec<String>,
+    /// The command that grants access, if that is what it lacks.
+    pub access_command: Option<String>,
+}
+
+pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
+    let plain = |meter, warnings| {
+        Ok(Selection {
+            meter,
+            statuses: Vec::new(),
+            warnings,
+        })
+    };
+    match request.name {
+        name if !NAMES.contains(&name) => Err(bad_input!(
+            "unknown meter `{name}`: {}",
+            suggest(name, NAMES)
+        )),
+        "none" if request.required => Err(bad_input!("--require-meter contradicts --meter none")),
+        "none" => plain(Box::new(NoMeter), Vec::new()),
+        "simulated" => plain(
+            Box::new(Simulated::new(host, request.lead_cpu, request.seed)),
+            vec!["energy is simulated: it comes from a power model, not from this host".to_owned()],
+        ),
+        _ => select_hardware(root, host, request),
+    }
+}
+
+fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
+    let mut statuses = Vec::new();
+    let mut denial = None;
+    for (name, discover) in HARDWARE
+        .into_iter()
+        .filter(|(name, _)| ["auto", name].contains(&request.name))
+    {
+        let trial = Trial::of(name, discover(root, host), root);
+        statuses.push(trial.status.clone());
+        if let Some(meter) = trial.meter {
+            return Ok(Selection {
+                meter,
+                statuses,
+                warnings: trial.warnings,
+            });
+        }
+        denial = denial.or(trial
+            .access_command
+            .map(|command| (trial.status.reason, command)));
+    }
+    if let Some((reason, command)) = denial {
+        return Err(denied(&reason, &command));
+    }
+    let reasons: Vec<_> = statuses
+        .iter()
+        .map(|status| format!("{}: {}", status.name, status.reason))
+        .collect();
+    let message = format!("no energy meter: {}", reasons.join("; "));
+    if request.required || request.name != "auto" {
+        bail!(
+            "{message}\n`spinwatt doctor` says more; `--meter none` measures latency against CPU time"
+        );
+    }
+    Ok(Selection {
+        meter: Box::new(NoMeter),
+        statuses,
+        warnings: vec![message],
+    })
+}
+
+fn denied(reason: &str, command: &str) -> anyhow::Error {
+    let without = "To go on without energy, add `--meter none`.";
+    if rustix::process::geteuid().is_root() {
+        return anyhow!(
+            "{reason}\nEven root is refused, so a container or a security policy hides the meter. {without}"
+        );
+    }
+    anyhow::Error::new(Denied(format!(
+        "{reason}\nRun under sudo, or allow all users until the next boot with:\n    {command}\n\
+         `spinwatt doctor` shows a lasting fix. {without}"
+    )))
+}
+
+impl Trial {
+    fn of(name: &'static str, found: Result<Layout, Unusable>, root: &Root) -> Trial {
+        let status = Status {
+            name,
+            usable: false,
+            reason: String::new(),
+        };
+        let mut trial = Trial {
+            status,
+            meter: None,
+            description: None,
+            warnings: Vec::new(),
+            access_command: None,
+        };
+        match found.and_then(|layout| trial.open(layout, root)) {
+            Ok(()) => trial.status.usable = true,
+            Err(Unusable::Missing(reason)) => trial.status.reason = reason,
+            Err(Unusable::Denied { reason, command }) => {
+                trial.status.reason = reason;
+                trial.access_command = Some(command);
+            }
+        }
+        trial
+    }
+
+    fn open(&mut self, layout: Layout, root: &Root) -> Result<(), Unusable> {
+        self.description = Some(layout::describe(layout.parts.iter(), &layout.coverage));
+        self.status.reason = layout.coverage.clone();
+        if root.is_live() {
+            let (meter, warnings) = probe::open(self.status.name, layout)?;
+            self.description = Some(meter.describe());
+            self.meter = Some(Box::new(meter));
+            self.warnings = warnings;
+        } else {
+            probe::check_recorded(&layout)?;
+            self.warnings = layout.warnings;
+        }
+        Ok(())
+    }
+}

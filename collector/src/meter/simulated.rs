@@ -1,0 +1,140 @@
+//! A power model in place of a meter, driven by this process's real CPU time and context switches.
+//!
+//! The constants are made up, in the range of a small server. The model cannot tell one spinning
+//! instruction from another: only hardware can.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{Meter, Reading, domain, flag};
+use crate::host::Host;
+
+const IDLE_WATTS_PER_SOCKET: f64 = 20.0;
+/// Leaving the deepest package state, paid in full once one CPU is always busy.
+const AWAKE_WATTS: f64 = 10.0;
+const WATTS_PER_BUSY_CPU: f64 = 4.0;
+const JOULES_PER_CONTEXT_SWITCH: f64 = 15e-6;
+/// Each reading is off by a uniform amount of at most this.
+const NOISE_WATTS: f64 = 0.005;
+
+pub struct Simulated {
+    sockets: BTreeSet<u32>,
+    /// The socket that is billed for all activity.
+    lead_socket: u32,
+    random: ChaCha8Rng,
+    noise_watts: f64,
+    first: Usage,
+    last: Usage,
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    at: Instant,
+    cpu_s: f64,
+    context_switches: f64,
+}
+
+impl Usage {
+    fn now() -> Usage {
+        // SAFETY: `rusage` holds only integers, and `getrusage` writes only to it.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+            usage
+        };
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
+        Usage {
+            at: Instant::now(),
+            cpu_s: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            context_switches: (usage.ru_nvcsw + usage.ru_nivcsw) as f64,
+        }
+    }
+}
+
+fn active_watts(busy_cpus: f64, switches_per_s: f64) -> f64 {
+    AWAKE_WATTS * busy_cpus.min(1.0)
+        + WATTS_PER_BUSY_CPU * busy_cpus
+        + JOULES_PER_CONTEXT_SWITCH * switches_per_s
+}
+
+impl Simulated {
+    pub fn new(host: &Host, lead_cpu: usize, seed: u64) -> Simulated {
+        let lead_socket = host.topology.cpu(lead_cpu).map_or(0, |cpu| cpu.socket);
+        let sockets = host.topology.cpus.iter().map(|cpu| cpu.socket);
+        let usage = Usage::now();
+        Simulated {
+            sockets: sockets.chain([lead_socket]).collect(),
+            lead_socket,
+            random: ChaCha8Rng::seed_from_u64(seed),
+            noise_watts: 0.0,
+            first: usage,
+            last: usage,
+        }
+    }
+}
+
+impl Meter for Simulated {
+    fn name(&self) -> &'static str {
+        "simulated"
+    }
+
+    fn begin(&mut self) {
+        self.first = Usage::now();
+    }
+
+    fn end(&mut self) {
+        self.last = Usage::now();
+        self.noise_watts = self.random.random_range(-NOISE_WATTS..NOISE_WATTS);
+    }
+
+    fn sample_period(&self) -> Option<Duration> {
+        None
+    }
+
+    fn sample(&mut self) {}
+
+    fn readings(&self) -> Vec<Reading> {
+        let duration_s = (self.last.at - self.first.at).as_secs_f64();
+        let active = active_watts(
+            (self.last.cpu_s - self.first.cpu_s) / duration_s,
+            (self.last.context_switches - self.first.context_switches) / duration_s,
+        );
+        let reading = |&socket| {
+            let above_idle = if socket == self.lead_socket {
+                active + self.noise_watts
+            } else {
+                0.0
+            };
+            Reading {
+                socket: Some(socket),
+                domain: domain::PACKAGE,
+                joules: (duration_s > 0.0)
+                    .then_some((IDLE_WATTS_PER_SOCKET + above_idle) * duration_s),
+                duration_s,
+                flags: vec![flag::SIMULATED],
+            }
+        };
+        self.sockets.iter().map(reading).collect()
+    }
+
+    fn update_period(&self) -> Duration {
+        Duration::from_millis(1)
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        serde_json::json!({
+            "domains": [domain::PACKAGE],
+            "coverage": "Simulated: a power model driven by CPU time and context switches, not a measurement.",
+            "model": {
+                "idle_watts_per_socket": IDLE_WATTS_PER_SOCKET,
+                "awake_watts": AWAKE_WATTS,
+                "watts_per_busy_cpu": WATTS_PER_BUSY_CPU,
+                "joules_per_context_switch": JOULES_PER_CONTEXT_SWITCH,
+                "noise_watts": NOISE_WATTS,
+            },
+        })
+    }
+}
