@@ -1,1 +1,83 @@
-//! The wait loops that spinwatt measures.
+//! The wait loops that spinwatt measures, ready to use in a program.
+//!
+//! Paste in the spec that won, and the waiter runs the very code that was measured:
+//!
+//! ```
+//! use spinwatt_loops::{HINT, Loop, Spec};
+//!
+//! // `pause:2us+futex` on x86-64, and `isb:2us+futex` on Arm64.
+//! let spec: Spec = format!("{HINT}:2us+futex").parse()?;
+//! let (mut notifier, mut waiter) = Loop::new(&spec)?.channel();
+//!
+//! let consumer = std::thread::spawn(move || waiter.wait());
+//! notifier.notify();
+//! assert_eq!(consumer.join().unwrap(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Spec`] is stages joined by `+`. A stage is `NAME[=ARG][:BUDGET]`, and a budget is a time (`2us`)
+//! or a number of checks (`100x`). Every stage but the last needs a budget; if the last has one, the
+//! loop starts over. [`catalog`] lists the names. [`Loop::new`] refuses what this host cannot run, and
+//! says why.
+//!
+//! # Features
+//!
+//! - `libraries`: the `crossbeam` and `parking_lot` loops.
+//! - `plugin`: `plugin=PATH`, through [`Loop::with_plugins`].
+
+#![warn(missing_docs)]
+
+mod arch;
+mod backoff;
+mod catalog;
+mod channel;
+pub mod clock;
+mod duration;
+mod instruction;
+mod kernel;
+mod libraries;
+mod plugin;
+mod program;
+mod signal;
+mod spec;
+mod stage;
+mod step;
+mod unavailable;
+mod wait_loop;
+
+use std::collections::BTreeMap;
+
+pub use backoff::Backoff;
+pub use catalog::{Entry, catalog};
+pub use channel::{Notifier, Waiter};
+pub use duration::{DurationError, format_duration, parse_duration};
+pub use libraries::library_versions;
+pub use plugin::plugin_support;
+pub use spec::{Spec, SpecError};
+pub use step::Step;
+pub use unavailable::Unavailable;
+pub use wait_loop::Loop;
+
+/// This architecture's usual spin hint: `pause` on x86-64, `isb` on Arm64.
+pub const HINT: &str = arch::HINT_NAME;
+
+/// The loops that `spinwatt measure` compares by default: the common ones, then this architecture's
+/// other instructions, whether or not this CPU has them.
+pub fn default_set() -> Vec<Spec> {
+    let common = format!(
+        "{{spin,{HINT},sched_yield,sleep=50us,sleep=1ms,futex,{HINT}:2us+futex,{HINT}:20us+futex}}"
+    );
+    let instructions = catalog()
+        .iter()
+        .filter(|entry| entry.kind == arch::KIND && entry.id != arch::HINT);
+    std::iter::once(&*common)
+        .chain(instructions.map(|entry| entry.example))
+        .flat_map(|text| Spec::expand(text).expect("the default specs are valid"))
+        .collect()
+}
+
+/// The kernel's settings that change how the wait instructions behave, where they apply:
+/// `umwait_max_time_ticks` and `umwait_enable_c02` on x86-64, `event_stream` on Arm64.
+pub fn wait_facts() -> BTreeMap<&'static str, String> {
+    arch::Features::detect().facts()
+}

@@ -1,0 +1,66 @@
+//! Arm64: which instructions this host offers, and the loop for each.
+
+#[macro_use]
+mod frame;
+mod counter;
+mod events;
+mod hints;
+
+use std::collections::BTreeMap;
+
+pub(crate) use counter::{COUNTER_NAME, ordered_ticks, ticks, ticks_per_second};
+pub(crate) use hints::empty::unrolled as empty_rounds;
+
+use super::Routines;
+use crate::Unavailable;
+use crate::catalog::{Kind, Name};
+
+pub(crate) const KIND: Kind = Kind::Arm;
+pub(crate) const HINT: Name = Name::Isb;
+pub(crate) const HINT_NAME: &str = "isb";
+
+// From Linux's arch/arm64/include/uapi/asm/hwcap.h.
+const HWCAP_EVTSTRM: u64 = 1 << 2;
+const HWCAP_SB: u64 = 1 << 29;
+const HWCAP2_WFXT: u64 = 1 << 31;
+
+/// What the kernel says that every CPU offers.
+pub(crate) struct Features {
+    hwcap: u64,
+    hwcap2: u64,
+}
+
+impl Features {
+    pub fn detect() -> Features {
+        // SAFETY: `getauxval` takes any key, and only reads the process's auxiliary vector.
+        let [hwcap, hwcap2] =
+            [libc::AT_HWCAP, libc::AT_HWCAP2].map(|key| unsafe { libc::getauxval(key) });
+        Features { hwcap, hwcap2 }
+    }
+
+    /// The routines of an instruction, only if this CPU can run them.
+    pub fn routines(&self, name: Name, in_bursts: bool) -> Result<&'static Routines, Unavailable> {
+        use Name::*;
+        match name {
+            Sb if self.hwcap & HWCAP_SB == 0 => Err(Unavailable::CpuFeature("FEAT_SB")),
+            Wfet if self.hwcap2 & HWCAP2_WFXT == 0 => Err(Unavailable::CpuFeature("FEAT_WFxT")),
+            Spin => Ok(&hints::spin::ROUTINES),
+            ArmYield => Ok(&hints::arm_yield::ROUTINES),
+            Isb if in_bursts => Ok(&hints::isb_burst::ROUTINES),
+            Isb => Ok(&hints::isb::ROUTINES),
+            Sb => Ok(&hints::sb::ROUTINES),
+            Wfe => Ok(&events::wfe::ROUTINES),
+            Wfet => Ok(&events::wfet::ROUTINES),
+            _ => Err(Unavailable::Architecture("x86-64")),
+        }
+    }
+
+    pub fn facts(self) -> BTreeMap<&'static str, String> {
+        let event_stream = if self.hwcap & HWCAP_EVTSTRM == 0 {
+            "off"
+        } else {
+            "on"
+        };
+        BTreeMap::from([("event_stream", event_stream.to_owned())])
+    }
+}

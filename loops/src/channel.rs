@@ -1,0 +1,114 @@
+//! The two ends of a signal.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use crate::libraries::{Sleeper, Waker};
+use crate::program::{Ending, Program};
+use crate::signal::{self, Line};
+
+/// The end of a [channel](crate::Loop::channel) that signals.
+pub struct Notifier {
+    line: Arc<Line>,
+    /// The value last published: the sequence, shifted past the sleeping bit.
+    published: u32,
+    sleeps_on_word: bool,
+    library: Option<Box<dyn Waker>>,
+}
+
+/// The end of a [channel](crate::Loop::channel) that waits.
+pub struct Waiter {
+    line: Arc<Line>,
+    /// The sequence last returned. The word holds its low 31 bits.
+    sequence: u32,
+    program: Arc<Program>,
+    library: Option<Box<dyn Sleeper>>,
+}
+
+pub(crate) fn open(program: &Arc<Program>) -> (Notifier, Waiter) {
+    let line = Arc::<Line>::default();
+    let (waker, sleeper) = match program.ending {
+        Ending::Block(library) => Some(library.open()),
+        _ => None,
+    }
+    .unzip();
+    let notifier = Notifier {
+        line: Arc::clone(&line),
+        published: 0,
+        sleeps_on_word: program.sleeps_on_word(),
+        library: waker,
+    };
+    let waiter = Waiter {
+        line,
+        sequence: 0,
+        program: Arc::clone(program),
+        library: sleeper,
+    };
+    (notifier, waiter)
+}
+
+impl Notifier {
+    /// Publishes the next sequence number, counting from 1, and everything this thread wrote before.
+    ///
+    /// For a loop that never sleeps on the futex this is a plain store. Otherwise it is an atomic swap,
+    /// and a system call only if the waiter is asleep. A library loop calls that library's own notify.
+    #[inline]
+    pub fn notify(&mut self) {
+        self.published = self.published.wrapping_add(1 << 1);
+        let (word, value, sleeps_on_word) = (&self.line.0, self.published, self.sleeps_on_word);
+        let publish = move || match sleeps_on_word {
+            true => signal::publish_and_wake(word, value),
+            false => word.store(value, Ordering::Release),
+        };
+        match &mut self.library {
+            None => publish(),
+            Some(library) => library.notify(&publish),
+        }
+    }
+}
+
+impl Waiter {
+    /// Waits for a sequence number other than the one last returned (0 at first), and returns the
+    /// newest. Signals that came in between are merged into it.
+    ///
+    /// The number wraps from `u32::MAX` to 0. A waiter must not fall 2^31 signals behind. Dropping the
+    /// [`Notifier`] does not end a wait: to stop a waiter, set a flag of your own and notify.
+    #[inline]
+    pub fn wait(&mut self) -> u32 {
+        let seen = self.sequence << 1;
+        let signals = self.next_value(seen).wrapping_sub(seen) >> 1;
+        self.sequence = self.sequence.wrapping_add(signals);
+        self.sequence
+    }
+
+    #[inline]
+    fn next_value(&mut self, seen: u32) -> u32 {
+        let word = &self.line.0;
+        let mut stages = &self.program.stages[..];
+        loop {
+            for stage in stages {
+                stage.run(word, seen);
+                if let Some(value) = signal::changed(word, seen) {
+                    return value;
+                }
+            }
+            stages = &[];
+            match self.program.ending {
+                Ending::Restart(first) => stages = &self.program.stages[first..],
+                #[cfg(feature = "libraries")]
+                Ending::Crossbeam => crate::libraries::crossbeam::wait(word, seen),
+                Ending::Plugin(plugin) => plugin.wait(word, seen),
+                Ending::Block(_) => {
+                    let library = self
+                        .library
+                        .as_mut()
+                        .expect("the channel opened the library");
+                    library.wait(word, seen);
+                }
+            }
+            if let Some(value) = signal::changed(word, seen) {
+                return value;
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A wait instruction that this CPU has, with the size of its step: the safe side of the assembly.
+
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use crate::arch::{self, Features, Routine, Routines};
+use crate::catalog::Name;
+use crate::spec::Argument;
+use crate::stage::Limit;
+use crate::{Unavailable, clock};
+
+/// Within the kernel's default `umwait` limit of 100,000 ticks, for a TSC of up to 5 GHz.
+const PROBE_TIME: Duration = Duration::from_micros(20);
+const PROBES: usize = 31;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Instruction {
+    routines: &'static Routines,
+    /// Instructions in the first burst, or the ticks of a timed step.
+    size: u64,
+    max_size: u64,
+    /// The length of a timed step.
+    pub requested: Option<Duration>,
+}
+
+impl Instruction {
+    pub fn new(
+        name: Name,
+        argument: &Argument,
+        features: &Features,
+    ) -> Result<Instruction, Unavailable> {
+        let routines = features.routines(name, matches!(argument, Argument::Burst { .. }))?;
+        let (size, max_size, requested) = match *argument {
+            Argument::Burst { first, last } => (first, last, None),
+            Argument::Time(time) => (clock::to_ticks(time), clock::to_ticks(time), Some(time)),
+            _ => (1, 1, None),
+        };
+        Ok(Instruction {
+            routines,
+            size,
+            max_size,
+            requested,
+        })
+    }
+
+    /// Checks and steps until the word differs from `seen` or the limit is reached.
+    #[inline]
+    pub fn run(&self, word: &AtomicU32, seen: u32, limit: Limit) {
+        match limit {
+            Limit::None => self.call(self.routines.forever, word, seen, 0),
+            Limit::Checks(checks) => self.call(self.routines.counted, word, seen, checks),
+            Limit::Ticks(ticks) => {
+                self.call(self.routines.timed, word, seen, arch::ticks() + ticks)
+            }
+        }
+    }
+
+    /// One step, whatever the word holds, except that a monitor does not wait on a changed word.
+    #[inline]
+    pub fn once(&self, word: &AtomicU32, seen: u32, deadline_ticks: u64) {
+        self.call(self.routines.once, word, seen, deadline_ticks);
+    }
+
+    /// The instruction as it is after that many steps of a doubling burst.
+    #[inline]
+    pub fn after(mut self, steps: u64) -> Instruction {
+        self.size = self
+            .size
+            .saturating_mul(1 << steps.min(32))
+            .min(self.max_size);
+        self
+    }
+
+    /// Whether only a store, an interrupt or a deadline ends its step.
+    pub fn is_open_ended(&self) -> bool {
+        self.routines.unrolled.is_none() && self.requested.is_none()
+    }
+
+    pub fn has_fixed_step(&self) -> bool {
+        !self.is_open_ended() && self.size == self.max_size
+    }
+
+    /// Runs steps back to back on a word that never changes, and returns how many.
+    pub fn repeat(&self, rounds: u64) -> u64 {
+        let quiet = AtomicU32::new(0);
+        let Some(unrolled) = self.routines.unrolled else {
+            (0..rounds).for_each(|_| self.once(&quiet, 0, u64::MAX));
+            return rounds;
+        };
+        self.call_rounds(unrolled, rounds);
+        rounds * arch::UNROLL
+    }
+
+    /// [`repeat`](Self::repeat) without the steps.
+    pub fn repeat_empty(&self, rounds: u64) {
+        match self.routines.unrolled {
+            Some(_) => self.call_rounds(arch::empty_rounds, rounds),
+            None => Instruction { size: 1, ..*self }.call_rounds(arch::empty_rounds, rounds),
+        }
+    }
+
+    /// Whether it should put the core to sleep, and on a quiet word does not.
+    pub fn does_not_wait(&self) -> bool {
+        self.routines.unrolled.is_none()
+            && *self.routines.returns_at_once.get_or_init(|| self.probe())
+    }
+
+    fn probe(&self) -> bool {
+        let asked_ticks = clock::to_ticks(PROBE_TIME);
+        let probe = Instruction {
+            size: asked_ticks,
+            ..*self
+        };
+        let quiet = crate::signal::Line::default();
+        let mut lasted_ticks = [0; PROBES].map(|_| {
+            let start = clock::now();
+            probe.once(&quiet.0, 0, start + asked_ticks);
+            clock::now().wrapping_sub(start)
+        });
+        // The median, because an interrupt can cut one wait short or stretch it. A quarter leaves
+        // room for a hypervisor that traps the instruction and comes straight back.
+        lasted_ticks.sort_unstable();
+        lasted_ticks[PROBES / 2] < asked_ticks / 4
+    }
+
+    fn call_rounds(&self, routine: Routine, rounds: u64) {
+        // The assembly counts down before it tests, so zero would mean 2^64.
+        if rounds > 0 {
+            self.call(
+                routine,
+                &AtomicU32::new(0),
+                0,
+                rounds.saturating_mul(self.size),
+            );
+        }
+    }
+
+    #[inline]
+    fn call(&self, routine: Routine, word: &AtomicU32, seen: u32, limit: u64) {
+        // SAFETY: `Features::routines` gives out only routines whose instruction this CPU has, and
+        // the empty loop needs none.
+        unsafe { routine(word, seen, limit, self.size, self.max_size) }
+    }
+}

@@ -1,0 +1,74 @@
+//! The C library's mutex and condition variable, with default attributes.
+
+use std::cell::UnsafeCell;
+
+use super::condvar::Monitor;
+
+/// It must not move once used, and does not: it lives in an `Arc`.
+#[repr(align(128))]
+pub(super) struct Pthread {
+    mutex: UnsafeCell<libc::pthread_mutex_t>,
+    condition: UnsafeCell<libc::pthread_cond_t>,
+}
+
+// SAFETY: both fields are made to be shared between threads, and only pthread calls touch them.
+unsafe impl Sync for Pthread {}
+
+impl Default for Pthread {
+    fn default() -> Pthread {
+        Pthread {
+            mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER),
+            condition: UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER),
+        }
+    }
+}
+
+impl Pthread {
+    fn locked(&self, work: impl FnOnce()) {
+        // SAFETY: the mutex is initialised, and this thread does not hold it.
+        unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
+        work();
+        // SAFETY: this thread locked it above.
+        unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
+    }
+}
+
+impl Monitor for Pthread {
+    fn change_and_notify(&self, change: &dyn Fn()) {
+        self.locked(change);
+        // SAFETY: the condition variable is initialised.
+        unsafe { libc::pthread_cond_signal(self.condition.get()) };
+    }
+
+    fn wait_while(&self, condition: impl Fn() -> bool) {
+        self.locked(|| {
+            while condition() {
+                // SAFETY: this thread holds the mutex, the only one ever used with this condition.
+                unsafe { libc::pthread_cond_wait(self.condition.get(), self.mutex.get()) };
+            }
+        });
+    }
+}
+
+impl Drop for Pthread {
+    fn drop(&mut self) {
+        // SAFETY: `&mut self` shows that no thread holds the mutex or waits on the condition.
+        unsafe {
+            libc::pthread_cond_destroy(self.condition.get());
+            libc::pthread_mutex_destroy(self.mutex.get());
+        }
+    }
+}
+
+#[cfg(target_env = "gnu")]
+pub(super) fn glibc_version() -> Option<&'static str> {
+    // SAFETY: glibc returns a static string that ends in NUL.
+    unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }
+        .to_str()
+        .ok()
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub(super) fn glibc_version() -> Option<&'static str> {
+    None
+}

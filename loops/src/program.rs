@@ -1,0 +1,117 @@
+//! A spec turned into what a waiter runs, with every check against the host done.
+
+use crate::arch::{self, Features};
+use crate::catalog::{Kind, Name};
+use crate::instruction::Instruction;
+use crate::kernel::Call;
+use crate::libraries::Library;
+use crate::plugin::Plugin;
+use crate::spec::{Argument, Budget, StageSpec};
+use crate::stage::{Action, Limit, Stage};
+use crate::{Spec, Unavailable, clock};
+
+const INTEL_BACKOFF_CHECKS: u64 = 100;
+
+pub(crate) struct Program {
+    pub stages: Vec<Stage>,
+    pub ending: Ending,
+}
+
+/// What happens once every stage has spent its budget.
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    /// Start over from the stage with this index.
+    Restart(usize),
+    #[cfg(feature = "libraries")]
+    Crossbeam,
+    Block(Library),
+    Plugin(Plugin),
+}
+
+impl Program {
+    /// `plugin` is the loaded library of a spec that names one.
+    pub fn new(
+        spec: &Spec,
+        features: &Features,
+        plugin: Option<Plugin>,
+    ) -> Result<Program, Unavailable> {
+        let mut stages = Vec::new();
+        let mut ending = Ending::Restart(0);
+        for stage in &spec.stages {
+            match stage.name.entry().kind {
+                Kind::Recipe => {
+                    ending = Ending::Restart(stages.len());
+                    stages.extend(recipe(stage, features)?);
+                }
+                Kind::Library => ending = library(stage.name)?,
+                Kind::Own => ending = Ending::Plugin(plugin.ok_or(Unavailable::PluginNotAllowed)?),
+                _ => stages.push(Stage {
+                    action: action(stage, features)?,
+                    limit: limit(stage.budget),
+                }),
+            }
+        }
+        Ok(Program { stages, ending })
+    }
+
+    /// Whether the waiter may set the word's sleeping bit.
+    pub fn sleeps_on_word(&self) -> bool {
+        matches!(self.ending, Ending::Plugin(_))
+            || self.actions().any(|action| matches!(action, Action::Futex))
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = Action> {
+        self.stages.iter().map(|stage| stage.action)
+    }
+}
+
+fn action(stage: &StageSpec, features: &Features) -> Result<Action, Unavailable> {
+    Ok(match (stage.name, &stage.argument) {
+        (Name::Futex, _) => Action::Futex,
+        (Name::SchedYield, _) => Action::Call(Call::Yield),
+        (Name::Select0, _) => Action::Call(Call::Select),
+        (Name::Sleep, &Argument::Time(time)) => Action::Call(Call::Sleep(time)),
+        (Name::SleepTick, &Argument::Time(tick)) => Action::Call(Call::SleepToTick(tick)),
+        (name, argument) => Action::Instruction(Instruction::new(name, argument, features)?),
+    })
+}
+
+fn limit(budget: Option<Budget>) -> Limit {
+    match budget {
+        None => Limit::None,
+        Some(Budget::Checks(checks)) => Limit::Checks(checks),
+        Some(Budget::Time(time)) => Limit::Ticks(clock::to_ticks(time)),
+    }
+}
+
+/// Both recipes poll for a count and then yield once.
+fn recipe(stage: &StageSpec, features: &Features) -> Result<[Stage; 2], Unavailable> {
+    let (name, checks) = match (stage.name, &stage.argument) {
+        (Name::Mpich, &Argument::Count(polls)) => (Name::Spin, polls),
+        _ => (arch::HINT, INTEL_BACKOFF_CHECKS),
+    };
+    let poll = Instruction::new(name, &Argument::None, features)?;
+    Ok([
+        Stage {
+            action: Action::Instruction(poll),
+            limit: Limit::Checks(checks),
+        },
+        Stage {
+            action: Action::Call(Call::Yield),
+            limit: Limit::Checks(1),
+        },
+    ])
+}
+
+fn library(name: Name) -> Result<Ending, Unavailable> {
+    match name {
+        Name::StdCondvar => Ok(Ending::Block(Library::StdCondvar)),
+        Name::StdPark => Ok(Ending::Block(Library::StdPark)),
+        Name::PthreadCond => Ok(Ending::Block(Library::PthreadCond)),
+        #[cfg(feature = "libraries")]
+        Name::ParkingLot => Ok(Ending::Block(Library::ParkingLot)),
+        #[cfg(feature = "libraries")]
+        Name::Crossbeam => Ok(Ending::Crossbeam),
+        _ => Err(Unavailable::CargoFeature("libraries")),
+    }
+}

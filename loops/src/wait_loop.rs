@@ -1,0 +1,112 @@
+//! A spec that this host can run.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::arch::Features;
+use crate::catalog::Name;
+use crate::plugin::Plugin;
+use crate::program::{Ending, Program};
+use crate::spec::Argument;
+use crate::stage::Action;
+use crate::{Backoff, Notifier, Spec, Step, Unavailable, Waiter, channel};
+
+/// A [`Spec`] checked against this host: every instruction in it can run here.
+#[derive(Clone)]
+pub struct Loop {
+    spec: Spec,
+    program: Arc<Program>,
+}
+
+impl Loop {
+    /// Checks the spec against this CPU and kernel. It refuses `plugin=PATH`.
+    pub fn new(spec: &Spec) -> Result<Loop, Unavailable> {
+        Loop::build(spec, &Features::detect(), None)
+    }
+
+    /// Like [`new`](Self::new), but also loads `plugin=PATH`, which then stays loaded.
+    ///
+    /// # Safety
+    ///
+    /// The library's initialisers must be sound to run. Its `spinwatt_wait` must have the type
+    /// `void (_Atomic uint32_t *word, uint32_t seen)`, be safe to call from several threads at once,
+    /// and not use `word` after it returns.
+    pub unsafe fn with_plugins(spec: &Spec) -> Result<Loop, Unavailable> {
+        // SAFETY: the caller vouches for the library.
+        let plugin = spec.plugin_path().map(|path| unsafe { Plugin::load(path) });
+        Loop::build(spec, &Features::detect(), plugin.transpose()?)
+    }
+
+    pub(crate) fn build(
+        spec: &Spec,
+        features: &Features,
+        plugin: Option<Plugin>,
+    ) -> Result<Loop, Unavailable> {
+        let program = Arc::new(Program::new(spec, features, plugin)?);
+        Ok(Loop {
+            spec: spec.clone(),
+            program,
+        })
+    }
+
+    /// The spec that it was made from.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// The two ends of a fresh signal, whose word has a 128-byte line to itself.
+    pub fn channel(&self) -> (Notifier, Waiter) {
+        channel::open(&self.program)
+    }
+
+    /// The single step of a one-stage loop, to time on its own. Chains, recipes, libraries and doubling
+    /// bursts have none, nor do waits that last until a store (`futex`, `umwait`, `mwaitx`, `wfe`).
+    pub fn step(&self) -> Option<Step> {
+        match (&self.program.stages[..], self.program.ending) {
+            ([only], Ending::Restart(_)) => Step::new(only.action),
+            _ => None,
+        }
+    }
+
+    /// The loop one step at a time, for a word of your own such as a lock. Loops that sleep until a
+    /// [`Notifier`] wakes them (`futex`, condition variables, parking, plugins) have none.
+    pub fn backoff(&self) -> Option<Backoff> {
+        Backoff::new(&self.program)
+    }
+
+    /// Whether it holds an instruction that is offered but returns at once, as happens in virtual
+    /// machines. The loop is then correct, but spins. The first call for an instruction times it.
+    pub fn does_not_wait(&self) -> bool {
+        let mut actions = self.program.actions();
+        actions.any(|action| matches!(action, Action::Instruction(instruction) if instruction.does_not_wait()))
+    }
+
+    /// The longest timed step during which the waiter does not watch the word.
+    pub fn longest_sleep(&self) -> Duration {
+        let blind_steps = self
+            .spec
+            .stages
+            .iter()
+            .filter_map(|stage| match stage.argument {
+                Argument::Time(time) if stage.name != Name::Wfet => Some(time),
+                _ => None,
+            });
+        blind_steps.max().unwrap_or_default()
+    }
+
+    /// Whether waiting may make system calls. A plugin is taken to.
+    pub fn enters_kernel(&self) -> bool {
+        !matches!(self.program.ending, Ending::Restart(_))
+            || self
+                .program
+                .actions()
+                .any(|action| !matches!(action, Action::Instruction(_)))
+    }
+}
+
+impl fmt::Debug for Loop {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Loop({})", self.spec)
+    }
+}
