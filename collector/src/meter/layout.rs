@@ -10,7 +10,7 @@ use crate::host::Host;
 
 /// No CPU package comes near this. A faster step of a counter is a fault.
 const MAX_PART_WATTS: f64 = 2_000.0;
-const MAX_MACHINE_WATTS: f64 = 20_000.0;
+pub const MAX_MACHINE_WATTS: f64 = 20_000.0;
 
 pub struct Layout {
     pub parts: Vec<Part>,

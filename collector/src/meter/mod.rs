@@ -6,6 +6,7 @@ mod counter;
 mod edge;
 mod gauge;
 mod hardware;
+mod hwmon;
 mod layout;
 mod none;
 mod perf;
@@ -17,7 +18,7 @@ mod source;
 
 use std::time::Duration;
 
-pub use select::{Denied, NAMES, Request, Selection, Status, select};
+pub use select::{Denied, NAMES, Request, Selection, Status, Trial, select, try_all};
 
 /// Measures the energy of one window at a time. Nothing allocates from `begin` to the end of `end`.
 pub trait Meter {
@@ -92,5 +93,6 @@ mod flag {
     pub const LATE_EDGE: &str = "meter_late_edge";
     pub const SLOW: &str = "meter_slow";
     pub const PARTIAL: &str = "partial";
+    pub const NAMED_SENSOR: &str = "named_sensor";
     pub const SIMULATED: &str = "simulated";
 }

@@ -85,9 +85,12 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
 /// Long enough for RAPL whose updates the microcode has slowed down.
 pub const RAPL_PATIENCE: Duration = Duration::from_millis(250);
 
+pub const AMD_COVERAGE: &str =
+    "AMD RAPL: the package domain is the whole socket as its firmware estimates it, without DRAM.";
+
 pub fn rapl_coverage(host: &Host) -> &'static str {
     if is_zen(host) {
-        "AMD RAPL: the package domain is the whole socket as its firmware estimates it, without DRAM."
+        AMD_COVERAGE
     } else {
         "RAPL: the package domain covers the cores, caches, uncore and any integrated GPU, without DRAM."
     }

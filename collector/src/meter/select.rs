@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail};
 use super::layout::{Layout, Unusable};
 use super::none::NoMeter;
 use super::simulated::Simulated;
-use super::{Meter, layout, perf, powercap, probe};
+use super::{Meter, hwmon, layout, perf, powercap, probe};
 use crate::host::{Host, Root};
 use crate::{bad_input, error::suggest};
 
@@ -14,8 +14,12 @@ pub const NAMES: &[&str] = &["auto", "powercap", "perf", "hwmon", "simulated", "
 type Discover = fn(&Root, &Host) -> Result<Layout, Unusable>;
 
 /// In the order in which `auto` tries them.
-const HARDWARE: [(&str, Discover); 2] =
-    [("powercap", powercap::discover), ("perf", perf::discover)];
+const HARDWARE: [(&str, Discover); 3] = [
+    ("powercap", powercap::discover),
+    ("perf", perf::discover),
+    (HWMON, hwmon::discover),
+];
+const HWMON: &str = "hwmon";
 
 pub struct Request<'a> {
     /// One of [`NAMES`].
@@ -73,6 +77,9 @@ pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> 
             "unknown meter `{name}`: {}",
             suggest(name, NAMES)
         )),
+        name if request.sensor.is_some() && !["auto", HWMON].contains(&name) => Err(bad_input!(
+            "--sensor names an hwmon sensor, so it contradicts --meter {name}"
+        )),
         "none" if request.required => Err(bad_input!("--require-meter contradicts --meter none")),
         "none" => plain(Box::new(NoMeter), Vec::new()),
         "simulated" => plain(
@@ -83,14 +90,27 @@ pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> 
     }
 }
 
+/// Tries every hardware meter, and not just until one works.
+pub fn try_all(root: &Root, host: &Host, sensor: Option<&str>) -> Result<Vec<Trial>> {
+    HARDWARE
+        .into_iter()
+        .map(|(name, discover)| Trial::of(name, discover, root, host, sensor))
+        .collect()
+}
+
 fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
     let mut statuses = Vec::new();
     let mut denial = None;
+    let only = if request.sensor.is_some() {
+        HWMON
+    } else {
+        request.name
+    };
     for (name, discover) in HARDWARE
         .into_iter()
-        .filter(|(name, _)| ["auto", name].contains(&request.name))
+        .filter(|(name, _)| ["auto", name].contains(&only))
     {
-        let trial = Trial::of(name, discover(root, host), root);
+        let trial = Trial::of(name, discover, root, host, request.sensor)?;
         statuses.push(trial.status.clone());
         if let Some(meter) = trial.meter {
             return Ok(Selection {
@@ -111,7 +131,7 @@ fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Select
         .map(|status| format!("{}: {}", status.name, status.reason))
         .collect();
     let message = format!("no energy meter: {}", reasons.join("; "));
-    if request.required || request.name != "auto" {
+    if request.required || only != "auto" {
         bail!(
             "{message}\n`spinwatt doctor` says more; `--meter none` measures latency against CPU time"
         );
@@ -137,7 +157,17 @@ fn denied(reason: &str, command: &str) -> anyhow::Error {
 }
 
 impl Trial {
-    fn of(name: &'static str, found: Result<Layout, Unusable>, root: &Root) -> Trial {
+    fn of(
+        name: &'static str,
+        discover: Discover,
+        root: &Root,
+        host: &Host,
+        sensor: Option<&str>,
+    ) -> Result<Trial> {
+        let found = match sensor {
+            Some(sensor) if name == HWMON => Ok(hwmon::named(root, sensor)?),
+            _ => discover(root, host),
+        };
         let status = Status {
             name,
             usable: false,
@@ -158,7 +188,7 @@ impl Trial {
                 trial.access_command = Some(command);
             }
         }
-        trial
+        Ok(trial)
     }
 
     fn open(&mut self, layout: Layout, root: &Root) -> Result<(), Unusable> {
