@@ -1,1 +1,0 @@
-//! Meters of known power.

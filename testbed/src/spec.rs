@@ -1,0 +1,66 @@
+//! The JSON that describes a made-up host.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    /// The files under `/sys/class`, by path.
+    pub class: BTreeMap<String, File>,
+    /// Real files or folders to mount over others, by target.
+    #[serde(default)]
+    pub binds: BTreeMap<PathBuf, PathBuf>,
+    /// Run the command as this user and group, and not as root.
+    pub user: Option<u32>,
+}
+
+impl Spec {
+    pub fn counts_switches(&self) -> bool {
+        let mut meters = self.class.values().filter_map(|file| file.meter.as_ref());
+        meters.any(|meter| meter.joules_per_switch > 0.0)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    pub text: String,
+    /// Takes the place of `text`.
+    pub meter: Option<Meter>,
+    /// Mode 0400, and not 0444.
+    pub root_only: bool,
+}
+
+/// Power is `watts`, plus what the command's CPU time and context switches add.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Meter {
+    pub watts: f64,
+    pub watts_per_busy_cpu: f64,
+    pub joules_per_switch: f64,
+    /// Show the mean microwatts of the last step, and not cumulative microjoules.
+    pub shows_power: bool,
+    pub start_uj: u64,
+    /// The count wraps to 0 here.
+    pub modulus_uj: Option<u64>,
+    /// The times between steps, repeated for ever. 1 ms if empty.
+    pub gaps_s: Vec<f64>,
+    /// A recording to play instead of the model: seconds and raw counts. Counts between two are interpolated.
+    pub trace: Vec<(f64, u64)>,
+    pub faults: Vec<Fault>,
+}
+
+/// Times count from the first read of any meter.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Fault {
+    /// Counts nothing between these times.
+    Frozen(f64, f64),
+    /// Reads fail between these times.
+    Failing(f64, f64),
+    /// Starts again from 0 at this time.
+    Reset(f64),
+}
