@@ -1,0 +1,79 @@
+//! What one line of `perf stat` says, in whichever layout.
+
+use super::super::sample::{Amount, Domain};
+
+pub enum Record<'a> {
+    Energy(Energy<'a>),
+    Duration(DurationSource, f64),
+    /// `# started on ...`
+    RunStart,
+    /// `Performance counter stats for ...`
+    ReportStart,
+}
+
+pub struct Energy<'a> {
+    pub position: Position<'a>,
+    pub domain: Domain,
+    pub amount: Amount,
+    /// Summed over the counters in the line, so it is the duration only if there is one.
+    pub run_time_s: Option<f64>,
+}
+
+/// The fields before a value.
+#[derive(Default)]
+pub struct Position<'a> {
+    /// With `-I`, the end of the interval in seconds since the start.
+    pub stamp_s: Option<f64>,
+    /// A total that `--summary` added.
+    pub is_summary: bool,
+    /// `S0`, `S0-D0-C3`, `CPU4`; empty for the whole host.
+    pub place: &'a str,
+    pub counters: Option<u32>,
+}
+
+/// From the least to the most direct.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DurationSource {
+    CpusUtilized,
+    RunTime,
+    DurationEvent,
+    ElapsedLine,
+}
+
+/// The domain, from what follows `energy-` in an event's name, and the text after it.
+pub fn domain(name: &str) -> Option<(Domain, &str)> {
+    let end = name
+        .find(|c: char| !c.is_ascii_lowercase())
+        .unwrap_or(name.len());
+    let domain = match &name[..end] {
+        "pkg" => Domain::Package,
+        "cores" | "core" => Domain::Core,
+        "gpu" => Domain::Gpu,
+        "ram" => Domain::Dram,
+        "psys" => Domain::Platform,
+        _ => return None,
+    };
+    Some((domain, &name[end..]))
+}
+
+/// The flag for a text that ends in `<not counted>` or `<not supported>`, and the text before.
+pub fn missing_value(text: &str) -> Option<(&'static str, &str)> {
+    let not_counted = text
+        .strip_suffix("<not counted>")
+        .map(|rest| ("not_counted", rest));
+    not_counted.or_else(|| Some(("not_supported", text.strip_suffix("<not supported>")?)))
+}
+
+/// perf prints the wall time only as the divisor of this metric, to three decimals.
+pub fn duration_from_cpus_utilized(clock_ns: f64, cpus_utilized: f64) -> Option<Record<'static>> {
+    const LEAST_FOR_ONE_PER_MILLE: f64 = 0.5;
+    (cpus_utilized >= LEAST_FOR_ONE_PER_MILLE)
+        .then(|| Record::Duration(DurationSource::CpusUtilized, clock_ns / 1e9 / cpus_utilized))
+}
+
+pub fn unitless_count() -> anyhow::Error {
+    crate::bad_input!(
+        "this energy event is a count without the unit Joules, so its scale is unknown; perf 6.6 \
+         had that fault, so record again with another version"
+    )
+}

@@ -1,0 +1,97 @@
+//! The intervals of one run of `perf stat -I`, whose stamps count from its start.
+
+use super::super::sample::{Amount, Sample};
+use super::report::Report;
+
+/// A first stamp this many intervals from the start shows that earlier lines are gone.
+const LATE_START_RATIO: f64 = 1.5;
+const ROUNDING_JOULES: f64 = 0.005;
+
+#[derive(Default)]
+pub struct Series {
+    /// The first two intervals, until the third shows that the second was a whole one.
+    opening: Vec<Report>,
+    last_stamp_s: Option<f64>,
+    last_duration_s: Option<f64>,
+    parts: [usize; 5],
+    total_joules: [f64; 5],
+    rounding_joules: [f64; 5],
+    is_under_way: bool,
+}
+
+impl Series {
+    pub fn push(&mut self, interval: Report, finished: &mut Vec<Sample>) {
+        let newest_s = self
+            .opening
+            .last()
+            .map_or(self.last_stamp_s, |last| last.stamp_s);
+        if interval.stamp_s <= newest_s {
+            self.end(finished);
+        }
+        if !self.is_under_way && self.opening.len() < 2 {
+            return self.opening.push(interval);
+        }
+        self.release_opening(true, finished);
+        self.release(interval, finished);
+    }
+
+    /// Ends the run, and says whether `report` is its total, as `--summary` appends it.
+    pub fn end_with(&mut self, report: &Report, finished: &mut Vec<Sample>) -> bool {
+        self.release_opening(false, finished);
+        let totals = report
+            .sample()
+            .amounts
+            .map(|amount| amount.and_then(Amount::value));
+        let is_total = self.is_under_way
+            && totals.iter().enumerate().all(|(domain, total)| {
+                total.is_none_or(|total| {
+                    (total - self.total_joules[domain]).abs() <= 2.0 * self.rounding_joules[domain]
+                })
+            });
+        self.end(finished);
+        is_total
+    }
+
+    pub fn end(&mut self, finished: &mut Vec<Sample>) {
+        self.release_opening(false, finished);
+        *self = Self::default();
+    }
+
+    fn release_opening(&mut self, has_third: bool, finished: &mut Vec<Sample>) {
+        let Some(first) = self.opening.first() else {
+            return;
+        };
+        let first_s = first.stamp_s.unwrap_or_default();
+        let second = self.opening.get(1);
+        let second_s = second
+            .and_then(|second| second.stamp_s)
+            .map(|stamp| stamp - first_s);
+        let is_longer = |other_s: f64| first_s > LATE_START_RATIO * other_s;
+        // A run's last interval is short, so a short second one proves nothing by itself.
+        let starts_late = second_s.is_none_or(is_longer)
+            && (has_third || first.run_time_s.is_some_and(is_longer));
+        self.last_stamp_s = (!starts_late).then_some(0.0);
+        self.parts = second.map(Report::parts).unwrap_or_default();
+        self.is_under_way = true;
+        for interval in std::mem::take(&mut self.opening) {
+            self.release(interval, finished);
+        }
+    }
+
+    fn release(&mut self, mut interval: Report, finished: &mut Vec<Sample>) {
+        let (stamp_s, parts) = (interval.stamp_s, interval.parts());
+        interval.expect_parts(self.parts);
+        let mut sample = interval.into_sample();
+        sample.duration_s = None;
+        if let Some((now, last)) = stamp_s.zip(self.last_stamp_s) {
+            sample.set_stamped_duration(now - last, self.last_duration_s);
+        }
+        for (domain, amount) in sample.amounts.iter().enumerate() {
+            self.total_joules[domain] += amount.and_then(Amount::value).unwrap_or_default();
+            self.rounding_joules[domain] += ROUNDING_JOULES * parts[domain] as f64;
+            self.parts[domain] = self.parts[domain].max(parts[domain]);
+        }
+        (self.last_stamp_s, self.last_duration_s) = (stamp_s, sample.duration_s);
+        finished.push(sample);
+    }
+}

@@ -1,0 +1,273 @@
+//! turbostat's tables. An interval is a summary row; CPUs' rows count only where that is missing.
+
+mod header;
+mod row;
+mod unmarked;
+
+use anyhow::Result;
+
+use super::lines::Line;
+use super::number;
+use super::sample::Sample;
+use header::Header;
+use row::TableRow;
+use unmarked::UnmarkedRows;
+
+/// Editors add blank lines, and turbostat may warn, between `N sec` and its header.
+const MAX_LINES_TO_HEADER: u64 = 4;
+/// Far more than turbostat needs to visit every CPU once.
+const LONGEST_READ_S: f64 = 10.0;
+
+#[derive(Default)]
+pub struct Parser {
+    pub finished: Vec<Sample>,
+    header: Option<Header>,
+    table: Table,
+    unmarked: UnmarkedRows,
+    run: Run,
+    /// An `N sec` line that no table has claimed yet, and the lines since.
+    duration_line: Option<(f64, u64)>,
+    saw_energy_header: bool,
+    has_rows: bool,
+}
+
+/// What lasts from one header to the next.
+#[derive(Default)]
+struct Table {
+    rows: u64,
+    /// Set when turbostat ran a command, which makes the table one interval.
+    command_duration_s: Option<f64>,
+    /// The newest interval, kept back because its duration or more of its CPUs may follow.
+    open: Option<Sample>,
+    intervals: u64,
+    /// While CPUs' rows are being added up, the CPU that starts an interval.
+    first_cpu: Option<Vec<u32>>,
+}
+
+/// What lasts for one run of turbostat.
+#[derive(Default)]
+struct Run {
+    last_stamp_s: Option<f64>,
+    last_duration_s: Option<f64>,
+    counts_one_wrap_only: bool,
+    counter_range_s: Option<f64>,
+}
+
+impl Parser {
+    /// Returns whether the line was turbostat's.
+    pub fn read(&mut self, line: &Line) -> Result<bool> {
+        let text = &*line.text;
+        if let Some(header) = self.header.take() {
+            let row = TableRow::parse(&header, line, self.table.rows == 0)?;
+            let is_row = row
+                .map(|row| self.read_row(&header, &row))
+                .transpose()?
+                .is_some();
+            self.header = Some(header);
+            if is_row {
+                return Ok(true);
+            }
+        }
+        if let Some(header) = Header::parse(text) {
+            self.start_table(header, line.number);
+        } else if let Some(duration_s) = command_duration_s(text) {
+            self.claim_duration_below_table();
+            self.duration_line = Some((duration_s, line.number));
+        } else if let Some(version) = text.strip_prefix("turbostat v") {
+            self.end_table(false);
+            self.header = None;
+            self.run = Run {
+                counts_one_wrap_only: major_version(version).is_some_and(|major| major <= 20),
+                ..Run::default()
+            };
+        } else if let Some(range) = text.strip_prefix("RAPL: ") {
+            let seconds = range.split_once(" sec. Joule Counter Range");
+            self.run.counter_range_s = seconds.and_then(|(seconds, _)| number::ungrouped(seconds));
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub fn finish(&mut self) {
+        self.end_table(true);
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.has_rows
+    }
+
+    pub fn why_no_energy(&self) -> Option<&'static str> {
+        if self.saw_energy_header {
+            return Some("turbostat's header has energy columns, but no samples follow it");
+        }
+        self.header.as_ref().map(|_| {
+            "turbostat's table has no column such as PkgWatt or Pkg_J; it prints them only as \
+             root, on a host with RAPL, and --show must name them"
+        })
+    }
+
+    fn start_table(&mut self, header: Header, line_number: u64) {
+        let is_just_above = |&(_, line): &(f64, u64)| line_number - line <= MAX_LINES_TO_HEADER;
+        let mut command_duration_s = None;
+        if !header.is_followed_by_duration {
+            command_duration_s = self
+                .duration_line
+                .take_if(|line| is_just_above(line))
+                .map(|(seconds, _)| seconds);
+        }
+        self.end_table(false);
+        if command_duration_s.is_some() || self.header.as_ref() != Some(&header) {
+            self.run.last_stamp_s = None;
+            self.unmarked = UnmarkedRows::default();
+        }
+        self.table.command_duration_s = command_duration_s;
+        self.saw_energy_header |= !header.energy.is_empty();
+        self.header = Some(header);
+    }
+
+    fn end_table(&mut self, is_last: bool) {
+        self.claim_duration_below_table();
+        if let Some(header) = &self.header {
+            self.unmarked.end_table(header, is_last, &mut self.finished);
+        }
+        self.close_interval();
+        self.table = Table::default();
+    }
+
+    /// Old versions print a command's duration below its table, which is then one interval.
+    fn claim_duration_below_table(&mut self) {
+        let Some((duration_s, _)) = self.duration_line.take() else {
+            return;
+        };
+        if self.table.command_duration_s.is_some() || self.table.intervals > 1 {
+            return;
+        }
+        if let Some(mut first) = self.unmarked.take_first().or(self.table.open.take()) {
+            first.duration_s = Some(duration_s);
+            self.table.open = Some(first);
+            self.table.command_duration_s = Some(duration_s);
+        }
+    }
+
+    fn read_row(&mut self, header: &Header, row: &TableRow) -> Result<()> {
+        if header.energy.is_empty() {
+            return Ok(());
+        }
+        if !header.topology.is_empty() {
+            if row.is_marked_summary() {
+                self.open_interval(row.sample(true)?, row.stamp_s());
+            } else if self.table.open.is_none() || self.table.first_cpu.is_some() {
+                return self.add_cpu_row(header, row);
+            }
+        } else if !row.is_full() {
+            self.unmarked.note_short_row();
+            return Ok(());
+        } else if self.table.command_duration_s.is_none() && header.stamp.is_none() {
+            self.unmarked
+                .push(header, row.sample(true)?, &mut self.finished);
+        } else if self.table.rows == 0 || self.is_another_interval(row) {
+            self.open_interval(row.sample(true)?, row.stamp_s());
+        }
+        self.table.rows += 1;
+        self.has_rows = true;
+        Ok(())
+    }
+
+    /// A summary row has the stamp of the CPU that was read last, so CPUs' rows are just before it.
+    fn is_another_interval(&self, row: &TableRow) -> bool {
+        let stamps = row.stamp_s().zip(self.run.last_stamp_s);
+        stamps.is_some_and(|(now, last)| !(0.0..LONGEST_READ_S).contains(&(last - now)))
+    }
+
+    fn add_cpu_row(&mut self, header: &Header, row: &TableRow) -> Result<()> {
+        let Some(cpu) = row.cpu() else {
+            return Ok(());
+        };
+        let share = row.sample(false)?;
+        if share.amounts.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        if self
+            .table
+            .first_cpu
+            .as_ref()
+            .is_none_or(|first| *first == cpu)
+        {
+            let sum = Sample {
+                duration_s: share.duration_s,
+                flags: vec!["no_summary_row"],
+                ..Sample::default()
+            };
+            self.open_interval(sum, row.stamp_s());
+            self.table.first_cpu = Some(cpu);
+        }
+        for column in &header.energy {
+            if let (Some(sum), Some(amount)) =
+                (&mut self.table.open, share.amounts[column.domain as usize])
+            {
+                sum.add(column.domain, amount);
+            }
+        }
+        self.table.rows += 1;
+        self.has_rows = true;
+        Ok(())
+    }
+
+    /// Stamps mark the ends of intervals, so the first of a run has no duration.
+    fn open_interval(&mut self, mut sample: Sample, stamp_s: Option<f64>) {
+        self.close_interval();
+        let since_last_s = stamp_s
+            .zip(self.run.last_stamp_s)
+            .map(|(now, last)| now - last);
+        let since_last_s = since_last_s
+            .map(|time| (time * 1e6).round() / 1e6)
+            .filter(|&time| time > 0.0);
+        match (self.table.command_duration_s, since_last_s) {
+            (Some(duration_s), _) if self.table.intervals == 0 => {
+                sample.duration_s = Some(duration_s)
+            }
+            (None, Some(duration_s)) => {
+                sample.set_stamped_duration(duration_s, self.run.last_duration_s)
+            }
+            _ => {}
+        }
+        self.run.last_stamp_s = stamp_s.filter(|_| self.table.command_duration_s.is_none());
+        self.run.last_duration_s = since_last_s;
+        self.table.open = Some(sample);
+        self.table.first_cpu = None;
+        self.table.intervals += 1;
+    }
+
+    fn close_interval(&mut self) {
+        let Some(mut sample) = self.table.open.take() else {
+            return;
+        };
+        let times = sample.duration_s.zip(self.run.counter_range_s);
+        if self.run.counts_one_wrap_only && times.is_some_and(|(duration, range)| duration > range)
+        {
+            sample.flags.push("counter_range");
+        }
+        self.finished.push(sample);
+    }
+}
+
+/// `5.014223 sec`, always with six decimals.
+fn command_duration_s(text: &str) -> Option<f64> {
+    let before_unit = text
+        .trim_end_matches([',', ';', '"'])
+        .strip_suffix(" sec")?;
+    let seconds = before_unit
+        .rsplit(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')
+        .next()?;
+    number::ungrouped(seconds).filter(|_| number::decimals(seconds) == Some(6))
+}
+
+/// From `3.7 Feb 6, 2014`, `ersion 19.08.31` or `ersion 2024.07.26`.
+fn major_version(text: &str) -> Option<u32> {
+    text.trim_start_matches("ersion ")
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
+}
