@@ -149,6 +149,7 @@ def test_durations_and_sums(log, expected):
         (f"done19.63,{PKG}\n", "line 1: `done19.63` is not a number"),
         (report("351,217,188,864      power/energy-pkg/"), "line 3: this energy event is a count without"),
         (report("<not supported> Joules power/energy-pkg/"), "every energy event is <not supported>"),
+        (f"1.000000000,n/a,{PKG}\n", "line 1: `n/a` is not a number"),
         (report("5 cycles"), "counted no energy event"),
         ("PkgWatt\n10.00\n" + report("5.00 Joules power/energy-pkg/"), "both turbostat and perf stat"),
     ],

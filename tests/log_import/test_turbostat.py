@@ -6,6 +6,7 @@ from support.imported import Row, import_file, import_text, refusal
 
 TWO_SOCKETS = REPOSITORY / "fixtures/logs/turbostat-two-sockets.txt"
 TABLE = "Core|CPU|Busy%|IRQ|PkgWatt\n-|-|1.00|9|{0}\n0|0|1.00|5|{0}\n0|1|1.00|4\n"
+SUMMARIES = "Busy%|PkgTmp|PkgWatt|RAMWatt\n" + "1.00|50|9.00|2.00\n" * 3
 OLD_TABLE = (
     "    Core     CPU   %Busy PkgWatt\n       -       -    1.00   {0}\n       0       0    1.00   {0}\n"
 )
@@ -50,6 +51,8 @@ def test_a_given_interval_fills_gaps_but_never_overrides_the_log():
         pytest.param(lambda log: log.replace("\n", "\n\x1b[0;32m"), id="coloured"),
         pytest.param(lambda log: log.replace("\n", "\nstep 3 of 9\n42\n- - -\n"), id="other output"),
         pytest.param(lambda log: log.replace("\nTime", "\nworking... Time"), id="unfinished line"),
+        pytest.param(lambda log: log.replace("\n17", "\nstep 317"), id="run into a stamp"),
+        pytest.param(lambda log: log.replace("\nTime", "\n\0\0Time"), id="rotated"),
         pytest.param(lambda log: log.replace("\n", "\nPkgWatt is what the package draws\n"), id="prose"),
         pytest.param(lambda log: "$ turbostat --show PkgWatt\n" + log.rstrip(), id="pasted with its command"),
     ],
@@ -167,6 +170,8 @@ def test_without_topology_columns_packages_are_not_taken_for_intervals(log, expe
         ("Busy%|PkgWatt\n1.00|9|10.00\n", "line 2: this row has 3 cells"),
         ("Core|CPU|Busy%\n-|-|1.00\n", "no column such as PkgWatt"),
         ("Core|CPU|PkgWatt\n", "no samples"),
+        (SUMMARIES + "1.00|50|2.00\n", "line 5: this row has 3 cells"),
+        (SUMMARIES + "1.00|50|about 9.00|2.00\n", "line 5: `about` is not a number"),
     ],
 )
 def test_refusals_name_the_cause(log, cause):

@@ -10,8 +10,8 @@ PACKAGE_WATTS = 40.0
 def turbostat(second):
     stamp = f"{1_750_000_000 + second}.000000"
     per_cpu = "19\t0.79\t2404\t3395\t0.96\t31\t138\t756\t0.01\t0.27\t93.35"
-    yield "Time_Of_Day_Seconds\tCore\tCPU\tAvg_MHz\tBusy%\tBzy_MHz\tTSC_MHz\tIPC\tIRQ\tC1\tC6\tPOLL%\tC1%\tC6%"
-    yield "\tPkgWatt\tRAMWatt\n"
+    yield "Time_Of_Day_Seconds\tCore\tCPU\tAvg_MHz\tBusy%\tBzy_MHz\tTSC_MHz\tIPC\tIRQ\tC1\tC6"
+    yield "\tPOLL%\tC1%\tC6%\tPkgWatt\tRAMWatt\n"
     yield f"{stamp}\t-\t-\t{per_cpu}\t40.00\t5.00\n{stamp}\t0\t0\t{per_cpu}\t40.00\t5.00\n"
     yield from (f"{stamp}\t{cpu}\t{cpu}\t{per_cpu}\n" for cpu in range(1, 16))
 
@@ -24,7 +24,8 @@ def turbostat_summary(second):
 
 def perf_csv(second):
     for socket, (event, joules) in itertools.product("01", [("pkg", 20), ("ram", 2.5)]):
-        yield f"{second:6}.000000000,S{socket},1,{joules:.2f},Joules,power/energy-{event}/,1000000000,100.00,,\n"
+        yield f"{second:6}.000000000,S{socket},1,{joules:.2f},"
+        yield f"Joules,power/energy-{event}/,1000000000,100.00,,\n"
 
 
 def perf_json(second):

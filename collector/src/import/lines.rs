@@ -75,9 +75,13 @@ impl<R: Read> Lines<R> {
         };
         self.count += 1;
         let text = match std::str::from_utf8(&self.bytes) {
-            Ok(text) if !text.contains(ESCAPE) => Cow::Borrowed(without_margins(text)),
+            Ok(text) if memchr::memchr2(ESCAPE as u8, 0, &self.bytes).is_none() => {
+                Cow::Borrowed(without_margins(text))
+            }
+            // A log that was rotated by truncation starts with NULs.
             _ => {
-                let plain = without_escapes(&String::from_utf8_lossy(&self.bytes));
+                let plain =
+                    without_escapes(&String::from_utf8_lossy(&self.bytes)).replace('\0', "");
                 Cow::Owned(without_margins(&plain).to_owned())
             }
         };

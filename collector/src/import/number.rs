@@ -44,6 +44,7 @@ pub fn grouped(text: &str) -> Result<f64> {
             }
             ungrouped(unsigned)
         }
+        _ if unsigned.contains(['e', 'E']) => ungrouped(unsigned),
         _ => without_groups(unsigned).as_deref().and_then(ungrouped),
     };
     magnitude

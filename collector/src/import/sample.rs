@@ -30,7 +30,10 @@ pub enum Domain {
     Platform,
 }
 
-const DOMAIN_NAMES: [&str; 5] = ["package", "core", "gpu", "dram", "platform"];
+/// Indexed by [`Domain`].
+pub type PerDomain<T> = [T; 5];
+
+const DOMAIN_NAMES: PerDomain<&str> = ["package", "core", "gpu", "dram", "platform"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Amount {
@@ -52,8 +55,7 @@ impl Amount {
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
     pub duration_s: Option<f64>,
-    /// Indexed by [`Domain`].
-    pub amounts: [Option<Amount>; DOMAIN_NAMES.len()],
+    pub amounts: PerDomain<Option<Amount>>,
     pub flags: Vec<&'static str>,
 }
 

@@ -9,7 +9,7 @@ mod text;
 
 use anyhow::Result;
 
-use super::sample::Sample;
+use super::sample::{PerDomain, Sample};
 use record::{DurationSource, Energy, Record};
 use report::Report;
 use series::Series;
@@ -19,6 +19,8 @@ pub struct Parser {
     pub finished: Vec<Sample>,
     report: Report,
     series: Series,
+    /// The sockets of the last whole report, which show whether the log ends in the middle of one.
+    last_parts: PerDomain<usize>,
     /// Early versions kept the line break of the unit's sysfs file, which splits each record.
     up_to_unit: Option<String>,
     has_energy_events: bool,
@@ -50,6 +52,13 @@ impl Parser {
     }
 
     pub fn finish(&mut self) {
+        if self.report.has_title {
+            self.report.expect_parts(self.last_parts);
+        }
+        self.end_run();
+    }
+
+    fn end_run(&mut self) {
         self.end_report();
         self.series.end(&mut self.finished);
     }
@@ -82,7 +91,7 @@ impl Parser {
                     self.end_report();
                 }
             }
-            Some(Record::RunStart) => self.finish(),
+            Some(Record::RunStart) => self.end_run(),
             Some(Record::ReportStart) => {
                 self.end_report();
                 self.report.has_title = true;
@@ -112,6 +121,7 @@ impl Parser {
         if report.is_empty() {
             return;
         }
+        self.last_parts = report.parts();
         if report.stamp_s.is_some() {
             self.series.push(report, &mut self.finished);
         } else if !self.series.end_with(&report, &mut self.finished) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::super::sample::{Amount, Domain, Sample};
+use super::super::sample::{Amount, Domain, PerDomain, Sample};
 use super::record::{DurationSource, Energy};
 use crate::bad_input;
 
@@ -21,7 +21,7 @@ pub struct Report {
     sample: Sample,
     lines: HashSet<(Domain, Box<str>)>,
     /// How many lines each domain's sum has.
-    parts: [usize; 5],
+    parts: PerDomain<usize>,
     /// The kinds of line that gave a duration; the sample holds the best one.
     sources: Vec<DurationSource>,
     has_places: bool,
@@ -81,7 +81,7 @@ impl Report {
     }
 
     /// Empties each sum that has fewer sockets than in `whole`, as where a log was cut.
-    pub fn expect_parts(&mut self, whole: [usize; 5]) {
+    pub fn expect_parts(&mut self, whole: PerDomain<usize>) {
         for ((amount, parts), whole) in self.sample.amounts.iter_mut().zip(self.parts).zip(whole) {
             if amount.is_some() && parts < whole {
                 *amount = Some(Amount::Missing("truncated"));
@@ -89,7 +89,7 @@ impl Report {
         }
     }
 
-    pub fn parts(&self) -> [usize; 5] {
+    pub fn parts(&self) -> PerDomain<usize> {
         self.parts
     }
 

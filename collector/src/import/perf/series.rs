@@ -1,6 +1,6 @@
 //! The intervals of one run of `perf stat -I`, whose stamps count from its start.
 
-use super::super::sample::{Amount, Sample};
+use super::super::sample::{Amount, PerDomain, Sample};
 use super::report::Report;
 
 /// A first stamp this many intervals from the start shows that earlier lines are gone.
@@ -13,9 +13,9 @@ pub struct Series {
     opening: Vec<Report>,
     last_stamp_s: Option<f64>,
     last_duration_s: Option<f64>,
-    parts: [usize; 5],
-    total_joules: [f64; 5],
-    rounding_joules: [f64; 5],
+    parts: PerDomain<usize>,
+    total_joules: PerDomain<f64>,
+    rounding_joules: PerDomain<f64>,
     is_under_way: bool,
 }
 

@@ -53,7 +53,9 @@ fn energy(text: &str) -> Result<Option<Record<'_>>> {
     let amount = match record::missing_value(value) {
         Some((why, _)) => Amount::Missing(why),
         // A script or a sentence that names the event.
-        None if !value.contains(|c: char| c.is_ascii_digit()) => return Ok(None),
+        None if position.stamp_s.is_none() && !value.contains(|c: char| c.is_ascii_digit()) => {
+            return Ok(None);
+        }
         None if has_unit => Amount::Joules(number::grouped(value)?),
         None if number::grouped(value).is_ok() && !fields.contains(char::is_lowercase) => {
             return Err(record::unitless_count());

@@ -160,7 +160,7 @@ impl Parser {
             } else if self.table.open.is_none() || self.table.first_cpu.is_some() {
                 return self.add_cpu_row(header, row);
             }
-        } else if !row.is_full() {
+        } else if !row.is_full() && !self.is_cut_summary(row) {
             self.unmarked.note_short_row();
             return Ok(());
         } else if self.table.command_duration_s.is_none() && header.stamp.is_none() {
@@ -172,6 +172,12 @@ impl Parser {
         self.table.rows += 1;
         self.has_rows = true;
         Ok(())
+    }
+
+    /// A short row is a CPU's, except where only a summary can stand.
+    fn is_cut_summary(&self, row: &TableRow) -> bool {
+        let is_series = self.unmarked.is_series() || self.table.intervals > 1;
+        row.is_nearly_full() && (self.table.rows == 0 || is_series)
     }
 
     /// A summary row has the stamp of the CPU that was read last, so CPUs' rows are just before it.

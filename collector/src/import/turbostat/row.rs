@@ -10,6 +10,8 @@ use crate::bad_input;
 
 /// From this many columns on, a program's own output will not pass for a row by chance.
 const TELLING_WIDTH: usize = 4;
+/// `1750000002.000400`; anything before it in the cell is another program's.
+const STAMP_BYTES: usize = 17;
 
 pub struct TableRow<'a> {
     header: &'a Header,
@@ -21,39 +23,11 @@ impl<'a> TableRow<'a> {
     pub fn parse(header: &'a Header, line: &'a Line, is_first: bool) -> Result<Option<Self>> {
         let mut cells = Vec::with_capacity(header.margin + header.width);
         cells.extend(header.split(&line.text));
-        let fits_without_margin =
-            cells.len() == header.width && cells.iter().all(|cell| is_cell(cell));
-        if !fits_without_margin && cells.len() > header.margin {
+        let lacks_margin = || cells.len() == header.width && cells.iter().all(|cell| is_cell(cell));
+        if header.margin > 0 && cells.len() > header.margin && !lacks_margin() {
             cells.drain(..header.margin);
         }
-        if let Some(last_word) = cells.iter().rposition(|cell| !is_cell(cell)) {
-            // A program's unfinished line may stand before a whole row, and run into its first cell.
-            let after = cells.len() - last_word - 1;
-            let is_first_cell_spare =
-                header.stamp != Some(0) && header.energy.iter().all(|column| column.index > 0);
-            if header.width < TELLING_WIDTH {
-                return Ok(None);
-            } else if after == header.width {
-                cells.drain(..=last_word);
-            } else if after + 1 == header.width
-                && is_first_cell_spare
-                && cells[last_word].ends_with(|c: char| c == '-' || c.is_ascii_digit())
-            {
-                cells.drain(..last_word);
-                cells[0] = if cells[0].ends_with('-') { "-" } else { "0" };
-            } else if cells.len() == header.width
-                && cells.iter().filter(|cell| !is_cell(cell)).count() == 1
-                && last_word > 0
-            {
-                return Err(bad_input!(
-                    "`{}` is not a number",
-                    excerpt(cells[last_word])
-                ));
-            } else {
-                return Ok(None);
-            }
-        }
-        if cells.is_empty() || (cells.len() > header.width && !is_first && !cells.contains(&"-")) {
+        if !drop_leading_words(header, &mut cells)? || cells.iter().all(|&cell| cell == "-") {
             return Ok(None);
         }
         // Until 2014 the summary row had blanks where it now has dashes.
@@ -69,20 +43,29 @@ impl<'a> TableRow<'a> {
             cells,
             is_unterminated: line.is_unterminated,
         };
-        let is_cut = row.is_marked_summary() && !row.is_full() && !row.is_unterminated;
-        if row.cells.len() > header.width || (is_cut && row.has_numbers()) {
-            return Err(bad_input!(
-                "this row has {} cells under a header of {}, so its columns cannot be told \
-                 apart; was the table wrapped or cut?",
-                row.cells.len(),
-                header.width
-            ));
+        if row.cells.len() > header.width {
+            let is_tables = is_first || row.is_marked_summary();
+            return if is_tables {
+                Err(row.misfit())
+            } else {
+                Ok(None)
+            };
         }
-        Ok(row.has_numbers().then_some(row))
+        Ok(Some(row))
     }
 
-    fn has_numbers(&self) -> bool {
-        self.cells.iter().any(|&cell| cell != "-")
+    fn misfit(&self) -> anyhow::Error {
+        bad_input!(
+            "this row has {} cells under a header of {}, so its columns cannot be told apart; \
+             was the table wrapped or cut?",
+            self.cells.len(),
+            self.header.width
+        )
+    }
+
+    /// Too long to be the few numbers that a program prints.
+    pub fn is_nearly_full(&self) -> bool {
+        self.header.width >= TELLING_WIDTH && 4 * self.cells.len() >= 3 * self.header.width
     }
 
     pub fn is_full(&self) -> bool {
@@ -101,11 +84,15 @@ impl<'a> TableRow<'a> {
     }
 
     pub fn stamp_s(&self) -> Option<f64> {
-        number::ungrouped(self.cells.get(self.header.stamp?)?)
+        let cell = self.cells.get(self.header.stamp?)?;
+        number::ungrouped(cell.get(cell.len().saturating_sub(STAMP_BYTES)..)?)
     }
 
     /// The row's values. A CPU's row ends before the columns that belong to another CPU.
     pub fn sample(&self, is_summary: bool) -> Result<Sample> {
+        if is_summary && !self.is_full() && !self.is_unterminated {
+            return Err(self.misfit());
+        }
         let duration = self.header.duration.and_then(|index| self.cells.get(index));
         let mut sample = Sample {
             duration_s: duration.and_then(|cell| number::ungrouped(cell)),
@@ -135,6 +122,37 @@ impl<'a> TableRow<'a> {
         }
         Ok(sample)
     }
+}
+
+/// A program's unfinished line may stand before a whole row, and run into its first cell.
+/// Returns whether a row is left.
+fn drop_leading_words(header: &Header, cells: &mut Vec<&str>) -> Result<bool> {
+    let Some(last_word) = cells.iter().rposition(|cell| !is_cell(cell)) else {
+        return Ok(true);
+    };
+    if header.width < TELLING_WIDTH {
+        return Ok(false);
+    }
+    let word = cells[last_word];
+    let cells_after = cells.len() - last_word - 1;
+    let holds_first_cell = cells_after + 1 == header.width
+        && word.ends_with(|c: char| c == '-' || c.is_ascii_digit())
+        && header.energy.iter().all(|column| column.index > 0);
+    if cells_after == header.width {
+        cells.drain(..=last_word);
+    } else if holds_first_cell {
+        cells.drain(..last_word);
+        if word.ends_with('-') {
+            cells[0] = "-";
+        }
+    } else if cells.iter().filter(|cell| is_cell(cell)).count() + 1 >= header.width
+        && cells.iter().any(|cell| number::decimals(cell) == Some(2))
+    {
+        return Err(bad_input!("`{}` is not a number", excerpt(word)));
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
 }
 
 fn is_placeholder(cell: &str) -> bool {

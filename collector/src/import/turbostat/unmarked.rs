@@ -22,21 +22,26 @@ pub struct UnmarkedRows {
 }
 
 impl UnmarkedRows {
+    pub fn is_series(&self) -> bool {
+        self.is_series
+    }
+
     pub fn note_short_row(&mut self) {
         self.has_short_rows = true;
     }
 
     /// Adds to `intervals` the rows that are now known to be intervals.
     pub fn push(&mut self, header: &Header, row: Sample, intervals: &mut Vec<Sample>) {
-        // Only a summary row reaches the platform's column.
-        if self.is_series || header.has(Domain::Platform) {
+        if self.is_series {
             return intervals.push(row);
         }
         if !self.undecided.is_empty() {
             self.sum_of_parts += value(header, &row);
         }
         self.undecided.push(row);
-        if self.excess(header) > 1.0 || self.undecided.len() > MAX_PARTS {
+        // Only a summary row reaches the platform's column.
+        let is_second_summary = header.has(Domain::Platform) && self.undecided.len() > 1;
+        if is_second_summary || self.excess(header) > 1.0 || self.undecided.len() > MAX_PARTS {
             self.is_series = true;
             intervals.append(&mut self.undecided);
         }
