@@ -83,7 +83,7 @@ fn arm_core(part: u32) -> Option<&'static str> {
 pub(super) fn core_type(implementer: u32, part: u32) -> String {
     match (implementer, core(implementer, part)) {
         // In the M1 and M2, each efficiency core has the even number below its performance core's.
-        (0x61, Some(_)) if part % 2 == 0 => "E-core".to_owned(),
+        (0x61, Some(_)) if part.is_multiple_of(2) => "E-core".to_owned(),
         (0x61, Some(_)) => "P-core".to_owned(),
         (_, Some(name)) => name.to_owned(),
         (_, None) => format!("part {part:#05x}"),

@@ -6,8 +6,12 @@ mod core_types;
 mod cpu_list;
 mod cpuinfo;
 mod identity;
+#[cfg(test)]
+pub(crate) mod made_up;
 mod root;
 mod system;
+#[cfg(test)]
+mod tests;
 mod topology;
 mod x86_names;
 
