@@ -1,0 +1,124 @@
+//! What holds a CPU back: heat, a power limit, or a container's CPU quota.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::host::{CPU_DIR, Root};
+
+/// hwmon drivers that measure the CPU, with the sensors to try in turn. AMD's first, Tctl, has an
+/// offset on just those parts that also have a second.
+const CPU_THERMOMETERS: [(&str, &[&str]); 7] = [
+    ("coretemp", &["temp1"]),
+    ("k10temp", &["temp2", "temp1"]),
+    ("zenpower", &["temp1"]),
+    ("apm_xgene", &["temp1"]),
+    ("smpro_hwmon", &["temp1"]),
+    ("cpu_thermal", &["temp1"]),
+    ("soc_thermal", &["temp1"]),
+];
+
+/// Firmware that wants no limit sets the register's largest value, about 4095 W.
+const HIGHEST_REAL_LIMIT_WATTS: f64 = 2000.0;
+
+/// The temperature of the hottest package.
+pub(super) fn temperature_c(root: &Root) -> Option<f64> {
+    let of_device = |device: String| {
+        let dir = format!("sys/class/hwmon/{device}");
+        let name = root.read(format!("{dir}/name")).ok()?;
+        let (_, sensors) = CPU_THERMOMETERS.iter().find(|(known, _)| *known == name)?;
+        let read = |sensor| root.value::<i64>(format!("{dir}/{sensor}_input"));
+        sensors.iter().find_map(read)
+    };
+    let devices = root.list("sys/class/hwmon").into_iter();
+    let millidegrees = devices.filter_map(of_device).max()?;
+    Some(millidegrees as f64 / 1e3)
+}
+
+/// Intel's count of thermal throttling events, on some cores and on one CPU of each package.
+pub(super) fn throttle_events(root: &Root, cores: &[usize], packages: &[usize]) -> Option<u64> {
+    let count = |scope, cpu| {
+        root.value::<u64>(format!(
+            "{CPU_DIR}/cpu{cpu}/thermal_throttle/{scope}_throttle_count"
+        ))
+    };
+    let cores = cores.iter().filter_map(|cpu| count("core", cpu));
+    let packages = packages.iter().filter_map(|cpu| count("package", cpu));
+    cores.chain(packages).reduce(|a, b| a + b)
+}
+
+/// Each socket's long-term power limit. A socket's dies add up; of two interfaces, the lower holds.
+pub(super) fn power_limits_watts(root: &Root) -> BTreeMap<u32, f64> {
+    let mut by_interface = BTreeMap::<(u32, String), f64>::new();
+    for zone in root.list("sys/class/powercap") {
+        if let [interface, _] = zone.split(':').collect::<Vec<_>>()[..]
+            && let Some((socket, watts)) = zone_limit(root, &zone)
+        {
+            *by_interface
+                .entry((socket, interface.to_owned()))
+                .or_default() += watts;
+        }
+    }
+    let mut limits = BTreeMap::new();
+    for ((socket, _), watts) in by_interface {
+        let limit = limits.entry(socket).or_insert(watts);
+        *limit = watts.min(*limit);
+    }
+    limits
+}
+
+/// The zone's `enabled` is not asked: it also reads 0 when firmware has locked a limit in force.
+fn zone_limit(root: &Root, zone: &str) -> Option<(u32, f64)> {
+    let read = |file: &str| root.read(format!("sys/class/powercap/{zone}/{file}")).ok();
+    let name = read("name")?;
+    let socket = name
+        .strip_prefix("package-")?
+        .split('-')
+        .next()?
+        .parse()
+        .ok()?;
+    let mut names = (0_u32..).map_while(|index| read(&format!("constraint_{index}_name")));
+    let index = names.position(|name| name == "long_term")?;
+    let microwatts: u64 = read(&format!("constraint_{index}_power_limit_uw"))?
+        .parse()
+        .ok()?;
+    let watts = microwatts as f64 / 1e6;
+    (watts > 0.0 && watts < HIGHEST_REAL_LIMIT_WATTS).then_some((socket, watts))
+}
+
+/// The `cpu.stat` of each cgroup above this process that has a CPU quota.
+pub(super) struct Quotas(Vec<PathBuf>);
+
+impl Quotas {
+    pub fn find(root: &Root) -> Self {
+        let mut files = Vec::new();
+        for line in root.read("proc/self/cgroup").unwrap_or_default().lines() {
+            let (mount, quota_file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", group] => ("sys/fs/cgroup", "cpu.max", group),
+                [_, controllers, group] if controllers.split(',').any(|name| name == "cpu") => {
+                    ("sys/fs/cgroup/cpu", "cpu.cfs_quota_us", group)
+                }
+                _ => continue,
+            };
+            for ancestor in Path::new(group.trim_start_matches('/')).ancestors() {
+                let dir = Path::new(mount).join(ancestor);
+                // No quota is "max" in cgroup v2, and -1 in v1.
+                let quota = root.read(dir.join(quota_file)).unwrap_or_default();
+                if quota.starts_with(|first: char| first.is_ascii_digit()) {
+                    files.push(dir.join("cpu.stat"));
+                }
+            }
+        }
+        Self(files)
+    }
+
+    pub fn throttle_events(&self, root: &Root) -> Option<u64> {
+        let count = |file| {
+            let text = root.read(file).ok()?;
+            let value = text
+                .lines()
+                .find_map(|line| line.strip_prefix("nr_throttled "));
+            value?.parse::<u64>().ok()
+        };
+        self.0.iter().filter_map(count).reduce(|a, b| a + b)
+    }
+}
