@@ -1,1 +1,149 @@
+//! The host settings that a run may change, and how each is put back.
+
+mod cpufreq;
+mod journal;
+mod lock;
 pub mod restore;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+
+pub use lock::HostLock;
+
+use crate::bad_input;
+use crate::host::Root;
+use crate::meter::Denied;
+use cpufreq::Setting;
+use journal::Journal;
+
+const IDLE_LATENCY_DEVICE: &str = "dev/cpu_dma_latency";
+
+/// Dropping it puts everything back.
+pub struct Settings {
+    root: Root,
+    journal: Journal,
+    /// What the journal holds, while a governor of ours may be in force.
+    found: Option<Vec<Setting>>,
+    governor: Option<String>,
+    /// The kernel keeps the limit while the device is open, so no death can leave it behind.
+    idle_limit: Option<(Duration, File)>,
+}
+
+impl Settings {
+    /// Says now, without changing anything, whether `apply` could do these.
+    pub fn check(root: &Root, governors: &[String], idle_latency: bool) -> anyhow::Result<()> {
+        if !governors.is_empty() {
+            cpufreq::check(root, governors)?;
+        }
+        if idle_latency {
+            check_writable(root, IDLE_LATENCY_DEVICE, "--idle-latency")?;
+        }
+        Ok(())
+    }
+
+    pub fn new(root: &Root, lock: &HostLock) -> Self {
+        Self {
+            root: root.clone(),
+            journal: lock.journal.clone(),
+            found: None,
+            governor: None,
+            idle_limit: None,
+        }
+    }
+
+    /// `None` is the setting as found. Asking again for what is in force costs nothing.
+    pub fn apply(
+        &mut self,
+        governor: Option<&str>,
+        idle_latency: Option<Duration>,
+    ) -> anyhow::Result<()> {
+        if idle_latency != self.idle_limit.as_ref().map(|(limit, _)| *limit) {
+            self.idle_limit = None;
+            if let Some(limit) = idle_latency {
+                self.idle_limit = Some((limit, limit_idle_latency(&self.root, limit)?));
+            }
+        }
+        if governor.is_none() || governor != self.governor.as_deref() {
+            // Always start from the host as found, or one governor's side effects would reach the next.
+            self.restore_governor()?;
+            if let Some(governor) = governor {
+                let found = self
+                    .journal
+                    .record(&self.root, cpufreq::as_found(&self.root))?;
+                cpufreq::set_governor(&self.root, self.found.insert(found), governor)?;
+                self.governor = Some(governor.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn restore(&mut self) -> anyhow::Result<()> {
+        self.apply(None, None)
+    }
+
+    fn restore_governor(&mut self) -> anyhow::Result<()> {
+        self.governor = None;
+        if let Some(found) = self.found.take() {
+            cpufreq::put_back(&self.root, &found).context(
+                "the CPU governor is not as it was found; `spinwatt restore` tries again",
+            )?;
+            self.journal.remove()?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Settings {
+    fn drop(&mut self) {
+        if let Err(failure) = self.restore() {
+            warn(&format!("{failure:#}"));
+        }
+    }
+}
+
+fn limit_idle_latency(root: &Root, limit: Duration) -> anyhow::Result<File> {
+    let path = root.path(IDLE_LATENCY_DEVICE);
+    // Exit latencies are whole microseconds, so rounding down allows the same states.
+    let microseconds = i32::try_from(limit.as_micros()).unwrap_or(i32::MAX);
+    let limited = OpenOptions::new()
+        .write(true)
+        .open(&path)
+        .and_then(|mut device| {
+            device.write_all(&microseconds.to_ne_bytes())?;
+            Ok(device)
+        });
+    limited.with_context(|| format!("cannot limit idle latency through {}", path.display()))
+}
+
+fn check_writable(root: &Root, file: &str, flag: &str) -> anyhow::Result<()> {
+    let path = root.path(file);
+    let Err(error) = OpenOptions::new().write(true).open(&path) else {
+        return Ok(());
+    };
+    let problem = format!("{flag} must write to {}", path.display());
+    Err(match error.kind() {
+        ErrorKind::NotFound => bad_input!("{problem}, which this host or container lacks"),
+        ErrorKind::PermissionDenied => Denied(format!(
+            "{problem}, which needs root: run under sudo, or drop {flag}"
+        ))
+        .into(),
+        _ => anyhow!("{problem}: {error}"),
+    })
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Unlike `eprintln!`, survives a closed terminal: settings must be put back even then.
+fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "warning: {message}");
+}

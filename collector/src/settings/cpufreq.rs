@@ -1,0 +1,164 @@
+//! The frequency governor, and the settings that the kernel resets along with it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::OpenOptions;
+use std::io::Write;
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::bad_input;
+use crate::error::suggest;
+use crate::host::{CPU_DIR, Root, cpufreq_policies};
+
+/// One file under `cpufreq/` and its value.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Setting {
+    pub file: String,
+    pub value: String,
+}
+
+impl Setting {
+    /// Plain words only, so that no path leaves `cpufreq/`.
+    pub fn is_well_formed(&self) -> bool {
+        let is_word = |word: &str| {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+            !word.is_empty() && word.chars().all(is_plain)
+        };
+        self.file.split('/').all(is_word) && is_word(&self.value)
+    }
+
+    /// Returns whether the value had to be changed.
+    fn enforce(&self, root: &Root) -> anyhow::Result<bool> {
+        let path = under_cpufreq(&self.file);
+        let holds = || root.read(&path).is_ok_and(|value| value == self.value);
+        if holds() {
+            return Ok(false);
+        }
+        let failure = || {
+            format!(
+                "cannot set {} to {}",
+                root.path(&path).display(),
+                self.value
+            )
+        };
+        let opened = OpenOptions::new()
+            .write(true)
+            .truncate(true)
+            .open(root.path(&path));
+        let line = format!("{}\n", self.value);
+        opened
+            .and_then(|mut file| file.write_all(line.as_bytes()))
+            .with_context(failure)?;
+        ensure!(holds(), "{}: it reads otherwise afterwards", failure());
+        Ok(true)
+    }
+}
+
+fn under_cpufreq(file: &str) -> String {
+    format!("{CPU_DIR}/cpufreq/{file}")
+}
+
+/// The names of the policies, such as `policy0`.
+fn policies(root: &Root) -> Vec<String> {
+    let paths = cpufreq_policies(root).into_iter();
+    paths
+        .filter_map(|path| Some(path.rsplit_once('/')?.1.to_owned()))
+        .collect()
+}
+
+/// Whether every policy offers every one of `governors`, and we may switch to them.
+pub(super) fn check(root: &Root, governors: &[String]) -> anyhow::Result<()> {
+    let policies = policies(root);
+    if policies.is_empty() {
+        return Err(bad_input!(
+            "--governor needs cpufreq, and this host has no policy in {}; virtual machines rarely do",
+            root.path(under_cpufreq("")).display()
+        ));
+    }
+    for policy in &policies {
+        let offered = root.read(under_cpufreq(&format!(
+            "{policy}/scaling_available_governors"
+        )));
+        let offered = offered.with_context(|| format!("cannot list the governors of {policy}"))?;
+        let offered: Vec<&str> = offered.split_whitespace().collect();
+        if let Some(unknown) = governors
+            .iter()
+            .find(|name| !offered.contains(&name.as_str()))
+        {
+            let hint = suggest(unknown, &offered);
+            return Err(bad_input!("this host has no governor `{unknown}`: {hint}"));
+        }
+    }
+    let file = |policy| under_cpufreq(&format!("{policy}/scaling_governor"));
+    policies
+        .iter()
+        .try_for_each(|policy| super::check_writable(root, &file(policy), "--governor"))
+}
+
+/// Every governor first, then what depends on it: the order in which to put them back.
+pub(super) fn as_found(root: &Root) -> Vec<Setting> {
+    let read = |file: String| {
+        let value = root.read(under_cpufreq(&file)).ok()?;
+        Some(Setting { file, value }).filter(Setting::is_well_formed)
+    };
+    let mut governors = Vec::new();
+    let mut dependents = BTreeSet::new();
+    for policy in policies(root) {
+        let Some(governor) = read(format!("{policy}/scaling_governor")) else {
+            continue;
+        };
+        // `performance` overrides the preference, and a governor's tunables go with its last user.
+        dependents.insert(format!("{policy}/energy_performance_preference"));
+        dependents.insert(format!("{policy}/scaling_setspeed"));
+        for dir in [
+            governor.value.clone(),
+            format!("{policy}/{}", governor.value),
+        ] {
+            let tunables = root.list(under_cpufreq(&dir)).into_iter();
+            dependents.extend(tunables.map(|name| format!("{dir}/{name}")));
+        }
+        governors.push(governor);
+    }
+    governors.extend(dependents.into_iter().filter_map(read));
+    governors
+}
+
+/// Changes only the policies in `journalled`: a CPU that came online since could not be put back.
+pub(super) fn set_governor(
+    root: &Root,
+    journalled: &[Setting],
+    governor: &str,
+) -> anyhow::Result<()> {
+    let online: BTreeSet<String> = policies(root).into_iter().collect();
+    for Setting { file, .. } in journalled {
+        if file
+            .strip_suffix("/scaling_governor")
+            .is_some_and(|policy| online.contains(policy))
+        {
+            let (file, value) = (file.clone(), governor.to_owned());
+            Setting { file, value }.enforce(root)?;
+        }
+    }
+    Ok(())
+}
+
+/// Tries every setting even if one fails. Says what it changed, if anything.
+pub(super) fn put_back(root: &Root, settings: &[Setting]) -> anyhow::Result<Option<String>> {
+    let mut changed = BTreeMap::<(&str, &str), usize>::new();
+    let mut first_failure = None;
+    for setting in settings {
+        let name = setting.file.rsplit('/').next().unwrap_or_default();
+        match setting.enforce(root) {
+            Ok(true) => *changed.entry((name, &setting.value)).or_default() += 1,
+            Ok(false) => {}
+            Err(failure) => first_failure = first_failure.or(Some(failure)),
+        }
+    }
+    let describe = |((name, value), places): (&(&str, &str), &usize)| match places {
+        1 => format!("{name} is {value} again"),
+        _ => format!("{name} is {value} again in {places} policies"),
+    };
+    let changes = changed.iter().map(describe).collect::<Vec<_>>().join("; ");
+    first_failure.map_or(Ok((!changes.is_empty()).then_some(changes)), Err)
+}

@@ -1,0 +1,147 @@
+//! The settings as they were found, on disk before any is changed, so that SIGKILL loses nothing.
+//!
+//! The journal lies in a folder that anyone can write to, and root acts on it. So a user obeys only
+//! a file of their own, and it can name nothing outside cpufreq.
+
+use std::fs::{self, OpenOptions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::cpufreq::{self, Setting};
+use super::{warn, with_suffix};
+use crate::host::Root;
+
+const LARGEST_JOURNAL_BYTES: u64 = 16 << 20;
+
+#[derive(Clone)]
+pub(super) struct Journal {
+    path: PathBuf,
+    /// Root's journal, which another user can only point out.
+    path_of_root: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    /// A reboot resets every setting, and so voids the journal.
+    boot_id: String,
+    settings: Vec<Setting>,
+}
+
+impl Journal {
+    pub fn beside(lock: &Path) -> Self {
+        let of_user = |uid| with_suffix(lock, &format!(".journal-{uid}"));
+        Self {
+            path: of_user(own_uid()),
+            path_of_root: of_user(0),
+        }
+    }
+
+    /// Adds `found` to the journal, and returns all that is now in it. Where a killed run's setting
+    /// could not be put back yet, its older value stays.
+    pub fn record(&self, root: &Root, found: Vec<Setting>) -> anyhow::Result<Vec<Setting>> {
+        let mut settings = read(&self.path, own_uid(), root)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        let older = settings.clone();
+        let is_new = |new: &Setting| older.iter().all(|old| old.file != new.file);
+        settings.extend(found.into_iter().filter(is_new));
+        let boot_id = boot_id(root);
+        let contents = Contents { boot_id, settings };
+        self.write(&contents).with_context(|| {
+            format!(
+                "cannot write the journal {}, so no setting was changed",
+                self.path.display()
+            )
+        })?;
+        Ok(contents.settings)
+    }
+
+    /// Renaming shows no half-written file, and replaces a planted link instead of following it.
+    fn write(&self, contents: &Contents) -> anyhow::Result<()> {
+        let draft = with_suffix(&self.path, &format!(".{:016x}", rand::random::<u64>()));
+        let text = serde_json::to_vec_pretty(contents)?;
+        let mut options = OpenOptions::new();
+        let mut file = options
+            .write(true)
+            .create_new(true)
+            .mode(0o644)
+            .open(&draft)?;
+        let written = file
+            .write_all(&text)
+            .and_then(|()| fs::rename(&draft, &self.path));
+        Ok(written.inspect_err(|_| drop(fs::remove_file(&draft)))?)
+    }
+
+    pub fn remove(&self) -> anyhow::Result<()> {
+        match fs::remove_file(&self.path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(error).with_context(|| format!("cannot remove {}", self.path.display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Undoes what a killed run left, and says what that was. On failure the journal stays.
+    pub fn put_back(&self, root: &Root) -> anyhow::Result<Option<String>> {
+        let path = self.path.display();
+        let settings = read(&self.path, own_uid(), root).unwrap_or_else(|reason| {
+            warn(&format!("ignoring {path}: {reason:#}"));
+            None
+        });
+        let mut changes = None;
+        if let Some(settings) = settings {
+            changes = cpufreq::put_back(root, &settings).with_context(|| {
+                format!("cannot put back the settings that a killed run left in {path}")
+            })?;
+            self.remove()?;
+        }
+        if own_uid() != 0 && matches!(read(&self.path_of_root, 0, root), Ok(Some(_))) {
+            bail!(
+                "a killed run of root's left the CPU governor changed: run `sudo spinwatt restore`"
+            );
+        }
+        Ok(changes)
+    }
+}
+
+/// `None` if there is no journal from this boot; an error if it is not to be trusted.
+fn read(path: &Path, owner: u32, root: &Root) -> anyhow::Result<Option<Vec<Setting>>> {
+    let mut options = OpenOptions::new();
+    options
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let file = match options.open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(_) if path.is_symlink() => bail!("it is a symbolic link"),
+        opened => opened?,
+    };
+    let status = file.metadata()?;
+    ensure!(
+        status.is_file() && status.nlink() == 1,
+        "it is not a plain file"
+    );
+    ensure!(status.uid() == owner, "it belongs to another user");
+    ensure!(status.mode() & 0o022 == 0, "other users can write to it");
+    let mut text = Vec::new();
+    file.take(LARGEST_JOURNAL_BYTES).read_to_end(&mut text)?;
+    let contents: Contents = serde_json::from_slice(&text).context("it is damaged")?;
+    ensure!(
+        contents.settings.iter().all(Setting::is_well_formed),
+        "it names something other than a cpufreq setting"
+    );
+    Ok((contents.boot_id == boot_id(root)).then_some(contents.settings))
+}
+
+fn boot_id(root: &Root) -> String {
+    root.read("proc/sys/kernel/random/boot_id")
+        .unwrap_or_default()
+}
+
+fn own_uid() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
