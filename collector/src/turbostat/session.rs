@@ -1,0 +1,186 @@
+//! The turbostat process: started apart from the terminal, asked for samples, and ended with us.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+/// The interval is a day, so that only our newlines end one.
+const ARGUMENTS: &str = "--Summary --enable Time_Of_Day_Seconds --interval 86400";
+/// A sample can wait a second for each CPU that a real-time loop holds.
+const PATIENCE: Duration = Duration::from_secs(6);
+const HEADER_WORDS: [&str; 4] = ["Time_Of_Day_Seconds", "Busy%", "PkgWatt", "Pkg_J"];
+/// Far more than the preamble of the largest host.
+const MOST_BYTES_PER_SAMPLE: usize = 4 << 20;
+
+pub(super) struct Session {
+    guard: Guard,
+    turbostat: Child,
+    output: PipeReader,
+    log: File,
+    bytes_in_sample: usize,
+    unfinished_line: Vec<u8>,
+    header: Option<String>,
+    row: Option<String>,
+    last_message: String,
+}
+
+/// A shell that kills its process group when its input closes, which the kernel does however we
+/// die. `PR_SET_PDEATHSIG` would not do: a binary with file capabilities clears it, and it misses
+/// the children of a wrapper script.
+struct Guard(Child);
+
+impl Guard {
+    fn start() -> io::Result<Self> {
+        Command::new("/bin/sh")
+            .args(["-c", "read -r line; kill -s KILL 0"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map(Self)
+    }
+
+    /// Waiting for a child closes its input first.
+    fn fire(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.fire();
+    }
+}
+
+impl Session {
+    pub fn start(log: &Path) -> anyhow::Result<Self> {
+        let guard = Guard::start().context("cannot start /bin/sh to watch over turbostat")?;
+        let (output, writer) = io::pipe()?;
+        let turbostat = Command::new("turbostat")
+            .args(ARGUMENTS.split(' '))
+            .env("LC_ALL", "C")
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(guard.0.id() as i32)
+            .spawn()
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => anyhow!(
+                    "turbostat is not on PATH: install linux-cpupower (Debian), \
+                     linux-tools-generic (Ubuntu) or kernel-tools (Fedora, RHEL)"
+                ),
+                _ => anyhow!("cannot start turbostat: {error}"),
+            })?;
+        let opened = OpenOptions::new().create(true).append(true).open(log);
+        Ok(Self {
+            log: opened.with_context(|| format!("cannot write {}", log.display()))?,
+            guard,
+            turbostat,
+            output,
+            bytes_in_sample: 0,
+            unfinished_line: Vec::new(),
+            header: None,
+            row: None,
+            last_message: String::new(),
+        })
+    }
+
+    /// Ends turbostat's interval, and returns the header and the summary row for it.
+    pub fn sample(&mut self) -> anyhow::Result<String> {
+        self.bytes_in_sample = 0;
+        // A row that we did not ask for (someone sent SIGUSR1) would put every later one out of step.
+        while self.header.is_some() && self.has_output(Duration::ZERO) {
+            self.read_output()?;
+        }
+        self.row = None;
+        if let Some(input) = &mut self.turbostat.stdin {
+            // If turbostat has died, its output says why.
+            let _ = input.write_all(b"\n");
+        }
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            if let (Some(header), Some(row)) = (&self.header, &self.row) {
+                return Ok(format!("{header}\n{row}\n"));
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            ensure!(
+                !left.is_zero(),
+                "turbostat gave no sample within {PATIENCE:?}"
+            );
+            if self.has_output(left) {
+                self.read_output()?;
+            }
+        }
+    }
+
+    fn has_output(&self, within: Duration) -> bool {
+        let mut wanted = libc::pollfd {
+            fd: self.output.as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
+        // SAFETY: `wanted` is one valid `pollfd`, as stated.
+        unsafe { libc::poll(&mut wanted, 1, within.as_millis() as i32) > 0 }
+    }
+
+    fn read_output(&mut self) -> anyhow::Result<()> {
+        let mut buffer = [0; 8192];
+        let length = self
+            .output
+            .read(&mut buffer)
+            .context("cannot read from turbostat")?;
+        if length == 0 {
+            self.end_line();
+            match self.last_message.as_str() {
+                "" => bail!("turbostat stopped without saying why"),
+                message => bail!("turbostat stopped: {message}"),
+            }
+        }
+        self.bytes_in_sample += length;
+        ensure!(
+            self.bytes_in_sample <= MOST_BYTES_PER_SAMPLE,
+            "turbostat prints without end"
+        );
+        self.log
+            .write_all(&buffer[..length])
+            .context("cannot write turbostat's log")?;
+        for &byte in &buffer[..length] {
+            match byte {
+                b'\n' => self.end_line(),
+                _ => self.unfinished_line.push(byte),
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) {
+        let line = String::from_utf8_lossy(&self.unfinished_line).into_owned();
+        self.unfinished_line.clear();
+        let is_figure = |word: &str| word == "-" || word.parse::<f64>().is_ok();
+        let words: Vec<&str> = line.split_whitespace().collect();
+        match words[..] {
+            [] => {}
+            [first, ..] if first.ends_with(':') => self.last_message = line,
+            _ if words.iter().any(|word| HEADER_WORDS.contains(word)) => self.header = Some(line),
+            [first, ..] if self.header.is_some() && is_figure(first) => self.row = Some(line),
+            _ => self.last_message = line,
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.guard.fire();
+        // In case the guard itself was killed. A set-user-id turbostat may refuse; then do not hang.
+        if self.turbostat.kill().is_ok() {
+            let _ = self.turbostat.wait();
+        }
+    }
+}
