@@ -1,6 +1,95 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! `spinwatt loops`: every way of waiting, and why any cannot run here.
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use std::io::{self, Write};
+
+use anyhow::Context;
+use serde::Serialize;
+use spinwatt_loops::{Entry, HINT, Loop, Spec, catalog, plugin_support};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print a JSON list with name, example, summary, available, reason and does_not_wait
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    name: &'static str,
+    example: &'static str,
+    summary: &'static str,
+    available: bool,
+    /// Why it is unavailable.
+    reason: Option<String>,
+    /// Offered, but returns at once.
+    does_not_wait: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let listings: Vec<_> = catalog().iter().map(examine).collect::<Result<_, _>>()?;
+    let text = if args.json {
+        serde_json::to_string_pretty(&listings)?
+    } else {
+        table(&listings)
+    };
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write the list"),
+    }
+}
+
+fn examine(entry: &'static Entry) -> anyhow::Result<Listing> {
+    let spec: Spec = entry.example.parse()?;
+    let does_not_wait = match spec.plugin_path() {
+        Some(_) => plugin_support().map(|()| false),
+        None => Loop::new(&spec).map(|wait_loop| wait_loop.does_not_wait()),
+    };
+    Ok(Listing {
+        name: entry.name(),
+        example: entry.example,
+        summary: entry.summary,
+        available: does_not_wait.is_ok(),
+        reason: does_not_wait.as_ref().err().map(ToString::to_string),
+        does_not_wait: does_not_wait.unwrap_or(false),
+    })
+}
+
+fn table(listings: &[Listing]) -> String {
+    let width = listings
+        .iter()
+        .map(|listing| listing.example.len())
+        .max()
+        .unwrap_or(0);
+    let rows = |available: bool| -> String {
+        let chosen = listings
+            .iter()
+            .filter(|listing| listing.available == available);
+        chosen
+            .map(
+                |Listing {
+                     example,
+                     summary,
+                     reason,
+                     does_not_wait,
+                     ..
+                 }| {
+                    let remark = match reason {
+                        Some(reason) => format!(" ({reason})"),
+                        None if *does_not_wait => {
+                            " (does not wait here: it returns at once)".to_owned()
+                        }
+                        None => String::new(),
+                    };
+                    format!("  {example:width$}  {summary}{remark}\n")
+                },
+            )
+            .collect()
+    };
+    format!(
+        "Available here:\n{}\nUnavailable here:\n{}\n\
+         Join stages with + and give each but the last a budget, as a time or a number of checks:\n  \
+         {HINT}:2us+futex    {HINT}:1000x+sched_yield:1x    '{HINT}:{{1,10,100}}us+futex'",
+        rows(true),
+        rows(false),
+    )
 }

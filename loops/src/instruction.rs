@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use crate::arch::{self, Features, Routine, Routines};
 use crate::catalog::Name;
-use crate::spec::Argument;
+use crate::spec::{Argument, MAX_BURST};
 use crate::stage::Limit;
 use crate::{Unavailable, clock};
 
 /// Within the kernel's default `umwait` limit of 100,000 ticks, for a TSC of up to 5 GHz.
 const PROBE_TIME: Duration = Duration::from_micros(20);
 const PROBES: usize = 31;
+
+/// A slice holds at least one of the longest burst.
+const HINTS_PER_SLICE: u64 = MAX_BURST;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Instruction {
@@ -52,7 +55,7 @@ impl Instruction {
             Limit::Ticks(ticks) => {
                 self.call(self.routines.timed, word, seen, arch::ticks() + ticks)
             }
-        }
+        };
     }
 
     /// One step, whatever the word holds, except that a monitor does not wait on a changed word.
@@ -61,19 +64,30 @@ impl Instruction {
         self.call(self.routines.once, word, seen, deadline_ticks);
     }
 
-    /// The instruction as it is after that many steps of a doubling burst.
+    /// Goes on checking and stepping from where it left off, for at most `checks` and at most one
+    /// slice. Returns the checks made. Only for hints.
     #[inline]
-    pub fn after(mut self, steps: u64) -> Instruction {
-        self.size = self
-            .size
-            .saturating_mul(1 << steps.min(32))
-            .min(self.max_size);
-        self
+    pub fn resume_for(&mut self, word: &AtomicU32, seen: u32, checks: u64) -> u64 {
+        let checks = checks.min(HINTS_PER_SLICE >> self.max_size.ilog2());
+        let checks_left;
+        (checks_left, self.size) = self.call(self.routines.counted, word, seen, checks);
+        checks - checks_left
+    }
+
+    /// Goes on checking and stepping from where it left off, up to the deadline.
+    #[inline]
+    pub fn resume_until(&mut self, word: &AtomicU32, seen: u32, deadline_ticks: u64) {
+        (_, self.size) = self.call(self.routines.timed, word, seen, deadline_ticks);
+    }
+
+    /// Whether it keeps the core awake, as `pause` does.
+    pub fn is_hint(&self) -> bool {
+        self.routines.unrolled.is_some()
     }
 
     /// Whether only a store, an interrupt or a deadline ends its step.
     pub fn is_open_ended(&self) -> bool {
-        self.routines.unrolled.is_none() && self.requested.is_none()
+        !self.is_hint() && self.requested.is_none()
     }
 
     pub fn has_fixed_step(&self) -> bool {
@@ -101,8 +115,7 @@ impl Instruction {
 
     /// Whether it should put the core to sleep, and on a quiet word does not.
     pub fn does_not_wait(&self) -> bool {
-        self.routines.unrolled.is_none()
-            && *self.routines.returns_at_once.get_or_init(|| self.probe())
+        !self.is_hint() && *self.routines.returns_at_once.get_or_init(|| self.probe())
     }
 
     fn probe(&self) -> bool {
@@ -136,7 +149,7 @@ impl Instruction {
     }
 
     #[inline]
-    fn call(&self, routine: Routine, word: &AtomicU32, seen: u32, limit: u64) {
+    fn call(&self, routine: Routine, word: &AtomicU32, seen: u32, limit: u64) -> (u64, u64) {
         // SAFETY: `Features::routines` gives out only routines whose instruction this CPU has, and
         // the empty loop needs none.
         unsafe { routine(word, seen, limit, self.size, self.max_size) }

@@ -69,7 +69,7 @@ impl Loop {
         }
     }
 
-    /// The loop one step at a time, for a word of your own such as a lock. Loops that sleep until a
+    /// The loop a piece at a time, for a word of your own such as a lock. Loops that sleep until a
     /// [`Notifier`] wakes them (`futex`, condition variables, parking, plugins) have none.
     pub fn backoff(&self) -> Option<Backoff> {
         Backoff::new(&self.program)

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 
 /// `(word, seen, limit, size, max_size)`. `limit` is a number of checks, a deadline in ticks or a
-/// number of rounds. `size` is the length of a step: instructions in a burst, or ticks.
+/// number of rounds. `size` is the length of a step: instructions in a burst, or ticks. Returns the
+/// checks left and the size of the next step.
 ///
 /// Calling one is sound only on a CPU that has its instruction.
-pub(crate) type Routine = unsafe fn(&AtomicU32, u32, u64, u64, u64);
+pub(crate) type Routine = unsafe fn(&AtomicU32, u32, u64, u64, u64) -> (u64, u64);
 
 /// Steps in each round of [`Routines::unrolled`].
 pub(crate) const UNROLL: u64 = 64;

@@ -14,6 +14,9 @@ pub use error::SpecError;
 use crate::catalog::Name;
 use crate::format_duration;
 
+/// The most instructions between two checks.
+pub(crate) const MAX_BURST: u64 = 4096;
+
 /// The description of a loop, valid on any host. It prints in one canonical spelling.
 ///
 /// ```

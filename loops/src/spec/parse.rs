@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::error::shown;
-use super::{Argument, Budget, SpecError, StageSpec};
+use super::{Argument, Budget, MAX_BURST, SpecError, StageSpec};
 use crate::catalog::{Entry, Name, Takes, catalog};
 use crate::{DurationError, format_duration, parse_duration};
 
@@ -11,7 +11,6 @@ pub(super) const PLUGIN_PREFIX: &str = "plugin=";
 
 const MAX_TEXT_BYTES: usize = 4096;
 const MAX_STAGES: usize = 16;
-const MAX_BURST: u64 = 4096;
 const MAX_CHECKS: u64 = 1_000_000_000_000;
 const MAX_STEP: Duration = Duration::from_secs(1);
 const MAX_BUDGET: Duration = Duration::from_secs(60);

@@ -26,18 +26,19 @@ macro_rules! routine {
     };
     (fn $name:ident, $($line:expr),*) => {
         #[inline(never)]
-        pub(crate) unsafe fn $name(word: &std::sync::atomic::AtomicU32, seen: u32, limit: u64, size: u64, max_size: u64) {
+        pub(crate) unsafe fn $name(word: &std::sync::atomic::AtomicU32, seen: u32, mut limit: u64, mut size: u64, max_size: u64) -> (u64, u64) {
             // SAFETY: the caller has checked that the CPU has the instruction. The only memory access
             // is an aligned, so atomic, load of `word`, and every register written is declared.
             unsafe {
                 std::arch::asm!(
                     $($line,)* "9:",
                     in("x0") word.as_ptr(), in("w1") seen,
-                    inout("x2") limit => _, inout("x3") size => _, in("x4") max_size,
+                    inout("x2") limit, inout("x3") size, in("x4") max_size,
                     out("x5") _, out("x6") _,
                     options(nostack),
                 );
             }
+            (limit, size)
         }
     };
 }

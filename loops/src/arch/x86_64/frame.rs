@@ -27,18 +27,19 @@ macro_rules! routine {
     };
     (fn $name:ident, $($line:expr),*) => {
         #[inline(never)]
-        pub(crate) unsafe fn $name(word: &std::sync::atomic::AtomicU32, seen: u32, limit: u64, size: u64, max_size: u64) {
+        pub(crate) unsafe fn $name(word: &std::sync::atomic::AtomicU32, seen: u32, mut limit: u64, mut size: u64, max_size: u64) -> (u64, u64) {
             // SAFETY: the caller has checked that the CPU has the instruction. The only memory access
             // is an aligned, so atomic, load of `word`, and every register written is declared.
             unsafe {
                 std::arch::asm!(
                     $($line,)* "9:",
                     in("rdi") word.as_ptr(), in("esi") seen,
-                    inout("r8") limit => _, inout("r9") size => _, in("r10") max_size,
+                    inout("r8") limit, inout("r9") size, in("r10") max_size,
                     out("rax") _, out("rcx") _, out("rdx") _, out("r11") _,
                     options(nostack),
                 );
             }
+            (limit, size)
         }
     };
 }
