@@ -1,7 +1,8 @@
 //! Every read of `/sys` and `/proc` goes through one root, so that a recorded host reads like a live one.
 
-use std::fs::{self, File};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -31,7 +32,11 @@ impl Root {
     /// The file's text, trimmed. Firmware strings need not be UTF-8, so odd bytes are replaced.
     pub fn read(&self, relative: impl AsRef<Path>) -> io::Result<String> {
         let mut bytes = Vec::with_capacity(4096);
-        File::open(self.path(relative))?
+        // A FIFO in a recorded tree must not hang us.
+        OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(self.path(relative))?
             .take(LARGEST_FILE_BYTES)
             .read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);

@@ -10,6 +10,7 @@ pub(super) fn microarchitecture(
 ) -> Option<&'static str> {
     match (vendor, family) {
         ("GenuineIntel", 6) => intel_family_6(model, stepping),
+        ("GenuineIntel", 18) if matches!(model, 1 | 3) => Some("Nova Lake"),
         ("GenuineIntel", 19) if model == 1 => Some("Diamond Rapids"),
         ("AuthenticAMD", _) => amd(family, model),
         ("HygonGenuine", 0x18) => Some("Dhyana"),
@@ -47,7 +48,8 @@ fn intel_family_6(model: u32, stepping: Option<u32>) -> Option<&'static str> {
         (0xAA | 0xAC, _) => "Meteor Lake",
         (0xB5 | 0xC5 | 0xC6, _) => "Arrow Lake",
         (0xBD, _) => "Lunar Lake",
-        (0xCC, _) => "Panther Lake",
+        (0xCC | 0xE5, _) => "Panther Lake",
+        (0xD5, _) => "Wildcat Lake",
         (0x37 | 0x4A | 0x4D | 0x5A, _) => "Silvermont",
         (0x4C | 0x75, _) => "Airmont",
         (0x5C | 0x5F, _) => "Goldmont",
@@ -70,7 +72,8 @@ fn amd(family: u32, model: u32) -> Option<&'static str> {
         (0x17, 0x30..=0x4F | 0x60..=0x7F | 0x90..=0x91 | 0xA0..=0xAF) => "Zen 2",
         (0x19, 0x00..=0x0F | 0x20..=0x5F) => "Zen 3",
         (0x19, 0x10..=0x1F | 0x60..=0xAF) => "Zen 4",
-        (0x1A, 0x00..=0x2F | 0x40..=0x4F | 0x60..=0x7F) => "Zen 5",
+        (0x1A, 0x00..=0x2F | 0x40..=0x4F | 0x60..=0x7F | 0xD0..=0xD7) => "Zen 5",
+        (0x1A, 0x50..=0x5F | 0x80..=0xAF | 0xC0..=0xCF | 0xD8..=0xEF) => "Zen 6",
         _ => return None,
     })
 }
