@@ -112,3 +112,43 @@ impl Waiter {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::{ping_pong, wait_loop};
+
+    #[test]
+    fn the_sequence_wraps_in_the_word_and_in_the_result() {
+        for text in ["spin", "futex", "std-condvar"] {
+            for start in [(1 << 31) - 50, u32::MAX - 50] {
+                let (mut notifier, mut waiter) = wait_loop(text).channel();
+                notifier.published = start << 1;
+                notifier.line.0.store(start << 1, Ordering::Relaxed);
+                waiter.sequence = start;
+                ping_pong::play_from(start, notifier, move || waiter.wait(), 100, None);
+            }
+        }
+    }
+
+    #[test]
+    fn signals_that_pile_up_are_merged() {
+        let (mut notifier, mut waiter) = wait_loop("futex").channel();
+        (0..5).for_each(|_| notifier.notify());
+        assert_eq!(waiter.wait(), 5);
+    }
+
+    #[test]
+    fn the_word_has_a_line_to_itself() {
+        let (notifier, _) = wait_loop("spin").channel();
+        assert_eq!(notifier.line.0.as_ptr().addr() % 128, 0);
+        assert_eq!(size_of::<Line>(), 128);
+    }
+
+    #[test]
+    fn only_a_loop_that_can_sleep_on_the_word_pays_for_a_swap() {
+        let swaps = |text| wait_loop(text).channel().0.sleeps_on_word;
+        assert!(!swaps("spin") && !swaps("spin:2us+sched_yield") && !swaps("sleep=1ms"));
+        assert!(swaps("futex") && swaps("spin:2us+futex") && swaps("futex:1ms+spin"));
+    }
+}

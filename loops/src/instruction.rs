@@ -115,11 +115,15 @@ impl Instruction {
 
     /// Whether it should put the core to sleep, and on a quiet word does not.
     pub fn does_not_wait(&self) -> bool {
-        !self.is_hint() && *self.routines.returns_at_once.get_or_init(|| self.probe())
+        !self.is_hint()
+            && *self
+                .routines
+                .returns_at_once
+                .get_or_init(|| self.returns_at_once(PROBE_TIME))
     }
 
-    fn probe(&self) -> bool {
-        let asked_ticks = clock::to_ticks(PROBE_TIME);
+    pub fn returns_at_once(&self, asked: Duration) -> bool {
+        let asked_ticks = clock::to_ticks(asked);
         let probe = Instruction {
             size: asked_ticks,
             ..*self

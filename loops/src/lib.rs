@@ -42,6 +42,8 @@ mod signal;
 mod spec;
 mod stage;
 mod step;
+#[cfg(test)]
+mod tests;
 mod unavailable;
 mod wait_loop;
 

@@ -114,20 +114,29 @@ fn look_up(name: &str) -> Result<&'static Entry, Fault<'_>> {
     if let Some(entry) = catalog().iter().find(|entry| entry.name() == name) {
         return Ok(entry);
     }
-    let lowercase = name.to_lowercase();
-    let nearest = catalog()
-        .iter()
-        .rev()
-        .map(|entry| (strsim::jaro_winkler(&lowercase, entry.name()), entry))
-        .filter(|(similarity, _)| *similarity > 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    let advice = match nearest {
-        // To Linux programmers "yield" is the system call, though `arm_yield` is spelt more like it.
-        _ if lowercase == "yield" => "did you mean `sched_yield`?".to_owned(),
-        Some((_, entry)) => format!("did you mean `{}`?", entry.example),
+    let advice = match nearest(&name.to_lowercase()) {
+        Some(entry) => format!("did you mean `{}`?", entry.example),
         None => "`spinwatt loops` lists them".to_owned(),
     };
     Err((name, format!("unknown loop `{}`; {advice}", shown(name))))
+}
+
+fn nearest(misspelt: &str) -> Option<&'static Entry> {
+    // To Linux programmers "yield" is the system call, though `arm_yield` is spelt more like it.
+    if misspelt == "yield" {
+        return Some(Name::SchedYield.entry());
+    }
+    // `tpause` is nearer to `tpause.c01` than to `pause`.
+    let similarity = |entry: &Entry| {
+        let family = split(entry.name(), '.').0;
+        strsim::jaro_winkler(misspelt, entry.name()).max(if family == misspelt { 1.0 } else { 0.0 })
+    };
+    // Reversed, so that the first listed wins a tie.
+    let candidates = catalog()
+        .iter()
+        .rev()
+        .filter(|entry| similarity(entry) > 0.7);
+    candidates.max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
 fn argument<'a>(entry: &Entry, text: &'a str) -> Result<Argument, Fault<'a>> {

@@ -64,3 +64,25 @@ impl Features {
         BTreeMap::from([("event_stream", event_stream.to_owned())])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_feature_bit_unlocks_only_its_own_instruction() {
+        let offered = |hwcap, hwcap2| {
+            [Name::Sb, Name::Wfet, Name::Wfe]
+                .map(|name| Features { hwcap, hwcap2 }.routines(name, false).is_ok())
+        };
+        assert_eq!(offered(!(1 << 29), !(1 << 31)), [false, false, true]);
+        assert_eq!(offered(1 << 29, 0), [true, false, true]);
+        assert_eq!(offered(0, 1 << 31), [false, true, true]);
+    }
+
+    #[test]
+    fn the_event_stream_is_recorded() {
+        let event_stream = |hwcap| Features { hwcap, hwcap2: 0 }.facts()["event_stream"].clone();
+        assert_eq!([event_stream(4), event_stream(!4)], ["on", "off"]);
+    }
+}

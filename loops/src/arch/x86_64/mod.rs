@@ -43,7 +43,7 @@ impl Features {
         )
     }
 
-    fn with_control(waitpkg: bool, mwaitx: bool, control: &Path) -> Features {
+    pub fn with_control(waitpkg: bool, mwaitx: bool, control: &Path) -> Features {
         let read = |file| {
             Some(
                 std::fs::read_to_string(control.join(file))

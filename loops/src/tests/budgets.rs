@@ -1,0 +1,83 @@
+//! Budgets, as the assembly loops and the system calls keep them.
+
+use std::sync::atomic::AtomicU32;
+use std::time::{Duration, Instant};
+
+use crate::arch::Features;
+use crate::program::Program;
+use crate::stage::Stage;
+use crate::{HINT, arch, kernel};
+
+fn stage(text: &str) -> Stage {
+    Program::new(&text.parse().unwrap(), &Features::detect(), None)
+        .unwrap()
+        .stages[0]
+}
+
+/// On a word that never changes. The shortest of several is the one that no other thread disturbed.
+fn shortest_run(text: &str) -> Duration {
+    let stage = stage(text);
+    let run = |_| {
+        let start = Instant::now();
+        stage.run(&AtomicU32::new(0), 0);
+        start.elapsed()
+    };
+    (0..50).map(run).min().unwrap()
+}
+
+#[test]
+fn a_time_budget_lasts_its_time_by_the_kernels_clock() {
+    for name in ["spin", HINT, &format!("{HINT}=1..64"), "select0"] {
+        let lasted_us = shortest_run(&format!("{name}:200us")).as_micros();
+        assert!(
+            (195..300).contains(&lasted_us),
+            "{name} lasted {lasted_us} us"
+        );
+    }
+}
+
+#[test]
+fn a_time_budget_cuts_a_sleep_short() {
+    for name in ["sleep=1s", "futex"] {
+        let lasted_us = shortest_run(&format!("{name}:1ms")).as_micros();
+        assert!(
+            (990..500_000).contains(&lasted_us),
+            "{name} lasted {lasted_us} us"
+        );
+    }
+}
+
+#[test]
+fn a_count_budget_takes_that_many_steps() {
+    assert!(shortest_run("sleep=300us:4x") >= Duration::from_micros(1200));
+    let [few, many] = [100, 100_000].map(|checks| shortest_run(&format!("{HINT}:{checks}x")));
+    assert!(many > few * 20, "{few:?} and {many:?}");
+}
+
+#[test]
+fn a_burst_doubles_at_every_check_up_to_its_limit() {
+    let routines = Features::detect().routines(arch::HINT, true).unwrap();
+    // SAFETY: every CPU has its architecture's usual hint.
+    let next_size = |checks| unsafe { (routines.counted)(&AtomicU32::new(0), 0, checks, 3, 20) }.1;
+    assert_eq!([1, 2, 3, 4].map(next_size), [6, 12, 20, 20]);
+}
+
+#[test]
+fn a_coarse_tick_wakes_only_on_its_multiples() {
+    let tick = Duration::from_millis(50);
+    let stage = stage("sleep.tick=50ms:1x");
+    let now_ns = || kernel::clock_time(libc::CLOCK_MONOTONIC).as_nanos();
+    let phases_ns = [0; 5].map(|_| {
+        // Off the tick, where a plain sleep of 50 ms would stay.
+        std::thread::sleep(tick * 3 / 4);
+        let before_ns = now_ns();
+        stage.run(&AtomicU32::new(0), 0);
+        let after_ns = now_ns();
+        assert!(after_ns / tick.as_nanos() > before_ns / tick.as_nanos());
+        after_ns % tick.as_nanos()
+    });
+    let on_the_tick = phases_ns
+        .iter()
+        .filter(|&&phase| phase < tick.as_nanos() / 3);
+    assert!(on_the_tick.count() >= 3, "{phases_ns:?}");
+}

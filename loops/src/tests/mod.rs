@@ -1,0 +1,18 @@
+//! Tests that need the crate's insides, or the strict ping-pong. None of this is in a normal build.
+
+mod budgets;
+#[cfg(target_arch = "x86_64")]
+mod emulated;
+#[cfg(target_arch = "x86_64")]
+mod emulator;
+mod every_loop;
+pub(crate) mod ping_pong;
+#[cfg(feature = "plugin")]
+mod plugins;
+mod protocol;
+
+use crate::Loop;
+
+pub(crate) fn wait_loop(text: &str) -> Loop {
+    Loop::new(&text.parse().unwrap()).unwrap()
+}
