@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::domain;
 use super::source::Origin;
-use crate::host::Host;
+use crate::host::{Host, Root};
 
 /// No CPU package comes near this. A faster step of a counter is a fault.
 const MAX_PART_WATTS: f64 = 2_000.0;
@@ -100,7 +100,7 @@ pub fn is_zen(host: &Host) -> bool {
 
 /// A sysfs attribute without its newline.
 pub fn attribute(path: &Path) -> Option<String> {
-    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+    Root::live().read(std::path::absolute(path).ok()?).ok()
 }
 
 /// The names and paths in a folder, sorted; nothing if it cannot be listed.

@@ -18,6 +18,7 @@ mod source;
 
 use std::time::Duration;
 
+pub use probe::RECORDED_DENIAL;
 pub use select::{Denied, NAMES, Request, Selection, Status, Trial, select, try_all};
 
 /// Measures the energy of one window at a time. Nothing allocates from `begin` to the end of `end`.

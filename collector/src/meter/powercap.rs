@@ -11,6 +11,7 @@ use crate::host::{Host, Root};
 
 /// Both show the same counters, so only the first that has a package is used.
 const CONTROL_TYPES: [&str; 2] = ["intel-rapl", "intel-rapl-mmio"];
+const EVERY_ZONE: &str = "/sys/class/powercap/*:*";
 /// Two views of one counter, read one after the other, differ by far less than this.
 const MIRROR_TOLERANCE_UJ: f64 = 20e6;
 
@@ -76,9 +77,9 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
         warnings,
         stated_period: None,
         patience: RAPL_PATIENCE,
-        access_command:
-            "sudo chmod a+r /sys/class/powercap/intel-rapl*:*/{energy_uj,max_energy_range_uj}"
-                .to_owned(),
+        access_command: format!(
+            "sudo chmod a+r {EVERY_ZONE}/energy_uj {EVERY_ZONE}/max_energy_range_uj"
+        ),
     })
 }
 

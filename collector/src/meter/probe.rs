@@ -6,8 +6,11 @@ use super::cadence::{self, Cadence};
 use super::channel::Channel;
 use super::gauge::Gauge;
 use super::hardware::Hardware;
-use super::layout::{Layout, Part, Quantity, Unusable};
+use super::layout::{Layout, Part, Quantity, Unusable, attribute};
 use super::source::{Origin, Source};
+
+/// In a recorded host, the text of a file that its recorder was not allowed to read.
+pub const RECORDED_DENIAL: &str = "(permission denied)";
 
 /// What became of one part: its source, and why it gives nothing now, if so.
 struct Opened {
@@ -85,11 +88,17 @@ pub fn open(name: &'static str, mut layout: Layout) -> Result<(Hardware, Vec<Str
 
 /// A recorded host has no running counters: its package files only have to hold possible values.
 pub fn check_recorded(layout: &Layout) -> Result<(), Unusable> {
-    let files = layout
-        .parts
-        .iter()
-        .filter(|part| part.is_package() && matches!(part.origin, Origin::Files(_)));
-    for part in files {
+    for part in layout.parts.iter().filter(|part| part.is_package()) {
+        let Origin::Files(files) = &part.origin else {
+            continue;
+        };
+        if attribute(&files[0]).is_some_and(|text| text == RECORDED_DENIAL) {
+            return Err(refusal(
+                part,
+                &io::ErrorKind::PermissionDenied.into(),
+                layout,
+            ));
+        }
         let mut source = open_part(part).map_err(|error| refusal(part, &error, layout))?;
         check_value(part, &mut source).map_err(Unusable::Missing)?;
     }

@@ -1,0 +1,204 @@
+//! Loads one core, and judges the meters by what they show.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::check::{Check, Verdict};
+use super::clocks;
+use super::load_test::{self, WINDOW, Window};
+use crate::host::{Host, allowed_cpus, set_affinity};
+use crate::meter::{Meter, Reading, package_watts};
+
+/// The default plan has six rounds, and takes a cell less the mean of two controls. Its 95% interval is
+/// this many standard deviations of one window: t(5) x sqrt(1 + 1/2) / sqrt(6).
+const INTERVAL_PER_DEVIATION: f64 = 2.571 * 0.5;
+const FEWEST_WINDOWS_FOR_NOISE: usize = 4;
+/// No core that goes from idle to spinning adds less.
+const SMALLEST_RISE_WATTS: f64 = 0.05;
+/// About what one further spinning core adds to a server, so noise above it hides most effects.
+const COARSE_WATTS: f64 = 0.5;
+const AGREEMENT: f64 = 0.03;
+const SLOW_PERIOD: Duration = Duration::from_millis(20);
+
+/// Watts are those of the loaded core's package, except in `busy_watts_by_meter`, which adds all packages.
+#[derive(Default, Serialize)]
+pub struct Figures {
+    update_period_s: Option<f64>,
+    idle_watts: Option<f64>,
+    busy_watts: Option<f64>,
+    resolvable_watts: Option<f64>,
+    busy_watts_by_meter: BTreeMap<&'static str, f64>,
+}
+
+/// `meters` starts with the one that `measure` would use.
+pub fn run(
+    host: &Host,
+    mut meters: Vec<Box<dyn Meter>>,
+    deadline: Instant,
+    checks: &mut Vec<Check>,
+) -> Result<Figures> {
+    let allowed = allowed_cpus()?;
+    let (lead_cpu, others) = (allowed[0], &allowed[1..]);
+    set_affinity(&[lead_cpu])?;
+    checks.push(clocks::check(lead_cpu, others)?);
+    let mut figures = Figures::default();
+    if let Some(period) = meters.first().map(|meter| meter.update_period()) {
+        let windows = load_test::run(&mut meters, deadline);
+        let socket = host.topology.cpu(lead_cpu).map(|cpu| cpu.socket);
+        let [idle, busy] = [false, true].map(|is_busy| socket_watts(&windows, is_busy, socket));
+        figures.update_period_s = Some(period.as_secs_f64());
+        (figures.idle_watts, figures.busy_watts) = (mean(&idle), mean(&busy));
+        figures.resolvable_watts = deviation(&busy).map(|watts| INTERVAL_PER_DEVIATION * watts);
+        for (index, meter) in meters.iter().enumerate() {
+            let busy = windows.iter().filter(|window| window.is_busy);
+            let watts: Vec<_> = busy
+                .filter_map(|window| package_watts(&window.readings[index]))
+                .collect();
+            figures
+                .busy_watts_by_meter
+                .extend(mean(&watts).map(|watts| (meter.name(), watts)));
+        }
+        checks.extend([updates(period), moves(&figures, &windows)]);
+        checks.extend(
+            [
+                faults(&windows),
+                resolution(&figures),
+                agreement(meters[0].name(), &figures),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+    }
+    set_affinity(&allowed)?;
+    Ok(figures)
+}
+
+fn socket_watts(windows: &[Window], is_busy: bool, socket: Option<u32>) -> Vec<f64> {
+    let of_socket = |window: &Window| {
+        let is_ours = |reading: &&Reading| reading.socket.is_none() || reading.socket == socket;
+        package_watts(&Vec::from_iter(
+            window.readings[0].iter().filter(is_ours).cloned(),
+        ))
+    };
+    windows
+        .iter()
+        .filter(|window| window.is_busy == is_busy)
+        .filter_map(of_socket)
+        .collect()
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+fn deviation(values: &[f64]) -> Option<f64> {
+    let mean = mean(values).filter(|_| values.len() >= FEWEST_WINDOWS_FOR_NOISE)?;
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    Some((squares / (values.len() - 1) as f64).sqrt())
+}
+
+fn updates(period: Duration) -> Check {
+    let finding = format!(
+        "The meter updates every {:.1} ms.",
+        period.as_secs_f64() * 1e3
+    );
+    if period > SLOW_PERIOD {
+        Verdict::Note.of(
+            "meter_updates",
+            format!("{finding} `measure` will lengthen its windows to match."),
+        )
+    } else {
+        Verdict::Ok.of("meter_updates", finding)
+    }
+}
+
+fn moves(figures: &Figures, windows: &[Window]) -> Check {
+    const NAME: &str = "meter_moves";
+    let (Some(idle), Some(busy)) = (figures.idle_watts, figures.busy_watts) else {
+        return match windows.len() {
+            0 | 1 => Verdict::Note.of(
+                NAME,
+                "Not tested: the meter is too slow for a test of ten seconds.",
+            ),
+            _ => Verdict::Fail.of(
+                NAME,
+                "The meter gave no energy for the loaded core's package.",
+            ),
+        };
+    };
+    let finding = format!("The package draws {idle:.2} W idle and {busy:.2} W with one core busy.");
+    if busy - idle > SMALLEST_RISE_WATTS.max(figures.resolvable_watts.unwrap_or(0.0)) {
+        Verdict::Ok.of(NAME, finding)
+    } else {
+        let causes =
+            "the host is busy, or at its power limit, or this meter does not measure the CPU";
+        Verdict::Warn.of(NAME, format!("{finding} That is no clear rise: {causes}."))
+    }
+}
+
+fn faults(windows: &[Window]) -> Option<Check> {
+    let spoilt: Vec<_> = windows
+        .iter()
+        .filter(|window| package_watts(&window.readings[0]).is_none())
+        .collect();
+    let readings = spoilt.iter().flat_map(|window| &window.readings[0]);
+    let empty = readings.filter(|reading| reading.domain == "package" && reading.joules.is_none());
+    let flags: BTreeSet<_> = empty
+        .flat_map(|reading| reading.flags.iter().copied())
+        .collect();
+    let finding = format!(
+        "{} of {} windows had no energy: {}.",
+        spoilt.len(),
+        windows.len(),
+        Vec::from_iter(flags).join(", ")
+    );
+    (!spoilt.is_empty()).then(|| Verdict::Warn.of("meter_faults", finding))
+}
+
+fn resolution(figures: &Figures) -> Option<Check> {
+    let watts = figures.resolvable_watts?;
+    let finding =
+        format!("The default plan can resolve about {watts:.3} W, summed over its waiters.");
+    Some(if watts < COARSE_WATTS {
+        Verdict::Ok.of("resolution", finding)
+    } else {
+        let advice = format!("{finding} Quiet the host, or measure for longer.");
+        Verdict::Warn.of("resolution", advice).fix(format!(
+            "spinwatt measure --rounds 20 --window {}ms",
+            (3 * WINDOW).as_millis()
+        ))
+    })
+}
+
+fn agreement(chosen: &str, figures: &Figures) -> Option<Check> {
+    const NAME: &str = "meters_agree";
+    let by_meter = &figures.busy_watts_by_meter;
+    let reference = by_meter.get(chosen)?;
+    let others = by_meter.iter().filter(|(name, _)| **name != chosen);
+    let Some(distance) = others
+        .map(|(_, watts)| (watts / reference - 1.0).abs())
+        .reduce(f64::max)
+    else {
+        return Some(Verdict::Note.of(NAME, "Not tested: no second meter gave readings."));
+    };
+    let each: Vec<_> = by_meter
+        .iter()
+        .map(|(name, watts)| format!("{name} {watts:.2} W"))
+        .collect();
+    let finding = format!(
+        "With one core busy: {}, {:.1}% apart.",
+        each.join(", "),
+        distance * 100.0
+    );
+    Some(if distance <= AGREEMENT {
+        Verdict::Ok.of(NAME, finding)
+    } else {
+        Verdict::Warn.of(
+            NAME,
+            format!("{finding} They cover different parts, or one is wrong."),
+        )
+    })
+}

@@ -1,0 +1,86 @@
+//! The report for a terminal.
+
+use super::Report;
+use super::check::Verdict;
+use crate::host::Host;
+
+const WIDTH: usize = 100;
+
+pub fn render(report: &Report) -> String {
+    let mut lines = vec![
+        report.host.cpu_model.clone(),
+        identity(&report.host),
+        String::new(),
+        "Meters".to_owned(),
+    ];
+    for meter in &report.meters {
+        lines.extend(row(
+            if meter.status.usable { "yes" } else { "no" },
+            meter.status.name,
+            &meter.status.reason,
+        ));
+    }
+    lines.extend([String::new(), "Checks".to_owned()]);
+    for check in &report.checks {
+        let verdict = match check.status {
+            Verdict::Ok => "ok",
+            Verdict::Note => "note",
+            Verdict::Warn => "WARN",
+            Verdict::Fail => "FAIL",
+        };
+        lines.extend(row(verdict, check.name, &check.finding));
+        // Commands stay on one line each, to be pasted.
+        lines.extend(
+            check
+                .fix
+                .iter()
+                .map(|line| format!("{}  {line}", margin("", ""))),
+        );
+    }
+    if report.self_test.is_none() {
+        lines.extend([
+            String::new(),
+            "This host is a recording: whether its meters move was not tested.".to_owned(),
+        ]);
+    }
+    // A recording is someone else's text, and must not drive the terminal.
+    lines
+        .iter()
+        .map(|line| line.replace(char::is_control, " ") + "\n")
+        .collect()
+}
+
+fn identity(host: &Host) -> String {
+    let count = |number: usize, noun: &str| {
+        format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    };
+    let facts = [
+        host.microarchitecture.clone(),
+        Some(host.cpu_id.clone()),
+        Some(count(host.sockets, "socket")),
+        Some(count(host.cores, "core")),
+        Some(count(host.cpus, "CPU")),
+        host.kernel
+            .as_ref()
+            .map(|release| format!("Linux {release}")),
+    ];
+    Vec::from_iter(facts.into_iter().flatten()).join(", ")
+}
+
+fn margin(verdict: &str, name: &str) -> String {
+    format!("  {verdict:<6}{name:<16}")
+}
+
+fn row(verdict: &str, name: &str, text: &str) -> Vec<String> {
+    let (first, rest) = (margin(verdict, name), margin("", ""));
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(&first)
+        .subsequent_indent(&rest);
+    let options = options
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options)
+        .into_iter()
+        .map(Into::into)
+        .collect()
+}

@@ -1,0 +1,139 @@
+//! Settings that shape a result. Each check is silent on a host that lacks its setting.
+
+use super::check::{Check, Verdict};
+use crate::host::{CPU_DIR, Host, Root};
+
+pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
+    let all = [
+        clocksource,
+        governor,
+        turbo,
+        smt,
+        idle_states,
+        umwait,
+        power_limit,
+    ];
+    all.iter().filter_map(|check| check(root, host)).collect()
+}
+
+fn set(file: &str, value: &str) -> String {
+    format!("echo {value} | sudo tee /{file}")
+}
+
+fn clocksource(root: &Root, host: &Host) -> Option<Check> {
+    const NAME: &str = "clocksource";
+    const FOLDER: &str = "sys/devices/system/clocksource/clocksource0";
+    let current = host.clocksource.as_deref()?;
+    if ["tsc", "arch_sys_counter"].contains(&current) {
+        return Some(Verdict::Ok.of(
+            NAME,
+            format!("The kernel trusts the CPU's own counter ({current})."),
+        ));
+    }
+    let finding = format!(
+        "The kernel keeps time with {current}, so the CPUs' own counters may disagree and spoil latency."
+    );
+    let check = Verdict::Warn.of(NAME, finding);
+    let available = root
+        .read(format!("{FOLDER}/available_clocksource"))
+        .unwrap_or_default();
+    Some(if available.split_whitespace().any(|name| name == "tsc") {
+        check.fix(set(&format!("{FOLDER}/current_clocksource"), "tsc"))
+    } else {
+        check.fix("sudo dmesg | grep -i clocksource")
+    })
+}
+
+fn governor(_: &Root, host: &Host) -> Option<Check> {
+    Some(match host.governor.as_deref()? {
+        "performance" => Verdict::Ok.of("governor", "The frequency governor is performance."),
+        other => Verdict::Note
+            .of("governor", format!("The governor is {other}: frequency follows load, so a loop that sleeps also runs slower."))
+            .fix("sudo spinwatt measure --governor performance"),
+    })
+}
+
+fn turbo(root: &Root, host: &Host) -> Option<Check> {
+    if !host.turbo? {
+        return Some(Verdict::Ok.of("turbo", "Turbo is off."));
+    }
+    let switches = [("intel_pstate/no_turbo", "1"), ("cpufreq/boost", "0")];
+    let switch = switches
+        .into_iter()
+        .find(|(file, _)| root.path(CPU_DIR).join(file).exists());
+    let (file, off) = switch.unwrap_or(("cpufreq/policy*/boost", "0"));
+    let check = Verdict::Note.of(
+        "turbo",
+        "Turbo is on: frequency and power depend on temperature and on the other cores.",
+    );
+    Some(check.fix(set(&format!("{CPU_DIR}/{file}"), off)))
+}
+
+fn smt(_: &Root, host: &Host) -> Option<Check> {
+    let finding = "SMT is on: other work on a waiter's sibling changes its latency. `--placement smt` needs it on.";
+    host.smt.then(|| {
+        Verdict::Note
+            .of("smt", finding)
+            .fix(set(&format!("{CPU_DIR}/smt/control"), "off"))
+    })
+}
+
+fn idle_states(root: &Root, host: &Host) -> Option<Check> {
+    const NAME: &str = "idle_states";
+    if host.idle_driver.as_deref() == Some("none") {
+        return Some(Verdict::Note.of(
+            NAME,
+            "No idle driver is loaded: a sleeping waiter reaches no deep idle state.",
+        ));
+    }
+    let folder = format!("{CPU_DIR}/cpu{}/cpuidle", host.topology.cpus[0].id);
+    let (mut enabled, mut disabled) = (Vec::new(), Vec::new());
+    for state in root.list(&folder) {
+        let number = |file| root.value::<u64>(format!("{folder}/{state}/{file}"));
+        let Some(name) = root.value::<String>(format!("{folder}/{state}/name")) else {
+            continue;
+        };
+        match number("disable") {
+            Some(1..) => disabled.push(name),
+            _ => enabled.extend(number("latency").map(|latency_us| (latency_us, name))),
+        }
+    }
+    if !disabled.is_empty() {
+        let finding = format!(
+            "Disabled: {}. Sleeping will wake sooner and save less than on a default host.",
+            disabled.join(", ")
+        );
+        return Some(
+            Verdict::Note
+                .of(NAME, finding)
+                .fix(set(&format!("{CPU_DIR}/cpu*/cpuidle/state*/disable"), "0")),
+        );
+    }
+    let (latency_us, name) = enabled.into_iter().max()?;
+    Some(Verdict::Ok.of(
+        NAME,
+        format!("The deepest idle state is {name}, which takes up to {latency_us} us to leave."),
+    ))
+}
+
+fn umwait(root: &Root, _: &Host) -> Option<Check> {
+    let file = format!("{CPU_DIR}/umwait_control/enable_c02");
+    let finding = "C0.2 is switched off: `umwait` and `tpause` would enter C0.1 in its place.";
+    (root.value::<u8>(&file)? == 0)
+        .then(|| Verdict::Warn.of("umwait", finding).fix(set(&file, "1")))
+}
+
+/// A long-term limit under the rated power was lowered on purpose, by the firmware or an administrator.
+fn power_limit(root: &Root, _: &Host) -> Option<Check> {
+    root.list("sys/class/powercap").into_iter().find_map(|zone| {
+        let file = |name: &str| format!("sys/class/powercap/{zone}/{name}");
+        let package = root.value::<String>(file("name")).filter(|name| name.starts_with("package-"))?;
+        let limit_file = file("constraint_0_power_limit_uw");
+        let (limit_uw, rated_uw): (u64, u64) = (root.value(&limit_file)?, root.value(file("constraint_0_max_power_uw"))?);
+        (1..rated_uw).contains(&limit_uw).then(|| {
+            let (limit, rated) = (limit_uw as f64 / 1e6, rated_uw as f64 / 1e6);
+            let finding = format!("{package} is capped at {limit} W of its rated {rated} W. At the cap, all loops draw the same.");
+            Verdict::Warn.of("power_limit", finding).fix(set(&limit_file, &rated_uw.to_string()))
+        })
+    })
+}
