@@ -1,6 +1,10 @@
 """Builds `--host-root` trees, from the recordings of real hosts or from scratch."""
 
+import shlex
+import subprocess
 from pathlib import Path
+
+from support.command import require
 
 CPU = "sys/devices/system/cpu"
 
@@ -49,3 +53,11 @@ def build_tree(root, recorded, sysfs=(), cpuinfo=None):
 def recorded_host(root, recorded, name):
     sysfs, cpuinfo = RECORDED_HOSTS[name]
     return build_tree(root, recorded, [sysfs], cpuinfo)
+
+
+def mounted(binds):
+    """A `wrapper` under which each made-up folder of `{real: made_up}` hides the real one."""
+    can_unshare = subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode == 0
+    require(can_unshare, "needs root, to mount made-up sysfs folders in a namespace of their own")
+    mounts = [shlex.join(["mount", "--bind", str(made_up), real]) for real, made_up in binds.items()]
+    return ["unshare", "-m", "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "sh"]
