@@ -45,7 +45,7 @@ _DEFINITIONS = {
     "budget_checks": ("Spin budget", "checks", "The first stage's budget, if it is a count."),
     # How much stands behind the row
     "runs": ("Runs", "", "Runs pooled into the row."),
-    "rounds": ("Rounds", "", "Rounds with a window that was not dropped as noisy."),
+    "rounds": ("Rounds", "", "Rounds whose window was not dropped whole."),
     "windows": ("Windows", "", "Committed windows."),
     "windows_excluded": ("Windows excluded", "", "Those left out of at least one metric."),
     "flags": ("Flags", "", "What to know before using the row, joined by `;`."),
@@ -80,6 +80,8 @@ _DEFINITIONS = {
     "latency_ns": ("Latency", "ns", "Wakeup latency at that quantile."),
     "loop_a": ("Cheaper below", "", "The loop that is cheaper below `rate_hz`."),
     "loop_b": ("Cheaper above", "", "The loop that is cheaper above it."),
+    "rate_below_hz": ("Measured below", "Hz", "The nearest measured rate below the crossing."),
+    "rate_above_hz": ("Measured above", "Hz", "The nearest measured rate above it."),
     "ranked_by": ("Ranked by", "", "The column that stands for cost: net watts, or else CPU share."),
     # cost and pause_generations
     "ns_per_call": ("Time per call", "ns", "Wall time of one step, less the loop around it."),
@@ -111,7 +113,7 @@ _DEFINITIONS = {
     "measured": ("Measured", "", "The quantity that the rule names."),
     "unit": ("Unit", "", "The unit of `measured`."),
     # generations
-    "best_loop": ("Cheapest loop", "", "The loop that costs least at this rate, whatever its latency."),
+    "best_loop": ("Cheapest loop", "", "The quickest of the loops that tie for the least cost."),
     "best_net_watts_per_waiter": ("Its net power per waiter", "W", "That loop's `net_watts_per_waiter`."),
     "best_waiter_cpu_share": ("Its CPU share", "", "That loop's `waiter_cpu_share`."),
     "best_latency_p99_ns": ("Its p99 latency", "ns", "That loop's `latency_p99_ns`."),
@@ -120,7 +122,8 @@ _DEFINITIONS = {
 
 COLUMNS = {name: Column(*definition) for name, definition in _DEFINITIONS.items()}
 
-SETTINGS = ("core_type", "timer_slack_ns", "idle_latency_us", "governor", "policy")
+HOST_SETTINGS = ("timer_slack_ns", "idle_latency_us", "governor", "policy")
+SETTINGS = ("core_type", *HOST_SETTINGS)
 KEYS = {
     "wake": ("rate_hz", "waiters", "waker", "arrival", "placement", *SETTINGS),
     "cost": SETTINGS,

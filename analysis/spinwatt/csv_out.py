@@ -11,7 +11,8 @@ FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Missing values, empty text, NaN and infinities all become empty fields."""
-    pl.DataFrame([_printable(column) for column in frame.get_columns()]).write_csv(path)
+    text = pl.DataFrame([_printable(column) for column in frame.get_columns()]).write_csv()
+    path.write_bytes(text.encode())
 
 
 def _printable(column: pl.Series) -> pl.Series:

@@ -90,6 +90,8 @@ class Comparison:
     """The values of every table's `group` column, in the order of the command line."""
     reference: str
     """The group that ratios are taken to."""
+    manifests: list[dict[str, Any]] = field(repr=False)
+    """One for each row of the `runs` table."""
     findings: list[Finding] = field(repr=False)
     weaknesses: list[Weakness] = field(repr=False)
     strict: bool

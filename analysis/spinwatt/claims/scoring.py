@@ -1,0 +1,105 @@
+"""How a published claim gets its verdict from a measured interval."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from spinwatt.columns import HOST_SETTINGS, SETTINGS
+from spinwatt.flags import joined_flags
+from spinwatt.selection import by_setting, swept
+from spinwatt.stats.contrasts import renamed
+from spinwatt.words import Row, key_text, setting_text, with_interval
+
+HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
+
+
+class NotMeasured(Exception):
+    """The run lacks what a claim needs. The message says what."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    row: Row
+    """Has `measured`, its interval and `flags`."""
+    sentence: str
+    """What was measured, with `{}` for the value."""
+    obstacle: str | None = None
+    """Why the value, though worth showing, gives no verdict."""
+
+
+class Measurements:
+    """A run's tables, each cut down to the setting that is nearest to the host as it was found."""
+
+    def __init__(self, tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> None:
+        self.tables, self.manifest = tables, manifest
+        self.cpus = len(cpus) if isinstance(cpus := manifest.get("allowed_cpus"), list) else None
+
+    def cells(self, experiment: str, metric: str, **keys: object) -> pl.DataFrame:
+        """The rows that match `keys` and have `metric`, which is also named `measured`."""
+        if experiment not in self.tables:
+            raise NotMeasured(f"This run has no {experiment} experiment.")
+        table = self.tables[experiment]
+        wanted = [pl.col(k).is_in(v) if isinstance(v, list) else pl.col(k) == v for k, v in keys.items()]
+        rows = table.filter(pl.col(metric).is_not_null(), *wanted)
+        if rows.is_empty():
+            values = {k: " or ".join(v) if isinstance(v, list) else key_text(v) for k, v in keys.items()}
+            raise NotMeasured(
+                f"This run has no {metric} in {experiment} for {setting_text(values, list(keys))}."
+            )
+        settings = HOST_SETTINGS if experiment in ("storm", "pool") else SETTINGS
+        rows = by_setting(rows, settings)[0]
+        chosen = setting_text(rows.row(0, named=True), swept(table, settings))
+        return rows.with_columns(*renamed(metric, "measured"), setting=pl.lit(chosen))
+
+
+def contrast(
+    first: pl.DataFrame, second: pl.DataFrame, how: Callable[[str, str, str], list[pl.Expr]], *on: str
+) -> pl.DataFrame:
+    """`measured` of the first rows against that of the second rows that agree with them in `on`."""
+    on = (*on, *HOST_SETTINGS)
+    others = second.select(*on, *renamed("measured", "other"), other_flags="flags")
+    pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
+    pairs = pairs.with_columns(
+        *how("measured", "other", "measured"), joined_flags(pl.col("flags"), pl.col("other_flags"))
+    )
+    if not pairs["measured"].count():
+        raise NotMeasured("The cells to be compared were not measured alike or not precisely enough.")
+    return pairs.filter(pl.col("measured").is_not_null())
+
+
+@dataclass(frozen=True)
+class Claim:
+    claim_id: str
+    source: str
+    claim: str
+    rule: str
+    evidence: Callable[[Measurements], Evidence]
+    unit: str = ""
+    least: float = -math.inf
+    most: float = math.inf
+    """The range that the rule accepts."""
+
+    def score(self, measurements: Measurements) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in ("claim_id", "source", "claim", "rule", "unit")}
+        try:
+            evidence = self.evidence(measurements)
+        except NotMeasured as lack:
+            return row | {"verdict": UNTESTABLE, "reason": str(lack), "flags": ""}
+        verdict, why = (UNTESTABLE, evidence.obstacle) if evidence.obstacle else self._verdict(evidence.row)
+        found = evidence.sentence.replace("{}", with_interval(evidence.row, "measured", self.unit), 1)
+        setting = evidence.row["setting"] and f"Measured with {evidence.row['setting']}."
+        row |= {name: evidence.row[name] for name in ("measured", "measured_lo", "measured_hi", "flags")}
+        return row | {"verdict": verdict, "reason": " ".join(filter(None, [found, setting, why]))}
+
+    def _verdict(self, row: Row) -> tuple[str, str | None]:
+        low, high = row["measured_lo"], row["measured_hi"]
+        if low is None or high is None:
+            return UNTESTABLE, "One round gives no interval."
+        if self.least <= low and high <= self.most:
+            return HOLDS, None
+        if high < self.least or self.most < low:
+            return DOES_NOT_HOLD, None
+        return UNTESTABLE, "The interval lies on both sides of the rule's limit: more --rounds may decide."

@@ -1,0 +1,78 @@
+"""What `analyze`, `compare` and `advise` do."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from spinwatt import advice
+from spinwatt import compare as comparing
+from spinwatt.advice.wording import as_json, as_text, miss_text
+from spinwatt.analysis import load
+from spinwatt.cli.output_folder import merged_into, replaced_whole, set_aside_if_stale
+from spinwatt.csv_out import write_csv
+from spinwatt.errors import BadInput, Failure
+
+
+def analyze(arguments: Namespace) -> None:
+    run: Path = arguments.run
+    folder = run / "results"
+    retry = shlex.join(["spinwatt", "analyze", str(run), *["--strict"] * arguments.strict])
+    try:
+        with _explained(f"The measurement is safe in {run}. To try again: {retry}"):
+            results = load(run, strict=arguments.strict)
+            from spinwatt import present  # slow to import, and a bad run should fail at once
+
+            with replaced_whole(folder) as staging:
+                _write_tables(results.tables, staging)
+                present.write_results(results, staging)
+            summary = present.terminal_summary(results)
+    except Failure:
+        set_aside_if_stale(folder, run / "windows.csv")
+        raise
+    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
+
+
+def compare(arguments: Namespace) -> None:
+    folder: Path = arguments.out
+    with _explained("The runs are unchanged."):
+        with merged_into(folder) as staging:
+            comparison = comparing.compare(
+                arguments.runs, arguments.reference, arguments.p99, arguments.strict
+            )
+            from spinwatt import present
+
+            _write_tables(comparison.tables, staging)
+            present.write_comparison(comparison, staging)
+        summary = present.comparison_summary(comparison)
+    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
+
+
+def advise(arguments: Namespace) -> None:
+    results = load(arguments.run, strict=arguments.strict)
+    found = advice.advise(results, arguments.rate, arguments.p99, dict(arguments.where))
+    if arguments.json:
+        print(as_json(found, results), flush=True)
+    elif found.meets_target:
+        print(as_text(found, results))
+    if not found.meets_target:
+        raise Failure(miss_text(found))
+
+
+def _write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+
+
+@contextmanager
+def _explained(reassurance: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error) if isinstance(error, (Failure, OSError)) else f"{type(error).__name__}: {error}"
+        raise Failure(f"the analysis failed: {cause.strip()}\n{reassurance}") from error

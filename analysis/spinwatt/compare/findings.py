@@ -1,0 +1,90 @@
+"""A comparison's main results in plain words."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from spinwatt.columns import KEYS, column
+from spinwatt.compare.ratios import METRICS, is_energy
+from spinwatt.results import Finding
+from spinwatt.selection import first, highest, lowest
+from spinwatt.words import Row, amount, counted, energy_text, listed, setting_text, value_of, with_interval
+
+
+def comparison_findings(
+    tables: Mapping[str, pl.DataFrame], reference: str, p99_target_ns: float | None
+) -> list[Finding]:
+    found = []
+    if "generations" in tables:
+        found += [Finding("generations", text) for text in _generations(tables["generations"], p99_target_ns)]
+    for experiment in METRICS:
+        if experiment in tables:
+            found += [
+                Finding(experiment, text) for text in _changes(tables[experiment], experiment, reference)
+            ]
+    repeats = tables["runs"].group_by("group", maintain_order=True).len().filter(pl.col("len") > 1)
+    if len(repeats):
+        pools = listed(f"{runs} runs of {group}" for group, runs in repeats.iter_rows())
+        found.append(Finding("runs", f"Pooled as repeats, with their spread in the intervals: {pools}."))
+    return found
+
+
+def _generations(table: pl.DataFrame, p99_target_ns: float | None) -> Iterator[str]:
+    steps = table.unique("group", keep="first", maintain_order=True).drop_nulls("ns_per_call")
+    if len(steps):
+        yield f"One spin hint takes {listed(map(_step_text, steps.iter_rows(named=True)))}."
+
+    rates = table.drop_nulls("rate_hz").group_by("rate_hz").len()
+    shared = rates.filter(pl.col("len") == pl.col("len").max())["rate_hz"].sort()
+    if shared.is_empty():
+        return
+    rate_hz = shared[(len(shared) - 1) // 2]
+    rows, rate = table.filter(rate_hz=rate_hz), amount(rate_hz, "Hz")
+    if waiters := [_waiter_text(row) for row in rows.drop_nulls("latency_p50_ns").iter_rows(named=True)]:
+        yield f"At {rate}, the spin hint wakes in a median {listed(waiters)}."
+    winners = rows.group_by("best_loop", maintain_order=True).agg("group").iter_rows()
+    best = [f"{loop or 'none'} on {listed(groups, 4)}" for loop, groups in winners]
+    target = (
+        f" with a p99 of at most {amount(p99_target_ns, 'ns')}"
+        if p99_target_ns
+        else ", whatever its latency,"
+    )
+    yield f"At {rate}, the cheapest loop{target} is {'; '.join(best)}."
+
+
+def _step_text(row: Row) -> str:
+    cycles = "" if row["cycles_per_call"] is None else f" ({value_of(row, 'cycles_per_call')})"
+    return f"{value_of(row, 'ns_per_call')}{cycles} on {row['group']}"
+
+
+def _waiter_text(row: Row) -> str:
+    power = "" if row["net_watts_per_waiter"] is None else f" for {energy_text(row, 'net_watts_per_waiter')}"
+    return f"{value_of(row, 'latency_p50_ns')}{power} on {row['group']}"
+
+
+def _changes(table: pl.DataFrame, experiment: str, reference: str) -> Iterator[str]:
+    """For the experiment's first metric and its first of energy: how many cells differ, and which most."""
+    others = table.filter(pl.col("group") != reference)
+    for metric in (METRICS[experiment][0], next(filter(is_energy, METRICS[experiment]))):
+        name = f"{metric}_ratio"
+        compared = others.drop_nulls(name)
+        if compared.is_empty():
+            continue
+        resolved = compared.filter(f"{name}_resolved")
+        text = (
+            f"In {experiment}, {column(metric).label.lower()} differs measurably from that of {reference} "
+            f"in {len(resolved)} of {counted(len(compared), 'cell')}"
+        )
+        # By the end of the interval that is nearer to 1, so that noise does not pick the cell.
+        rise = highest(resolved.filter(pl.col(name) > 1), f"{name}_lo")
+        fall = lowest(resolved.filter(pl.col(name) < 1, pl.col(f"{name}_hi") > 0), f"{name}_hi")
+        row = rise or fall or first(resolved)
+        if rise and fall and rise[f"{name}_lo"] * fall[f"{name}_hi"] < 1:
+            row = fall
+        if row:
+            keys = [key for key in KEYS[experiment] if compared[key].n_unique() > 1]
+            where = f" at {setting_text(row, keys)}" if keys else ""
+            text += (
+                f". The clearest is {row['loop']} on {row['group']}{where}: {with_interval(row, name)} times"
+            )
+        yield f"{text}."

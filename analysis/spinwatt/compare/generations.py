@@ -1,0 +1,69 @@
+"""For each group and rate: what the spin hint costs there, and the loop that does best."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from spinwatt.columns import SETTINGS
+from spinwatt.flags import joined_flags
+from spinwatt.loop_names import HINTS
+from spinwatt.selection import by_setting, cheapest_tier, first
+from spinwatt.stats.intervals import bounds
+from spinwatt.tables.break_even import SETTING
+from spinwatt.tables.published import published_cycles
+from spinwatt.tables.wake import COSTS, ranked_by
+from spinwatt.words import Row, flags_of
+
+_OF_STEP = [end for name in ("ns_per_call", "cycles_per_call") for end in bounds(name)]
+_OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for end in bounds(name)]
+_OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
+_SCHEMA = (
+    dict.fromkeys(("group", "microarchitecture", "cpu_id", "meter"), pl.String())
+    | {"rate_hz": pl.Float64(), "loop": pl.String()}
+    | dict.fromkeys((*_OF_STEP, "published_cycles", *_OF_WAITER), pl.Float64())
+    | {"best_loop": pl.String()}
+    | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
+    | {"flags": pl.String()}
+)
+_IS_HINT = pl.col("loop").is_in(HINTS)
+
+
+def generations_table(tables: Mapping[str, pl.DataFrame], p99_target_ns: float | None) -> pl.DataFrame:
+    groups = tables["runs"].unique("group", keep="first", maintain_order=True).iter_rows(named=True)
+    rows = [row for group in groups for row in _rows(group, tables, p99_target_ns)]
+    return pl.DataFrame(rows, schema=_SCHEMA).with_columns(joined_flags(pl.col("flags")))
+
+
+def _rows(
+    group: Row, tables: Mapping[str, pl.DataFrame], p99_target_ns: float | None
+) -> Iterator[dict[str, Any]]:
+    cost, wake = (
+        tables[name].filter(group=group["group"]) if name in tables else None for name in ("cost", "wake")
+    )
+    step = first(by_setting(cost, SETTINGS)[0].filter(_IS_HINT)) if cost is not None and len(cost) else None
+    if wake is None or wake.is_empty():
+        if step:
+            yield _row(group, step, None, None)
+        return
+    for block in by_setting(wake, SETTING)[0].sort("rate_hz").partition_by("rate_hz", maintain_order=True):
+        meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
+        best = first(cheapest_tier(meeting, ranked_by(wake)))
+        yield _row(group, step, first(block.filter(_IS_HINT)), best) | {"rate_hz": block["rate_hz"][0]}
+
+
+def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> dict[str, Any]:
+    row = {name: group[name] for name in ("group", "microarchitecture", "cpu_id", "meter")}
+    flags = ["simulated"] if group["meter"] == "simulated" else []
+    if hint := step or waiter:
+        row["loop"] = hint["loop"]
+        row["published_cycles"] = published_cycles(hint["cpu_id"], hint["core_type"], hint["loop"])
+    if step:
+        row |= {end: step[end] for end in _OF_STEP}
+        flags += [flag for flag in flags_of(step) if flag != "unresolved"]
+    if waiter:
+        row |= {end: waiter[end] for end in _OF_WAITER}
+        flags += flags_of(waiter)
+    if best:
+        row |= {f"best_{end}": best[end] for end in ("loop", *_OF_BEST)}
+    return row | {"flags": ";".join(flags)}

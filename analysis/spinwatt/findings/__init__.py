@@ -1,0 +1,61 @@
+"""A run's main results in plain words. Every number here is also in a table."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import polars as pl
+
+from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS
+from spinwatt.columns import HOST_SETTINGS, SETTINGS
+from spinwatt.findings import classics
+from spinwatt.findings.wake import wake
+from spinwatt.results import Finding
+from spinwatt.selection import by_setting, swept
+from spinwatt.tables.break_even import SETTING
+from spinwatt.words import energy_text, setting_text
+
+MOST_SETTINGS = 4
+"""A wider sweep is better read in its table."""
+
+
+def findings(tables: Mapping[str, pl.DataFrame]) -> list[Finding]:
+    return [*_claims(tables), *_experiments(tables), *_idle(tables)]
+
+
+def _experiments(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:
+    # In storm and pool the core type is no setting: it follows from the number of threads.
+    writers: dict[str, tuple[Callable[[pl.DataFrame], Iterator[str]], Sequence[str]]] = {
+        "wake": (partial(wake, break_even=tables.get("break_even", pl.DataFrame())), SETTING),
+        "cost": (classics.cost, SETTINGS),
+        "neighbor": (classics.neighbor, SETTINGS),
+        "storm": (classics.storm, HOST_SETTINGS),
+        "pool": (classics.pool, HOST_SETTINGS),
+    }
+    for experiment, (sentences, keys) in writers.items():
+        if experiment not in tables:
+            continue
+        varying = swept(tables[experiment], keys)
+        for rows in by_setting(tables[experiment], keys)[:MOST_SETTINGS]:
+            setting = f"For {setting_text(rows.row(0, named=True), varying)}: " if varying else ""
+            yield from (Finding(experiment, f"{setting}{text}.") for text in sentences(rows))
+
+
+def _claims(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:
+    verdicts = tables["claims"]["verdict"].to_list() if "claims" in tables else []
+    holding, failing = verdicts.count(HOLDS), verdicts.count(DOES_NOT_HOLD)
+    if holding or failing:
+        yield Finding(
+            "claims",
+            f"Of {len(verdicts)} claims from the classic studies, {holding} "
+            f"{'holds' if holding == 1 else 'hold'} on this host, {failing} "
+            f"{'does' if failing == 1 else 'do'} not, and {len(verdicts) - holding - failing} "
+            "cannot be tested here.",
+        )
+
+
+def _idle(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:
+    if "idle" in tables:
+        varying = swept(tables["idle"], ["idle_latency_us", "governor"])
+        for row in tables["idle"].drop_nulls("package_watts").iter_rows(named=True):
+            setting = f" with {setting_text(row, varying)}" if varying else ""
+            yield Finding("idle", f"The idle package draws {energy_text(row, 'package_watts')}{setting}.")

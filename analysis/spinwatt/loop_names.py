@@ -1,0 +1,34 @@
+"""What a loop's canonical name says about it."""
+
+import re
+from typing import NamedTuple
+
+HINTS = ("pause", "isb")
+"""The instruction that a spin-wait hint compiles to, on x86-64 and on Arm64."""
+
+NS_PER_UNIT = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+_FIRST_BUDGET = re.compile(r"(?!plugin=)([^:+]+):(\d+(?:\.\d+)?)(ns|us|ms|s|x)(\+.*)")
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s)?")
+
+
+class Budget(NamedTuple):
+    loop_family: str | None
+    budget_ns: float | None
+    budget_checks: float | None
+
+
+def first_budget(loop: str) -> Budget:
+    """`pause:2us+futex` is the member of `pause:*+futex` that spins for 2000 ns."""
+    if not (match := _FIRST_BUDGET.fullmatch(loop)):
+        return Budget(None, None, None)
+    stage, number, unit, rest = match.groups()
+    family = f"{stage}:*{rest}"
+    if unit == "x":
+        return Budget(family, None, float(number))
+    return Budget(family, float(number) * NS_PER_UNIT[unit], None)
+
+
+def loop_order(loop: str) -> tuple[str, list[float], str]:
+    """Sorts by name, and loops that differ only in numbers by those: `sleep=50us` before `sleep=1ms`."""
+    numbers = [float(number) * NS_PER_UNIT.get(unit, 1) for number, unit in _NUMBER.findall(loop)]
+    return _NUMBER.sub("#", loop), numbers, loop

@@ -1,0 +1,1 @@
+"""Statistics: pure functions from frames to frames."""

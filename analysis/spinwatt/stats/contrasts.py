@@ -1,0 +1,42 @@
+"""Ratios and differences of two independent estimates, from their intervals alone.
+
+Each end of the result takes its variance from the ends of the two intervals that pull that way, so
+lopsided intervals, such as a quantile's, stay lopsided. For symmetric ones the ratio's is Fieller's.
+"""
+
+import polars as pl
+
+from spinwatt.stats.intervals import bounds
+
+
+def ratio(top: str, bottom: str, name: str) -> list[pl.Expr]:
+    """Empty unless `bottom` is known to be positive, since nothing else bounds a ratio."""
+    a, a_low, a_high = map(pl.col, bounds(top))
+    b, b_low, b_high = map(pl.col, bounds(bottom))
+
+    def end(a_end: pl.Expr, b_end: pl.Expr, sign: int) -> pl.Expr:
+        # The ratio r at which (a - r b)^2 = (a_end - a)^2 + r^2 (b_end - b)^2.
+        a_room, b_room = a**2 - (a_end - a) ** 2, b**2 - (b_end - b) ** 2
+        root = ((a * b) ** 2 - a_room * b_room).clip(0).sqrt()
+        # Two spellings of one root. The first has no 0 / 0 where b_end is twice b.
+        stable = a_room / (a * b - sign * root)
+        return pl.when(sign * a < 0).then(stable).otherwise((a * b + sign * root) / b_room)
+
+    low = end(a_low, pl.when(a_low > 0).then(b_high).otherwise(b_low), -1)
+    high = end(a_high, pl.when(a_high > 0).then(b_low).otherwise(b_high), +1)
+    is_positive = pl.coalesce(b_low, b) > 0
+    ends = zip(bounds(name), (a / b, low, high), strict=True)
+    return [pl.when(is_positive).then(value).alias(column) for column, value in ends]
+
+
+def difference(first: str, second: str, name: str) -> list[pl.Expr]:
+    a, a_low, a_high = map(pl.col, bounds(first))
+    b, b_low, b_high = map(pl.col, bounds(second))
+    low = a - b - ((a - a_low) ** 2 + (b_high - b) ** 2).sqrt()
+    high = a - b + ((a_high - a) ** 2 + (b - b_low) ** 2).sqrt()
+    return [value.alias(column) for column, value in zip(bounds(name), (a - b, low, high), strict=True)]
+
+
+def renamed(name: str, new_name: str) -> list[pl.Expr]:
+    """An estimate and its interval under another name."""
+    return [pl.col(old).alias(new) for old, new in zip(bounds(name), bounds(new_name), strict=True)]

@@ -1,0 +1,106 @@
+"""The rates at which the cheaper of two loops changes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spinwatt.columns import KEYS
+from spinwatt.flags import joined_flags
+from spinwatt.stats.intervals import bounds, effect, estimate
+from spinwatt.tables.cells import KEPT
+from spinwatt.tables.wake import COSTS, ranked_by
+
+SETTING = [key for key in KEYS["wake"] if key != "rate_hz"]
+"""What stays the same along one loop's curve over the rates."""
+_BRACKET = ("rate_below_hz", "rate_above_hz")
+
+
+class Gap(NamedTuple):
+    """How much more one loop costs than another at one rate, with the interval of that."""
+
+    rate_hz: float
+    value: float
+    low: float
+    high: float
+
+
+def paired_gaps(windows: pl.DataFrame, cost: str) -> pl.DataFrame:
+    """`gap` with its interval: `loop` less `other`, round by round, for every two loops of a block."""
+    # Two loops share their controls, so a round counts here even if its controls failed.
+    value = (
+        pl.col("package_watts") / pl.col("waiters") if cost == "net_watts_per_waiter" else COSTS[cost].value
+    )
+    own = windows.filter(KEPT).select("block", "round", "loop", cost=value)
+    pairs = own.join(own.rename({"loop": "other", "cost": "other_cost"}), on=["block", "round"])
+    pairs = pairs.filter(pl.col("loop") != pl.col("other"))
+    gaps = estimate(pairs, ["block", "loop", "other"], {"gap": effect(pl.col("cost") - pl.col("other_cost"))})
+    return gaps.join(windows.select("block", *KEYS["wake"]).unique(), on="block").drop("block")
+
+
+def break_even_table(windows: pl.DataFrame, wake: pl.DataFrame) -> pl.DataFrame:
+    cost = ranked_by(wake)
+    gaps = paired_gaps(windows, cost).drop_nulls(bounds("gap")).sort("rate_hz")
+    curves = gaps.group_by(*SETTING, "loop", "other").agg("rate_hz", *bounds("gap"))
+    curves = curves.filter(pl.col("gap_hi").list.min() < 0, pl.col("gap_lo").list.max() > 0)
+    own_rows = wake.partition_by(*SETTING, "loop", as_dict=True)
+
+    rows = []
+    for curve in curves.iter_rows(named=True):
+        setting = {key: curve[key] for key in SETTING}
+        pair = [own_rows[(*setting.values(), curve[role])] for role in ("loop", "other")]
+        points = [Gap(*at) for at in zip(*(curve[name] for name in ("rate_hz", *bounds("gap"))), strict=True)]
+        for rates in crossings(points):
+            loops = {"loop_a": curve["loop"], "loop_b": curve["other"], "ranked_by": cost}
+            found = dict(zip(bounds("rate_hz"), rates, strict=True))
+            found |= zip(_BRACKET, neighbours(curve["rate_hz"], rates[0]), strict=True)
+            rows.append(loops | found | setting | _at_crossing(pair, rates[0]))
+
+    schema: dict[str, Any] = {"loop_a": pl.String, "loop_b": pl.String}
+    schema |= dict.fromkeys(bounds("rate_hz"), pl.Float64) | dict(wake.select(SETTING).schema)
+    schema |= {"ranked_by": pl.String, **dict.fromkeys([*_BRACKET, *COSTS], pl.Float64), "flags": pl.String}
+    table = pl.DataFrame(rows, schema=schema).sort(*SETTING, "loop_a", "loop_b", "rate_hz")
+    joules = pl.col("net_watts_per_waiter") / pl.col("rate_hz")
+    # Whether one loop differs from its control, or has a p99, is no concern of a crossing.
+    flags = pl.col("flags").str.replace_all(r"\b(unresolved|few_samples|below_clock_resolution)\b", "")
+    return table.select(pl.exclude("flags"), joules.alias("joules_per_wakeup"), joined_flags(flags))
+
+
+def crossings(gaps: Sequence[Gap]) -> Iterator[tuple[float, float, float]]:
+    """Each rate, with its interval, where a gap that is resolved below zero gives way to one above it.
+
+    Between two loops that cost the same, noise alone changes the sign, so both sides must be resolved.
+    """
+    resolved = [index for index, gap in enumerate(gaps) if gap.high < 0 or gap.low > 0]
+    for first, last in pairwise(resolved):
+        if gaps[first].high < 0 < gaps[last].low:
+            rates, values, lows, highs = zip(*gaps[first : last + 1], strict=True)
+            zeros = _rising_zeros(rates, values)
+            yield zeros[len(zeros) // 2], _rising_zeros(rates, highs)[0], _rising_zeros(rates, lows)[-1]
+
+
+def neighbours(measured_hz: Sequence[float], rate_hz: float) -> tuple[float, float]:
+    """The nearest measured rates on each side of a rate that lies within them."""
+    return max(hz for hz in measured_hz if hz <= rate_hz), min(hz for hz in measured_hz if hz >= rate_hz)
+
+
+def _rising_zeros(rates: Sequence[float], values: Sequence[float]) -> list[float]:
+    """Linear in the rate, as the power of a loop that pays for each wakeup is."""
+    segments = pairwise(zip(rates, values, strict=True))
+    return [x0 + (x1 - x0) * y0 / (y0 - y1) for (x0, y0), (x1, y1) in segments if y0 <= 0 < y1]
+
+
+def _at_crossing(pair: Sequence[pl.DataFrame], rate_hz: float) -> dict[str, Any]:
+    """What the two loops cost there on average, and the flags of the cells on either side."""
+    facts: dict[str, Any] = {}
+    for name in COSTS:
+        curves = [loop.select("rate_hz", name).drop_nulls() for loop in pair]
+        values = [np.interp(rate_hz, curve["rate_hz"], curve[name]) for curve in curves if len(curve)]
+        facts[name] = float(np.mean(values)) if values else None
+    flags = []
+    for loop in pair:
+        above = int(np.searchsorted(loop["rate_hz"], rate_hz))
+        flags += loop["flags"][max(above - 1, 0) : above + 1].to_list()
+    return facts | {"flags": ";".join(flags)}

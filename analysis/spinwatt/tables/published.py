@@ -1,0 +1,51 @@
+"""The published cost of one `pause`, by CPU generation.
+
+Source: the PAUSE line of each dump in the InstLatx64/InstLatx64 repository, in cycles back to back.
+"""
+
+import re
+from typing import NamedTuple
+
+SOURCE = "InstLatx64"
+
+
+class Generation(NamedTuple):
+    name: str
+    pause_cycles: float
+    cpu_ids: str
+    """A pattern for the ids whose dumps give this figure. A sister model may differ fourfold."""
+    core_type: str = "P-core"
+
+
+GENERATIONS = (
+    Generation("Haswell", 9, "GenuineIntel-6-(3C|3F)-.*"),
+    Generation("Broadwell", 9.5, "GenuineIntel-6-(3D|4F)-.*"),
+    Generation("Skylake client", 141, "GenuineIntel-6-5E-.*"),
+    Generation("Skylake server", 140, "GenuineIntel-6-55-4"),
+    Generation("Cascade Lake", 40, "GenuineIntel-6-55-[67]"),
+    Generation("Ice Lake client and Tiger Lake", 139, "GenuineIntel-6-(7E|8C)-.*"),
+    Generation("Ice Lake server", 34, "GenuineIntel-6-6A-.*"),
+    Generation("Alder and Raptor Lake P-core", 160, "GenuineIntel-6-(97|9A|B7)-.*"),
+    Generation("Alder and Raptor Lake E-core", 62, "GenuineIntel-6-(97|9A|B7)-.*", "E-core"),
+    Generation("Meteor Lake P-core", 229, "GenuineIntel-6-AA-.*"),
+    Generation("Meteor Lake E-core", 91, "GenuineIntel-6-AA-.*", "E-core"),
+    Generation("Arrow Lake P-core", 43, "GenuineIntel-6-C6-.*"),
+    Generation("Arrow Lake E-core", 77, "GenuineIntel-6-C6-.*", "E-core"),
+    # In an id the family is decimal and the model hexadecimal, as perf spells them.
+    Generation("Zen and Zen+", 3, "AuthenticAMD-23-(1|8|11|18)-.*"),
+    Generation("Zen 2", 65, "AuthenticAMD-23-(31|71)-.*"),
+    Generation("Zen 3 to Zen 5", 65, "AuthenticAMD-(25-(21|11|61)|26-44)-.*"),
+)
+
+
+def generation_of(cpu_id: str, core_type: str | None) -> Generation | None:
+    """A host whose cores are all alike has no core type, and counts as having the full cores."""
+    for generation in GENERATIONS:
+        if re.fullmatch(generation.cpu_ids, cpu_id) and generation.core_type == (core_type or "P-core"):
+            return generation
+    return None
+
+
+def published_cycles(cpu_id: str, core_type: str | None, loop: str) -> float | None:
+    generation = generation_of(cpu_id, core_type)
+    return float(generation.pause_cycles) if generation and loop == "pause" else None

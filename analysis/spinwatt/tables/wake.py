@@ -1,0 +1,101 @@
+"""The `wake` table, with its Pareto fronts, and the latency tails behind it."""
+
+import polars as pl
+
+from spinwatt.columns import KEYS
+from spinwatt.flags import SPOILS_LATENCY, has_flag, joined_flags
+from spinwatt.loop_names import first_budget
+from spinwatt.results import Run
+from spinwatt.stats.contrasts import renamed
+from spinwatt.stats.intervals import Mean, effect
+from spinwatt.stats.quantiles import quantiles
+from spinwatt.tables.cells import KEPT, WAITER_CPU_SHARE, finish, histograms, identity, in_order, summarise
+
+LATENCIES = {"latency_p50_ns": 0.5, "latency_p99_ns": 0.99, "latency_p999_ns": 0.999}
+TAIL_QUANTILES = (
+    *(0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98),
+    *(0.99, 0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9998, 0.9999, 0.99999),
+)
+
+_WAKEUPS = pl.col("wakeups")
+_WAKEUPS_PER_S = _WAKEUPS / pl.col("duration_s")
+COSTS = {
+    "net_watts_per_waiter": effect(pl.col("net_watts") / pl.col("waiters")),
+    "waiter_cpu_share": WAITER_CPU_SHARE,
+}
+_MEANS = {
+    **COSTS,
+    "joules_per_wakeup": effect(pl.col("net_watts"), _WAKEUPS_PER_S),
+    "gross_joules_per_wakeup": Mean(pl.col("package_watts"), _WAKEUPS_PER_S),
+    "waker_ns_per_wakeup": Mean(pl.col("waker_busy_ns"), _WAKEUPS),
+    "context_switches_per_wakeup": Mean(pl.col("context_switches"), _WAKEUPS),
+    "cycles_per_wakeup": Mean(pl.col("cycles"), _WAKEUPS),
+    "instructions_per_wakeup": Mean(pl.col("instructions"), _WAKEUPS),
+}
+
+
+def ranked_by(wake: pl.DataFrame) -> str:
+    """The column that stands for a loop's cost: watts if there are any, else CPU time."""
+    return "net_watts_per_waiter" if wake["net_watts_per_waiter"].count() else "waiter_cpu_share"
+
+
+def wake_tables(run: Run, windows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    kept = windows.filter(KEPT)
+    tails = quantiles(histograms(run, kept.filter(~has_flag(*SPOILS_LATENCY)), "wakeup"), TAIL_QUANTILES)
+    lateness = quantiles(histograms(run, kept, "waker_late"), [0.99])
+
+    totals = kept.group_by("cell").agg(pl.col("wakeups", "coalesced").sum())
+    cells = windows.select("cell").unique().join(totals, on="cell", how="left")
+    for name, share in LATENCIES.items():
+        cells = cells.join(_named(tails.filter(quantile=share), name), on="cell", how="left")
+    cells = cells.join(_named(lateness, "waker_late_p99_ns"), on="cell", how="left")
+    cells = with_fronts(cells.join(summarise(windows, _MEANS), on="cell"), ["block"])
+    cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
+
+    resolution_ns = run.manifest["clock"]["resolution_ns"]
+    median_ns = pl.coalesce("latency_p50_ns_lo", "latency_p50_ns")
+    is_blurred = median_ns <= resolution_ns
+    few_samples = pl.col("latency_p99_ns").is_null()
+    wake = finish(cells, run, "wake", below_clock_resolution=is_blurred, few_samples=few_samples)
+    return {"wake": wake, "latency_tails": _tails_table(run, cells, tails)}
+
+
+def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
+    """Marks the loops that no other of their block beats in both cost and latency."""
+    cost = ranked_by(cells)
+    cells = cells.with_row_index("row")
+    for mark, latency in {"pareto": "latency_p99_ns", "pareto_p50": "latency_p50_ns"}.items():
+        points = cells.select("row", *block, cost=cost, latency=latency).drop_nulls(["cost", "latency"])
+        dearer, slower = pl.col("cost") - pl.col("cost_right"), pl.col("latency") - pl.col("latency_right")
+        is_beaten = (dearer >= 0) & (slower >= 0) & ((dearer > 0) | (slower > 0))
+        rivals = points.join(points, on=block, nulls_equal=True).group_by("row")
+        marks = rivals.agg(is_beaten.any().not_().alias(mark))
+        cells = cells.drop(mark, strict=False).join(marks, on="row", how="left")
+    return cells.sort("row").drop("row")
+
+
+def _named(points: pl.DataFrame, name: str) -> pl.DataFrame:
+    return points.select("cell", *renamed("ns", name))
+
+
+def _budgets(loops: pl.Series) -> pl.DataFrame:
+    schema = {
+        "loop": pl.String,
+        "loop_family": pl.String,
+        "budget_ns": pl.Float64,
+        "budget_checks": pl.Float64,
+    }
+    return pl.DataFrame([(loop, *first_budget(loop)) for loop in loops], schema=schema, orient="row")
+
+
+def _tails_table(run: Run, cells: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
+    keys = ["loop", *KEYS["wake"]]
+    rows = in_order(cells.select("cell", *keys, "flags").join(tails, on="cell"), "wake", "quantile")
+    is_blurred = pl.coalesce("ns_lo", "ns") <= run.manifest["clock"]["resolution_ns"]
+    return rows.select(
+        *identity(run),
+        *keys,
+        "quantile",
+        *renamed("ns", "latency_ns"),
+        joined_flags(pl.col("flags"), below_clock_resolution=is_blurred),
+    )

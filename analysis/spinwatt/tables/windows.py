@@ -1,0 +1,120 @@
+"""Joins a run's raw files into one row for each window of a cell, beside that round's baselines."""
+
+import polars as pl
+
+from spinwatt.flags import INVALID, NOISY, all_flags, has_flag, joined_flags, only_flags
+from spinwatt.results import Run
+from spinwatt.stats.intervals import ordered_sum
+
+EVENTS = ("cpu_time_ns", "context_switches", "migrations", "cycles", "instructions")
+CONDITIONS = ("effective_mhz", "deep_idle_share", "package_deep_idle_share")
+HAS_CONTROLS = pl.col("experiment").is_in(["wake", "cost", "neighbor"])
+# In neighbor, the control is the worker alone, and the worker's energy is part of what a task costs.
+_NET_OF_CONTROL = pl.col("experiment").is_in(["wake", "cost"])
+_BLOCK = ["experiment", "block", "round"]
+_HOST_SETTINGS = ["governor", "idle_latency_us", "round"]
+
+
+def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
+    """`cell` numbers the cells. `dropped` marks the windows that no metric may use."""
+    windows = run.windows.with_columns(
+        dropped=_is_dropped(strict), tasks_per_s=pl.col("tasks") / pl.col("duration_s")
+    )
+    cells = windows.filter(kind="cell").with_columns(
+        cell=pl.struct("experiment", "block", "loop").rank("dense")
+    )
+    power = _power(run.energy, cells["sockets"].unique())
+    baselines = windows.filter(~pl.col("dropped")).drop("sockets").with_columns(only_flags(*NOISY))
+    baselines = baselines.join(power.drop("meter_flags"), on="window_id", how="left")
+
+    cells = (
+        cells.join(power, on=["window_id", "sockets"], how="left")
+        .pipe(_with_baseline, baselines, "control", _BLOCK)
+        .pipe(_with_baseline, baselines, "idle", _HOST_SETTINGS)
+        .join(_control_task_rates(baselines), on=_BLOCK, how="left")
+        .join(_counters(run), on="window_id", how="left")
+        .join(_wide(run.conditions, "quantity", CONDITIONS), on="window_id", how="left")
+    )
+    baseline_watts = pl.when(_NET_OF_CONTROL).then("control_watts").otherwise("idle_watts")
+    lacks_baseline = (pl.col("package_watts").is_not_null() & baseline_watts.is_null()) | (
+        (pl.col("experiment") == "neighbor") & pl.col("control_tasks_per_s").is_null()
+    )
+    flags = joined_flags(
+        *map(pl.col, ("flags", "meter_flags", "counter_flags", "control_flags")),
+        pl.when(~_NET_OF_CONTROL).then("idle_flags"),
+        simulated=pl.lit(run.manifest["meter"] == "simulated"),
+        meter_fault=_lacks_power(run),
+        no_baseline=lacks_baseline,
+    )
+    return cells.with_columns(flags, net_watts=pl.col("package_watts") - baseline_watts).sort("window_id")
+
+
+def idle_windows(run: Run, strict: bool) -> pl.DataFrame:
+    idle = run.windows.filter(kind="idle").with_columns(dropped=_is_dropped(strict))
+    power = _power(run.energy, idle["sockets"].drop_nulls().unique())
+    idle = idle.join(power, on=["window_id", "sockets"], how="left")
+    return idle.with_columns(
+        joined_flags(pl.col("flags"), pl.col("meter_flags"), meter_fault=_lacks_power(run))
+    )
+
+
+def _is_dropped(strict: bool) -> pl.Expr:
+    return has_flag(*INVALID, *(NOISY if strict else ()))
+
+
+def _lacks_power(run: Run) -> pl.Expr:
+    return pl.col("package_watts").is_null() & pl.lit(run.manifest["meter"] != "none")
+
+
+def _power(energy: pl.DataFrame, socket_lists: pl.Series) -> pl.DataFrame:
+    """Watts of every window on each list of sockets that a cell uses. Other sockets only add noise."""
+    in_use = socket_lists.to_frame().with_columns(
+        used=pl.col("sockets").str.split(";").cast(pl.List(pl.Int64))
+    )
+    readings = energy.filter(pl.col("domain").is_in(["package", "dram"])).join(in_use, how="cross")
+    is_whole_host = pl.col("socket").is_null()
+    readings = readings.filter(is_whole_host | pl.col("used").list.contains(pl.col("socket")))
+    readings = readings.with_columns(
+        watts=pl.when(pl.col("duration_s") > 0).then(pl.col("joules") / pl.col("duration_s")),
+        # A sum that lacks one of its sockets would look like a saving.
+        share=pl.when(is_whole_host).then(1.0).otherwise(1 / pl.col("used").list.len()),
+    )
+
+    def total(domain: str) -> pl.Expr:
+        is_known = (pl.col("domain") == domain) & pl.col("watts").is_not_null()
+        is_complete = pl.col("share").filter(is_known).sum() > 0.999
+        return pl.when(is_complete).then(ordered_sum(pl.col("watts").filter(is_known)))
+
+    package_flags = pl.col("flags").filter(pl.col("domain") == "package").drop_nulls().str.join(";")
+    return readings.group_by("window_id", "sockets").agg(
+        package_watts=total("package"), dram_watts=total("dram"), meter_flags=package_flags
+    )
+
+
+def _with_baseline(cells: pl.DataFrame, baselines: pl.DataFrame, kind: str, same: list[str]) -> pl.DataFrame:
+    rows, watts = baselines.filter(kind=kind), pl.col("package_watts")
+    metered = rows.filter(watts.is_not_null()).group_by(*same, "sockets")
+    power = metered.agg((ordered_sum(watts) / pl.len()).alias(f"{kind}_watts"))
+    cells = cells.join(power, on=[*same, "sockets"], how="left", nulls_equal=True)
+    # Without a meter, a noisy baseline spoils nothing but neighbor's slowdown.
+    noise = rows.filter(watts.is_not_null() | pl.col("tasks").is_not_null()).group_by(same)
+    return cells.join(noise.agg(all_flags().alias(f"{kind}_flags")), on=same, how="left", nulls_equal=True)
+
+
+def _control_task_rates(baselines: pl.DataFrame) -> pl.DataFrame:
+    controls = baselines.filter(pl.col("tasks").is_not_null(), kind="control").unique("window_id")
+    return controls.group_by(_BLOCK).agg(control_tasks_per_s=ordered_sum(pl.col("tasks_per_s")) / pl.len())
+
+
+def _counters(run: Run) -> pl.DataFrame:
+    """The counters of the threads that run the loop under test."""
+    role = pl.when(HAS_CONTROLS).then(pl.lit("waiter")).otherwise(pl.lit("worker"))
+    counters = run.counters.join(run.windows.select("window_id", role=role), on=["window_id", "role"])
+    counted = counters.filter(pl.col("event").is_in(EVENTS), pl.col("value").is_not_null())
+    flags = counted.group_by("window_id").agg(counter_flags=all_flags())
+    return _wide(counted, "event", EVENTS).join(flags, on="window_id")
+
+
+def _wide(rows: pl.DataFrame, name: str, wanted: tuple[str, ...]) -> pl.DataFrame:
+    values = {each: pl.col("value").filter(pl.col(name) == each).first() for each in wanted}
+    return rows.group_by("window_id").agg(**values)
