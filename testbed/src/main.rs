@@ -17,14 +17,13 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use fuser::MountOption;
 use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
-use rustix::process::{Signal, set_parent_process_death_signal, setpriority_process};
+use rustix::process::{Signal, set_parent_process_death_signal, setpriority_process, setsid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use activity::Activity;
 use spec::Spec;
 use tree::Tree;
 
-/// Other work on the machine then takes next to no CPU time from the command.
 const HIGHEST_PRIORITY: i32 = -20;
 
 #[derive(Parser)]
@@ -46,8 +45,7 @@ fn main() -> Result<()> {
         mount_bind(source, target)
             .with_context(|| format!("cannot mount over {}", target.display()))?;
     }
-    // A container may forbid both priorities. The meters are right without them, only less punctual.
-    let _ = setpriority_process(None, HIGHEST_PRIORITY);
+    take_priority()?;
     let activity = Arc::new(Activity::default());
     let counts_switches = spec.counts_switches();
     let options = [
@@ -97,6 +95,17 @@ fn enter_private_namespace() -> Result<()> {
         "/",
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
     )?)
+}
+
+/// Keeps other work from taking the command's CPU time, where that is allowed. The scheduler shares time
+/// between sessions first, so this needs a session of its own, which Ctrl-C reaches only through the parent.
+fn take_priority() -> Result<()> {
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    let _ = setpriority_process(None, HIGHEST_PRIORITY);
+    if setsid().is_ok() {
+        let _ = std::fs::write("/proc/self/autogroup", HIGHEST_PRIORITY.to_string());
+    }
+    Ok(())
 }
 
 /// Serves in real time on the first CPU, as RAPL does by interrupt. The thread runs only to answer a request.

@@ -124,3 +124,95 @@ impl Counter {
             .is_some_and(|modulus| self.longest_gap_s * watts >= modulus * self.joules_per_count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const INTEL_RANGE_UJ: f64 = 262_143_328_850.0;
+
+    /// Feeds microjoule counts `gap_s` apart.
+    fn feed(modulus_uj: Option<f64>, gap_s: f64, counts: &[u64]) -> Result<Counter, &'static str> {
+        let mut counter = Counter::new(1e-6, modulus_uj, 2000.0, 0.02);
+        for (&count, index) in counts.iter().zip(0..) {
+            let at_s = f64::from(index) * gap_s;
+            counter.observe(Sample {
+                count,
+                before_s: at_s,
+                after_s: at_s,
+            })?;
+        }
+        Ok(counter)
+    }
+
+    fn joules(modulus_uj: Option<f64>, counts: &[u64]) -> Result<f64, &'static str> {
+        feed(modulus_uj, 0.2, counts).map(|counter| counter.joules)
+    }
+
+    #[test]
+    fn a_wrap_uses_the_counters_own_range() {
+        assert!((joules(Some(1e6), &[900_000, 100_000]).unwrap() - 0.2).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_fall_without_a_range_is_a_fault() {
+        assert_eq!(joules(None, &[900_000, 100_000]), Err(flag::UNKNOWN_WRAP));
+    }
+
+    #[test]
+    fn an_impossible_step_is_a_reset() {
+        let range = Some(INTEL_RANGE_UJ);
+        assert_eq!(joules(range, &[5_000_000_000, 0]), Err(flag::RESET));
+        assert_eq!(joules(range, &[0, 5_000_000_000]), Err(flag::RESET));
+        assert_eq!(joules(Some(1e6), &[5_000_000, 0]), Err(flag::RESET));
+    }
+
+    #[test]
+    fn reads_too_far_apart_for_the_range_are_not_trusted() {
+        let missed_a_wrap = |gap_s| {
+            let mut counter = feed(Some(100e6), gap_s, &[0, 2_000_000]).unwrap();
+            counter.note_watts(100.0);
+            counter.may_have_missed_a_wrap()
+        };
+        assert!(missed_a_wrap(3.02));
+        assert!(!missed_a_wrap(0.02));
+    }
+
+    #[test]
+    fn a_preempted_read_does_not_look_like_a_freeze() {
+        let mut counter = feed(None, 0.0, &[7]).unwrap();
+        counter
+            .observe(Sample {
+                count: 7,
+                before_s: 0.0005,
+                after_s: 0.1,
+            })
+            .unwrap();
+        assert!(counter.still_s() < 0.001);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// The kernel shows floor(raw x unit) of a 32-bit register.
+        #[test]
+        fn any_walk_of_the_register_adds_up(
+            unit_nj in prop::sample::select(vec![61_035_u64, 15_258, 15_300]),
+            start in u32::MAX - 20_000_000..=u32::MAX,
+            steps in prop::collection::vec(0..2_000_000_u32, 1..40),
+        ) {
+            let shown = |raw: u32| u64::from(raw) * unit_nj / 1000;
+            let mut raws = vec![start];
+            for step in &steps {
+                raws.push(raws.last().unwrap().wrapping_add(*step));
+            }
+            let modulus_uj = crate::meter::powercap::modulus_uj(shown(u32::MAX) as f64);
+            let counted = joules(Some(modulus_uj), &Vec::from_iter(raws.into_iter().map(shown))).unwrap();
+            let truth = f64::from(steps.iter().sum::<u32>()) * unit_nj as f64 * 1e-9;
+            prop_assert!((counted - truth).abs() < 2.1e-6);
+        }
+    }
+}

@@ -42,3 +42,34 @@ impl Gauge {
         Ok(mark)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample(at_s: f64, microwatts: u64) -> Sample {
+        Sample {
+            count: microwatts,
+            before_s: at_s,
+            after_s: at_s,
+        }
+    }
+
+    #[test]
+    fn uneven_samples_are_weighted_by_time() {
+        let mut gauge = Gauge::new(2000.0);
+        gauge.observe(sample(1.0, 10_000_000)).unwrap();
+        gauge.observe(sample(4.0, 10_000_000)).unwrap();
+        assert_eq!(gauge.observe(sample(5.0, 30_000_000)).unwrap().joules, 50.0);
+    }
+
+    #[test]
+    fn the_firmwares_unknown_is_a_fault() {
+        for microwatts in [0, u64::from(u32::MAX) * 1000] {
+            assert_eq!(
+                Gauge::new(2000.0).observe(sample(0.0, microwatts)).err(),
+                Some(flag::IMPOSSIBLE)
+            );
+        }
+    }
+}

@@ -149,6 +149,11 @@ fn why_none(class: &Path) -> String {
     format!("{} {state}", class.display())
 }
 
+/// The stated range is the value at a raw count of 2^32 - 1, so the counter wraps one unit later.
+pub fn modulus_uj(range_uj: f64) -> f64 {
+    range_uj + range_uj / f64::from(u32::MAX)
+}
+
 impl Zone {
     fn number(&self, file: &str) -> Option<f64> {
         attribute(&self.folder.join(file))?
@@ -157,12 +162,11 @@ impl Zone {
             .map(|number| number as f64)
     }
 
-    /// The stated range is the value at a raw count of 2^32 - 1, so the counter wraps one unit later.
     fn modulus_uj(&self) -> Option<f64> {
         let range = self
             .number("max_energy_range_uj")
             .filter(|&range| range > 0.0)?;
-        Some(range + range / f64::from(u32::MAX))
+        Some(modulus_uj(range))
     }
 
     fn counts_apart_from(&self, other: &Zone) -> bool {

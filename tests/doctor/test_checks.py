@@ -1,0 +1,168 @@
+"""What `doctor` finds on recorded hosts, and what `--save` keeps. No test here needs root."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+from support.command import BINARY
+from support.testbed import cpuinfo, pmu, sensor, write_host, zone
+
+CPU = "sys/devices/system/cpu"
+CLOCK = "sys/devices/system/clocksource/clocksource0"
+ZONE = "sys/class/powercap/intel-rapl:0"
+STATE = f"{CPU}/cpu0/cpuidle/state3"
+
+# The check, the files that provoke it, its status, and a part of its finding or fix.
+TROUBLES = [
+    (
+        "clocksource",
+        {f"{CLOCK}/current_clocksource": "hpet", f"{CLOCK}/available_clocksource": "tsc hpet"},
+        "warn",
+        f"echo tsc | sudo tee /{CLOCK}/current_clocksource",
+    ),
+    ("governor", {f"{CPU}/cpufreq/policy0/scaling_governor": "powersave"}, "note", "--governor performance"),
+    ("turbo", {f"{CPU}/intel_pstate/no_turbo": 0}, "note", f"echo 1 | sudo tee /{CPU}/intel_pstate/no_turbo"),
+    ("turbo", {f"{CPU}/cpufreq/boost": 1}, "note", f"echo 0 | sudo tee /{CPU}/cpufreq/boost"),
+    (
+        "cpus",
+        {f"{CPU}/cpu{cpu}/topology/thread_siblings_list": "0-1" for cpu in (0, 1)},
+        "warn",
+        "share one core",
+    ),
+    (
+        "smt",
+        {f"{CPU}/cpu{cpu}/topology/thread_siblings_list": "0-1" for cpu in (0, 1)},
+        "note",
+        "smt/control",
+    ),
+    ("core_types", {"sys/devices/cpu_core/cpus": 0, "sys/devices/cpu_atom/cpus": 1}, "note", "--cpus"),
+    ("idle_states", {f"{STATE}/name": "C6", f"{STATE}/disable": 1}, "note", "Disabled: C6"),
+    ("idle_states", {f"{STATE}/name": "C6", f"{STATE}/disable": 0, f"{STATE}/latency": 133}, "ok", "133 us"),
+    ("umwait", {f"{CPU}/umwait_control/enable_c02": 0}, "warn", "echo 1 | sudo tee"),
+    (
+        "power_limit",
+        {f"{ZONE}/constraint_0_power_limit_uw": 35_000_000, f"{ZONE}/constraint_0_max_power_uw": 95_000_000},
+        "warn",
+        "capped at 35 W",
+    ),
+    ("meter_gaps", {f"{ZONE}/max_energy_range_uj": 0}, "warn", "max_energy_range_uj"),
+    ("hypervisor", {"proc/cpuinfo": cpuinfo("intel", [0, 0], "hypervisor")}, "warn", "virtual machine"),
+    ("rapl_filtering", {"proc/cpuinfo": cpuinfo("intel", [0, 0], "fpu sgx")}, "warn", "INTEL-SA-00389"),
+    ("throttling", {f"{CPU}/cpu1/thermal_throttle/package_throttle_count": 12}, "warn", "12 times"),
+    ("battery", {"sys/class/power_supply/BAT0/status": "Discharging"}, "warn", "plug it in"),
+    (
+        "cpu_quota",
+        {"proc/self/cgroup": "0::/job/step", "sys/fs/cgroup/job/cpu.max": "150000 100000"},
+        "warn",
+        "1.5 CPUs",
+    ),
+]
+
+
+def examine(spinwatt, root, *args):
+    return json.loads(spinwatt("doctor", "--json", "--host-root", root, *args).stdout)
+
+
+def by_name(report):
+    return {check["name"]: check for check in report["checks"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "status", "words"), TROUBLES, ids=[trouble[0] for trouble in TROUBLES]
+)
+def test_each_trouble_is_found(spinwatt, tmp_path, name, files, status, words):
+    check = by_name(examine(spinwatt, write_host(tmp_path, zone("0", "package-0", 1), files=files)))[name]
+    assert check["status"] == status
+    assert words in "\n".join([check["finding"], *check["fix"]])
+
+
+def test_a_sound_host_raises_no_alarm(spinwatt, tmp_path):
+    harmless = {
+        f"{ZONE}/constraint_0_power_limit_uw": 4_090_000_000,
+        f"{ZONE}/constraint_0_max_power_uw": 95_000_000,
+        f"{CLOCK}/current_clocksource": "tsc",
+        f"{CPU}/cpufreq/policy0/scaling_governor": "performance",
+        f"{CPU}/intel_pstate/no_turbo": 1,
+        "sys/class/power_supply/mouse/status": "Discharging",
+        "sys/class/power_supply/mouse/scope": "Device",
+        "proc/self/cgroup": "0::/",
+        "sys/fs/cgroup/cpu.max": "max 100000",
+    }
+    report = examine(spinwatt, write_host(tmp_path, zone("0", "package-0", 1), files=harmless))
+    assert {check["status"] for check in report["checks"]} == {"ok"}
+    assert (report["meter"], report["self_test"]) == ("powercap", None)
+    assert (report["host"]["microarchitecture"] is not None, report["host"]["cpus"]) == (True, 2)
+
+
+def test_bare_metal_without_a_meter_is_told_which_driver_to_load(spinwatt, tmp_path):
+    report = examine(spinwatt, write_host(tmp_path))
+    assert report["meter"] is None
+    assert [(meter["name"], meter["usable"]) for meter in report["meters"]] == [
+        (name, False) for name in ("powercap", "perf", "hwmon")
+    ]
+    assert by_name(report)["meter"]["fix"] == ["sudo modprobe -a intel_rapl_msr rapl"]
+
+
+def test_a_saved_host_reads_the_same_and_names_nobody(spinwatt, tmp_path):
+    secrets = {
+        "proc/cpuinfo": cpuinfo("intel", [0, 0]) + "Serial\t\t: SECRET",
+        "proc/sys/kernel/hostname": "SECRET",
+        "sys/class/dmi/id/product_serial": "SECRET",
+        "sys/class/power_supply/BAT0/serial_number": "SECRET",
+        "sys/class/hwmon/hwmon0/device/power1_serial_number": "SECRET",
+        f"{CPU}/cpu0/topology/ppin": "SECRET",
+    }
+    settings = {
+        path: text for _, files, *_ in TROUBLES for path, text in files.items() if "cgroup" not in path
+    }
+    tree = zone("0", "package-0", 1) | sensor(
+        0, "power_meter", "device/power1_average", "Grace Power Socket 0", 5
+    )
+    pmus = pmu("power", "0", {"energy-pkg": 1})
+    original = write_host(tmp_path / "host [1]", tree, pmus=pmus, files=settings | secrets)
+    saved = tmp_path / "new" / "saved"
+    before = examine(spinwatt, original, "--save", saved)
+    after = examine(spinwatt, saved)
+    assert before["host"].pop("hostname") == "SECRET" and after["host"].pop("hostname") is None
+    assert json.dumps(before).replace(str(original), str(saved)) == json.dumps(after)
+    assert not [path for path in saved.rglob("*") if path.is_file() and "SECRET" in path.read_text()]
+
+
+def test_this_host_survives_saving(spinwatt, tmp_path):
+    live = json.loads(spinwatt("doctor", "--json", "--save", tmp_path).stdout)
+    assert live["host"]["hostname"] == socket.gethostname()
+    assert examine(spinwatt, tmp_path)["host"] == live["host"] | {"hostname": None}
+    assert json.loads((tmp_path / "doctor.json").read_text())["checks"] == live["checks"]
+    assert by_name(live)["clocks_agree"]["status"] in {"ok", "note"}
+
+
+def test_one_allowed_cpu_fails(spinwatt):
+    only = min(os.sched_getaffinity(0))
+    report = json.loads(spinwatt("doctor", "--json", wrapper=["taskset", "-c", only]).stdout)
+    assert by_name(report)["cpus"]["status"] == "fail"
+
+
+def test_bad_folders_are_refused(spinwatt, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    assert "not empty" in spinwatt("doctor", "--save", tmp_path, status=2).stderr
+    assert "Not a directory" in spinwatt("doctor", "--save", tmp_path / "notes", status=2).stderr
+    assert "not a folder" in spinwatt("doctor", "--host-root", tmp_path / "absent", status=2).stderr
+    assert "no CPU is listed" in spinwatt("doctor", "--host-root", tmp_path, status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+def test_a_recordings_text_cannot_drive_the_terminal(spinwatt, tmp_path):
+    root = write_host(tmp_path, files={"proc/cpuinfo": cpuinfo("amd", [0]).replace("Made-up", "\x1b[2J")})
+    text = spinwatt("doctor", "--host-root", root).stdout
+    assert "\x1b" not in text and "FAIL  meter" in text
+
+
+def test_a_closed_pipe_is_no_error(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [BINARY, "doctor", "--host-root", write_host(tmp_path)]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

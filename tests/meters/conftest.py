@@ -1,0 +1,1 @@
+from support.testbed import bed  # noqa: F401
