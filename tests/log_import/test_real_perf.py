@@ -22,7 +22,7 @@ LAYOUTS = [
     "-I 100 --per-die --summary",
     "-x, -e duration_time",
     "-x, --per-socket",
-    "-x; -A",
+    "-x; -A --summary",
     "-x; -r 2 --per-node",
     "-x, -I 100 --summary",
     "-x:: -I 100 --per-core --summary --no-csv-summary",

@@ -104,8 +104,9 @@ impl Parser {
     fn add_energy(&mut self, energy: &Energy) -> Result<()> {
         self.has_energy_events = true;
         let position = &energy.position;
+        let follows_intervals = self.report.stamp_s.is_some() || !self.series.is_empty();
         // `--per-core` lists the cores that hold no counter too.
-        if position.is_summary || position.counters == Some(0) {
+        if (position.is_summary && follows_intervals) || position.counters == Some(0) {
             return Ok(());
         }
         let is_next = position.stamp_s != self.report.stamp_s

@@ -86,10 +86,9 @@ pub fn split_separated<'a>(text: &'a str, separator: &str) -> (Position<'a>, &'a
     };
     if let Some((field, after)) = next_field(rest) {
         // A spreadsheet drops a stamp's last zeros, but `1.234,56` is one value.
+        let is_one_value = separator == "," && !(field.contains('.') && after.contains('.'));
         let is_stamp = number::decimals(field) == Some(STAMP_DECIMALS)
-            || (number::ungrouped(field).is_some()
-                && (separator != "," || after.contains('.'))
-                && field.contains(['.', ',']));
+            || (number::ungrouped(field).is_some() && !is_one_value);
         position.is_summary = field == "summary";
         if is_stamp || position.is_summary {
             (position.stamp_s, rest) = (number::ungrouped(field), after);

@@ -20,6 +20,10 @@ pub struct Series {
 }
 
 impl Series {
+    pub fn is_empty(&self) -> bool {
+        self.opening.is_empty() && !self.is_under_way
+    }
+
     pub fn push(&mut self, interval: Report, finished: &mut Vec<Sample>) {
         let newest_s = self
             .opening
