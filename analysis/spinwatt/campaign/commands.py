@@ -1,0 +1,157 @@
+"""What each action of `spinwatt campaign` does. Those that return a number return the exit status."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from spinwatt.campaign import slurm
+from spinwatt.campaign.folder import Campaign
+from spinwatt.campaign.status import NodeStatus, read_statuses, table
+from spinwatt.errors import BadInput, Failure
+
+RESERVED_OPTIONS = ("--out", "--label", "--resume", "--no-analyze", "--dry-run")
+# Every look at the queue is a call to a controller that a whole cluster shares.
+SHORTEST_POLL_S, LONGEST_POLL_S = 1.0, 30.0
+
+
+def create(
+    folder: Path,
+    *,
+    nodes: str,
+    partitions: str | None,
+    plan: str | None,
+    measure_options: Sequence[str],
+    sbatch_options: list[str],
+    binaries: Sequence[Path],
+    check: bool,
+) -> Campaign:
+    for option in measure_options:
+        if option.partition("=")[0] in RESERVED_OPTIONS:
+            raise BadInput(f"a campaign decides `{option}` itself; leave it out")
+    options = [*([f"--plan={plan}"] if plan else []), *measure_options]
+    if check:
+        _check_plan(options)
+    return Campaign.create(
+        folder,
+        partitions=slurm.choose_partitions(nodes, partitions),
+        sbatch_options=sbatch_options,
+        measure_options=options,
+        binaries=[_own_binary(), *binaries],
+    )
+
+
+def submit_unfinished(campaign: Campaign) -> int:
+    """A node that Slurm refuses does not hold up the others."""
+    waiting = [
+        status.node for status in read_statuses(campaign) if not (status.is_complete or status.is_active)
+    ]
+    accepted = [_submit(campaign, node) for node in waiting]
+    show_status(campaign, as_json=False)
+    return 0 if all(accepted) else 1
+
+
+def show_status(campaign: Campaign, *, as_json: bool) -> int:
+    statuses = read_statuses(campaign)
+    print(json.dumps([status.as_record() for status in statuses], indent=2) if as_json else table(statuses))
+    return 0
+
+
+def cancel(campaign: Campaign) -> int:
+    jobs = slurm.latest_jobs(map(campaign.job_name, campaign.nodes))
+    slurm.cancel([job for job in jobs.values() if job.is_active])
+    return show_status(campaign, as_json=False)
+
+
+def wait(campaign: Campaign) -> int:
+    """Resumes what the cluster ended, as long as that gains rounds. A cancelled job stays so."""
+    started = time.monotonic()
+    rounds_at_resume: dict[str, int] = {}
+    shown: dict[str, str] = {}
+    while True:
+        is_busy = False
+        for status in read_statuses(campaign):
+            if shown.get(status.node) != (line := _describe(status)):
+                shown[status.node] = line
+                _tell(line)
+            is_busy |= status.is_active
+            if status.state not in slurm.ENDED_BY_CLUSTER:
+                continue
+            if status.rounds_done > rounds_at_resume.get(status.node, -1):
+                rounds_at_resume[status.node] = status.rounds_done
+                is_busy |= _submit(campaign, status.node)
+        if not is_busy:
+            return compare(campaign)
+        time.sleep(min(SHORTEST_POLL_S + (time.monotonic() - started) / 20, LONGEST_POLL_S))
+
+
+def compare(campaign: Campaign) -> int:
+    """Succeeds only if every node is in the comparison."""
+    statuses = read_statuses(campaign)
+    runs = [campaign.run(status.node) for status in statuses if status.is_complete]
+    exit_status = 0
+    if runs:
+        command = (
+            ["compare", *runs, "--out", campaign.folder / "comparison"] if runs[1:] else ["analyze", *runs]
+        )
+        sys.stdout.flush()
+        exit_status = subprocess.run([_own_binary(), *map(str, command)], check=False).returncode
+    if missing := [status for status in statuses if not status.is_complete]:
+        lines = [f"  {_describe(status)}; see {campaign.log(status.node)}" for status in missing]
+        raise Failure(
+            f"{len(missing)} of {len(statuses)} nodes did not finish, and are left out:\n"
+            + "\n".join(lines)
+            + f"\ngo on with: spinwatt campaign resume {shlex.quote(str(campaign.folder))} --wait"
+        )
+    return exit_status
+
+
+def _submit(campaign: Campaign, node: str) -> bool:
+    try:
+        job_id = slurm.submit(
+            campaign.script,
+            name=campaign.job_name(node),
+            node=node,
+            partition=campaign.partitions[node],
+            log=campaign.log(node),
+            options=campaign.sbatch_options,
+        )
+    except Failure as refusal:
+        with campaign.log(node).open("a", encoding="utf-8") as log:
+            print(f"error: {refusal}", file=log)
+        _tell(f"error: {node}: {refusal}")
+        return False
+    _tell(f"{node}: submitted job {job_id}")
+    return True
+
+
+def _check_plan(measure_options: Sequence[str]) -> None:
+    """A typing error should cost a second here, not hours in the queue."""
+    command = [str(_own_binary()), "measure", "--dry-run", *measure_options]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode == 2:
+        raise BadInput(
+            f"{done.stderr.strip().removeprefix('error: ')}\n"
+            "(from a dry run on this host; if the plan suits only the nodes, add --no-check)"
+        )
+
+
+def _own_binary() -> Path:
+    binary = os.environ.get("SPINWATT_BINARY") or shutil.which("spinwatt")
+    if not binary:
+        raise Failure("cannot find the spinwatt binary; start this as `spinwatt campaign`")
+    return Path(binary)
+
+
+def _describe(status: NodeStatus) -> str:
+    rounds = f", {status.rounds_done} of {status.rounds} rounds" if status.rounds else ""
+    return f"{status.node}: {status.state}{rounds}" + (f" ({status.detail})" if status.detail else "")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)

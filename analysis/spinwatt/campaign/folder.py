@@ -1,0 +1,136 @@
+"""A campaign's folder: what every node runs, and where its run and log go."""
+
+import json
+import secrets
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from spinwatt.errors import BadInput
+
+FORMAT_VERSION = 1
+DESCRIPTION = "campaign.json"
+# The ELF header's e_machine, and what `uname -m` prints there.
+ARCHITECTURES = {62: "x86_64", 183: "aarch64"}
+JOB_SCRIPT = """\
+#!/bin/sh
+# Measures on one node. A job that was requeued or submitted again goes on from the last whole round.
+set -eu
+binary="$1/bin/spinwatt-$(uname -m)"
+run="$1/runs/$SLURMD_NODENAME"
+echo "job $SLURM_JOB_ID on $SLURMD_NODENAME"
+if [ ! -e "$binary" ]; then
+    echo "error: there is no $binary; copy a spinwatt binary for this node there, and resume"
+    exit 1
+fi
+cd {working_folder}
+if [ -e "$run/manifest.json" ]; then
+    exec "$binary" measure --resume --no-analyze --out "$run"
+fi
+exec "$binary" measure --no-analyze --out "$run" --label "$SLURMD_NODENAME" {measure_options}
+"""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    folder: Path
+    token: str
+    """Tells this campaign's jobs from every other's."""
+    partitions: dict[str, str]
+    """By node."""
+    sbatch_options: list[str]
+
+    @classmethod
+    def create(
+        cls,
+        folder: Path,
+        *,
+        partitions: dict[str, str],
+        sbatch_options: list[str],
+        measure_options: Sequence[str],
+        binaries: Sequence[Path],
+    ) -> "Campaign":
+        """Copies the binaries, as a run can be resumed only by the binary that began it."""
+        by_architecture = {_architecture(binary): binary for binary in binaries}
+        campaign = cls(folder.absolute(), secrets.token_hex(4), partitions, sbatch_options)
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise BadInput(f"{folder} exists already; choose another folder, or use `campaign resume`")
+        for part in ("bin", "logs", "runs"):
+            (folder / part).mkdir(parents=True)
+        for architecture, binary in by_architecture.items():
+            copy = folder / "bin" / f"spinwatt-{architecture}"
+            shutil.copyfile(binary, copy)
+            copy.chmod(0o755)
+        script = JOB_SCRIPT.format(
+            working_folder=shlex.quote(str(Path.cwd())), measure_options=shlex.join(measure_options)
+        )
+        campaign.script.write_text(script, encoding="utf-8", errors="surrogateescape")
+        campaign._save()
+        return campaign
+
+    @classmethod
+    def open(cls, folder: Path) -> "Campaign":
+        path = folder / DESCRIPTION
+        if not path.is_file():
+            raise BadInput(f"{folder} is not a campaign: it has no {DESCRIPTION}")
+        try:
+            match json.loads(path.read_bytes()):
+                case {
+                    "format_version": version,
+                    "token": str(token),
+                    "partitions": dict(partitions),
+                    "sbatch_options": list(options),
+                } if version == FORMAT_VERSION and partitions and _are_text(partitions, options):
+                    return cls(folder.absolute(), token, partitions, options)
+        except ValueError as fault:
+            raise BadInput(f"{path} is not JSON: {fault}") from None
+        raise BadInput(f"{path} is damaged, or not of format version {FORMAT_VERSION}")
+
+    def with_sbatch_options(self, options: Sequence[str]) -> "Campaign":
+        """Keeps them for later jobs too. sbatch takes the last of a repeated option."""
+        campaign = replace(self, sbatch_options=[*self.sbatch_options, *options])
+        if options:
+            campaign._save()
+        return campaign
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(self.partitions)
+
+    @property
+    def script(self) -> Path:
+        return self.folder / "job.sh"
+
+    def job_name(self, node: str) -> str:
+        return f"spinwatt-{self.token}-{node}"
+
+    def run(self, node: str) -> Path:
+        return self.folder / "runs" / node
+
+    def log(self, node: str) -> Path:
+        return self.folder / "logs" / f"{node}.log"
+
+    def _save(self) -> None:
+        description = {"format_version": FORMAT_VERSION, **asdict(self)}
+        del description["folder"]
+        draft = self.folder / f"{DESCRIPTION}.new"
+        draft.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+        draft.replace(self.folder / DESCRIPTION)
+
+
+def _are_text(partitions: Mapping[str, object], options: Sequence[object]) -> bool:
+    return all(isinstance(value, str) for value in (*partitions.values(), *options))
+
+
+def _architecture(binary: Path) -> str:
+    try:
+        with binary.open("rb") as file:
+            header = file.read(20)
+    except OSError as fault:
+        raise BadInput(f"cannot read {binary}: {fault.strerror}") from None
+    machine = int.from_bytes(header[18:], "little")
+    if not header.startswith(b"\x7fELF") or machine not in ARCHITECTURES:
+        raise BadInput(f"{binary} is not a Linux binary for x86-64 or Arm64")
+    return ARCHITECTURES[machine]

@@ -1,0 +1,90 @@
+"""Where each node stands, from its run folder and Slurm's queue. Nothing is remembered here."""
+
+import json
+import re
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabulate import tabulate
+
+from spinwatt.campaign import slurm
+from spinwatt.campaign.folder import Campaign
+
+LOG_LINES_SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    node: str
+    state: str
+    """`complete`, Slurm's state in lower case, or `unfinished` once Slurm has forgotten the job."""
+    job: slurm.Job | None
+    rounds_done: int
+    rounds: int | None
+    detail: str
+
+    @property
+    def is_complete(self) -> bool:
+        return self.state == "complete"
+
+    @property
+    def is_active(self) -> bool:
+        return self.job is not None and self.job.is_active
+
+    def as_record(self) -> dict[str, object]:
+        return {**vars(self), "job": self.job.id if self.job else None}
+
+
+def read_statuses(campaign: Campaign) -> list[NodeStatus]:
+    # The queue comes first: a job that ends in between must not look unfinished and gone.
+    jobs = slurm.latest_jobs(map(campaign.job_name, campaign.nodes)) if slurm.is_installed() else {}
+    return [_status(campaign, node, jobs.get(campaign.job_name(node))) for node in campaign.nodes]
+
+
+def table(statuses: list[NodeStatus]) -> str:
+    rows = [
+        (
+            status.node,
+            status.state,
+            status.job.id if status.job else "",
+            f"{status.rounds_done}/{status.rounds}" if status.rounds else "",
+            status.detail,
+        )
+        for status in statuses
+    ]
+    return tabulate(rows, ["node", "state", "job", "rounds", "detail"], "plain", disable_numparse=True)
+
+
+def _status(campaign: Campaign, node: str, job: slurm.Job | None) -> NodeStatus:
+    is_complete, rounds_done, rounds = _progress(campaign.run(node))
+    if is_complete:
+        state, detail = "complete", ""
+    elif job and job.is_active:
+        state, detail = job.state, "" if job.reason == "None" else job.reason
+    else:
+        state = job.state if job and job.state != "completed" else "unfinished"
+        detail = _last_error(campaign.log(node))
+    return NodeStatus(node, state, job, rounds_done, rounds, detail)
+
+
+def _progress(run: Path) -> tuple[bool, int, int | None]:
+    """A run that cannot be read has made none; `measure --resume` says what is wrong with it."""
+    try:
+        manifest = json.loads((run / "manifest.json").read_bytes())
+        windows = max((run / "windows.csv").read_bytes().count(b"\n") - 1, 0)
+        return manifest["status"] == "complete", windows // manifest["windows_per_round"], manifest["rounds"]
+    except (OSError, ValueError, LookupError, TypeError, ZeroDivisionError):
+        return False, 0, None
+
+
+def _last_error(log: Path) -> str:
+    """The latest job's last error, whether ours or Slurm's, or else its last line."""
+    try:
+        with log.open(encoding="utf-8", errors="replace") as file:
+            tail = "".join(deque(file, LOG_LINES_SEARCHED))
+    except OSError:
+        return "no log: the job never started, or the node cannot write to the campaign's folder"
+    lines = re.split(r"^job \d+ on \S+$", tail, flags=re.MULTILINE)[-1].strip().splitlines()
+    errors = [line.partition("error: ")[2].strip("* ") for line in lines if "error: " in line]
+    return "".join(filter(str.isprintable, (errors or lines or [""])[-1]))

@@ -1,0 +1,71 @@
+"""A campaign's folder on a host without Slurm, as after copying it home."""
+
+import csv
+import json
+
+import pytest
+from support.made_up_run import make_run
+
+NO_SLURM = {"PATH": "/nonexistent"}
+
+
+@pytest.fixture
+def study(tmp_path):
+    nodes = ["a1", "a2", "cut", "absent"]
+    description = {
+        "format_version": 1,
+        "token": "0",
+        "partitions": dict.fromkeys(nodes, "p"),
+        "sbatch_options": [],
+    }
+    (tmp_path / "campaign.json").write_text(json.dumps(description))
+    for seed, node in enumerate(nodes[:3]):
+        make_run(tmp_path / "runs" / node, label=node, seed=seed, rounds=3, rates=(1000,))
+    manifest = tmp_path / "runs/cut/manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"status": "interrupted"}))
+    windows = tmp_path / "runs/cut/windows.csv"
+    windows.write_bytes(windows.read_bytes()[:-5])
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/cut.log").write_text(
+        "job 7 on cut\nerror: an earlier job's\njob 9 on cut\n"
+        "slurmstepd: error: *** JOB 9 CANCELLED DUE TO TIME LIMIT ***\nstopped\n"
+    )
+    return tmp_path
+
+
+def test_status_comes_from_the_runs_and_logs(spinwatt, study):
+    entries = json.loads(spinwatt("campaign", "status", study, "--json", env=NO_SLURM).stdout)
+    assert [(entry["node"], entry["state"], entry["rounds_done"]) for entry in entries] == [
+        ("a1", "complete", 3),
+        ("a2", "complete", 3),
+        ("cut", "unfinished", 2),
+        ("absent", "unfinished", 0),
+    ]
+    assert entries[2]["detail"] == "JOB 9 CANCELLED DUE TO TIME LIMIT"
+    assert "2/3" in spinwatt("campaign", "status", study, env=NO_SLURM).stdout
+
+
+def test_compare_takes_the_complete_runs_and_names_the_others(spinwatt, study):
+    done = spinwatt("campaign", "compare", study, env=NO_SLURM, status=1)
+    assert "cut: unfinished, 2 of 3 rounds" in done.stderr
+    assert "absent: unfinished" in done.stderr
+    with (study / "comparison/wake.csv").open() as table:
+        assert {row["label"] for row in csv.DictReader(table)} == {"a1", "a2"}
+
+
+def test_starting_needs_slurm(spinwatt, tmp_path):
+    done = spinwatt("campaign", "start", tmp_path / "new", "--nodes", "a1", env=NO_SLURM, status=1)
+    assert "`scontrol` is not installed" in done.stderr
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("description", [None, "", "[]", '{"format_version": 2}'])
+def test_a_folder_that_is_no_campaign_is_refused(spinwatt, tmp_path, description):
+    if description is not None:
+        (tmp_path / "campaign.json").write_text(description)
+    assert "campaign.json" in spinwatt("campaign", "status", tmp_path, env=NO_SLURM, status=2).stderr
+
+
+def test_options_that_would_send_all_nodes_to_one_folder_are_refused(spinwatt, tmp_path):
+    call = ["campaign", "start", tmp_path, "--nodes", "a1", "--", "--out=here"]
+    assert "decides `--out=here` itself" in spinwatt(*call, env=NO_SLURM, status=2).stderr
