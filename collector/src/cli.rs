@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::{doctor, error, import, list_loops, settings};
+use crate::{doctor, error, import, list_loops, measure, python, settings};
 
 /// Measures what waiting costs, in joules and in latency.
 #[derive(Parser)]
@@ -20,6 +20,16 @@ enum Command {
     Doctor(doctor::Args),
     /// List the ways of waiting, and why any is unavailable here
     Loops(list_loops::Args),
+    /// Run experiments into a run folder, and analyse it
+    Measure(Box<measure::Args>),
+    /// Make a run's tables, figures and report
+    Analyze(python::Args),
+    /// Set runs side by side
+    Compare(python::Args),
+    /// Name the cheapest measured loop that meets a latency target
+    Advise(python::Args),
+    /// Measure on many Slurm nodes, and compare them
+    Campaign(python::Args),
     /// Print a turbostat or `perf stat` log as tidy CSV
     Import(import::Args),
     /// Put back the host settings that a killed run left changed
@@ -30,14 +40,16 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Doctor(args) => doctor::run(args),
         Command::Loops(args) => list_loops::run(args),
+        Command::Measure(args) => measure::run(*args),
+        Command::Analyze(args) => python::hand_over("analyze", args),
+        Command::Compare(args) => python::hand_over("compare", args),
+        Command::Advise(args) => python::hand_over("advise", args),
+        Command::Campaign(args) => python::hand_over("campaign", args),
         Command::Import(args) => import::run(args),
         Command::Restore(args) => settings::restore::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => {
-            eprintln!("error: {failure:#}");
-            ExitCode::from(error::exit_status(&failure))
-        }
+        Err(failure) => ExitCode::from(error::report(&failure)),
     }
 }

@@ -1,0 +1,46 @@
+//! The order of a round's windows. It is shuffled, so that drift hits all cells alike.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use spinwatt_loops::Loop;
+
+use super::{Block, Design};
+
+/// One window of a round.
+pub struct Slot<'a> {
+    pub round: u64,
+    pub block_id: usize,
+    pub block: &'a Block,
+    /// `None` in a baseline.
+    pub wait: Option<&'a Loop>,
+}
+
+/// The random numbers for one round's order, or for one block's arrivals in it. They depend on
+/// nothing that ran before, so a resumed run is the run that would have been.
+pub fn seeded(seed: u64, round: u64, block_id: Option<usize>) -> ChaCha8Rng {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(round << 32 | block_id.map_or(0, |id| id as u64 + 1));
+    random
+}
+
+impl Design {
+    pub fn round(&self, seed: u64, round: u64) -> Vec<Slot<'_>> {
+        let mut random = seeded(seed, round, None);
+        let mut blocks: Vec<_> = self.blocks.iter().enumerate().collect();
+        blocks.shuffle(&mut random);
+        let mut slots = Vec::new();
+        for (block_id, block) in blocks {
+            let mut waits: Vec<_> = block.loops.iter().map(Some).collect();
+            waits.resize(block.windows_per_round(), None);
+            waits.shuffle(&mut random);
+            slots.extend(waits.into_iter().map(|wait| Slot {
+                round,
+                block_id,
+                block,
+                wait,
+            }));
+        }
+        slots
+    }
+}

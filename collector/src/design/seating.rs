@@ -1,0 +1,282 @@
+//! Which CPU each thread gets.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::bad_input;
+use crate::host::{Cpu, Topology, format_cpu_list};
+use crate::plan::Placement;
+
+pub struct Seating {
+    /// The CPU of the thread that wakes, samples and coordinates.
+    pub lead: Cpu,
+    usable: Vec<Cpu>,
+    /// Each package's first CPU. A powercap read interrupts it.
+    meter_cpus: Vec<Cpu>,
+}
+
+impl Seating {
+    pub fn new(topology: &Topology, allowed: &[usize], asked: Option<&[usize]>) -> Result<Seating> {
+        let mut usable = topology.cpus.clone();
+        usable.retain(|cpu| allowed.contains(&cpu.id));
+        let usable_ids: Vec<usize> = usable.iter().map(|cpu| cpu.id).collect();
+        if let Some(id) = asked
+            .into_iter()
+            .flatten()
+            .find(|id| !usable_ids.contains(id))
+        {
+            let list = format_cpu_list(&usable_ids);
+            return Err(bad_input!(
+                "--cpus: CPU {id} is not allowed here, or not online. This process may use {list}"
+            ));
+        }
+        usable.retain(|cpu| asked.is_none_or(|asked| asked.contains(&cpu.id)));
+        let room = |lead: &Cpu| {
+            let peers = || {
+                usable
+                    .iter()
+                    .filter(|cpu| cpu.id != lead.id && cpu.core_type == lead.core_type)
+            };
+            let near = peers().filter(|cpu| relation(lead, cpu) == Placement::SameL3);
+            let cores = near.map(|cpu| cpu.core).collect::<BTreeSet<_>>().len();
+            (
+                peers().next().is_some(),
+                lead.is_fastest_type,
+                cores,
+                Reverse(lead.id),
+            )
+        };
+        let lead = usable.iter().max_by_key(|cpu| room(cpu)).cloned();
+        let lead = lead
+            .ok_or_else(|| anyhow::anyhow!("the host lists none of the allowed CPUs as online"))?;
+        let mut sockets = BTreeSet::new();
+        let meter_cpus = topology
+            .cpus
+            .iter()
+            .filter(|cpu| sockets.insert(cpu.socket))
+            .cloned()
+            .collect();
+        Ok(Seating {
+            lead,
+            usable,
+            meter_cpus,
+        })
+    }
+
+    /// The CPUs for waiters in a placement, or why the host has none. Away from the lead's core,
+    /// each has a core to itself.
+    pub fn seats(&self, placement: Placement) -> Result<Vec<usize>, String> {
+        let mut fitting: Vec<&Cpu> = self.usable.iter().collect();
+        fitting.retain(|cpu| {
+            relation(&self.lead, cpu) == placement && cpu.core_type == self.lead.core_type
+        });
+        if !matches!(placement, Placement::SameCpu | Placement::Smt) {
+            let mut cores = BTreeSet::new();
+            fitting.retain(|cpu| cores.insert(cpu.core));
+            let is_disturbed =
+                |cpu: &Cpu| self.meter_cpus.iter().any(|first| first.core == cpu.core);
+            if !fitting.iter().all(|cpu| is_disturbed(cpu)) {
+                fitting.retain(|cpu| !is_disturbed(cpu));
+            }
+        }
+        if !fitting.is_empty() {
+            return Ok(fitting.iter().map(|cpu| cpu.id).collect());
+        }
+        let wanted = match placement {
+            Placement::SameCpu | Placement::Smt => "an SMT sibling of",
+            Placement::SameL3 => "another core of the same type on the L3 cache of",
+            Placement::OtherL3 => "on another L3 cache in the socket of",
+            Placement::OtherSocket => "on another socket than",
+        };
+        Err(format!(
+            "no usable CPU ({}) is {wanted} CPU {}",
+            format_cpu_list(&self.usable_ids()),
+            self.lead.id
+        ))
+    }
+
+    /// The nearest placement that gives a waiter a core, or at least a hardware thread, of its own.
+    pub fn default_placement(&self) -> Result<Placement, String> {
+        let preferred = [
+            Placement::SameL3,
+            Placement::OtherL3,
+            Placement::Smt,
+            Placement::OtherSocket,
+        ];
+        preferred
+            .into_iter()
+            .find(|&placement| self.seats(placement).is_ok())
+            .ok_or_else(|| {
+                let cause = match self.usable.len() {
+                    1 => format!("only one CPU ({}) is usable", self.lead.id),
+                    _ => format!(
+                        "no two of the usable CPUs ({}) are of one core type",
+                        format_cpu_list(&self.usable_ids())
+                    ),
+                };
+                format!("{cause}, and it needs two CPUs")
+            })
+    }
+
+    /// Every usable CPU, in the order that spreads threads over cores and leaves the lead's for last.
+    pub fn spread(&self) -> Vec<usize> {
+        let rank_in_core = |cpu: &Cpu| {
+            self.usable
+                .iter()
+                .filter(|other| other.core == cpu.core && other.id < cpu.id)
+                .count()
+        };
+        let mut cpus: Vec<&Cpu> = self.usable.iter().collect();
+        cpus.sort_by_cached_key(|cpu| {
+            let is_lead = cpu.id == self.lead.id;
+            (
+                rank_in_core(cpu),
+                is_lead,
+                !cpu.is_fastest_type,
+                cpu.socket != self.lead.socket,
+                cpu.id,
+            )
+        });
+        cpus.iter().map(|cpu| cpu.id).collect()
+    }
+
+    pub fn usable_ids(&self) -> Vec<usize> {
+        self.usable.iter().map(|cpu| cpu.id).collect()
+    }
+
+    /// What the choice of these waiter CPUs does to a result.
+    pub fn flags(&self, placement: Placement, waiter_cpus: &[usize]) -> Vec<&'static str> {
+        let is_meter_cpu = |id: &usize| self.meter_cpus.iter().any(|first| first.id == *id);
+        let flags = [
+            (placement == Placement::Smt, "smt_sibling"),
+            (waiter_cpus.iter().any(is_meter_cpu), "waiter_on_meter_cpu"),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(applies, flag)| applies.then_some(flag))
+            .collect()
+    }
+}
+
+fn relation(lead: &Cpu, other: &Cpu) -> Placement {
+    if other.id == lead.id {
+        Placement::SameCpu
+    } else if other.core == lead.core {
+        Placement::Smt
+    } else if other.socket != lead.socket {
+        Placement::OtherSocket
+    } else if other.l3 == lead.l3 {
+        Placement::SameL3
+    } else {
+        Placement::OtherL3
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two sockets, each of two L3 groups of four cores. CPUs 16 to 31 are the second threads.
+    fn server() -> Topology {
+        let cpu = |id: usize| {
+            let core = id % 16;
+            Cpu {
+                id,
+                socket: core as u32 / 8,
+                core,
+                l3: Some(core / 4 * 4),
+                core_type: None,
+                is_fastest_type: true,
+            }
+        };
+        Topology {
+            cpus: (0..32).map(cpu).collect(),
+        }
+    }
+
+    fn seating(topology: &Topology, allowed: impl IntoIterator<Item = usize>) -> Seating {
+        Seating::new(topology, &Vec::from_iter(allowed), None).unwrap()
+    }
+
+    #[test]
+    fn waiters_get_cores_of_their_own_away_from_the_meters_cpus() {
+        let seating = seating(&server(), 0..32);
+        assert_eq!(seating.lead.id, 0);
+        assert_eq!(seating.seats(Placement::SameCpu), Ok(vec![0]));
+        assert_eq!(seating.seats(Placement::Smt), Ok(vec![16]));
+        assert_eq!(seating.seats(Placement::SameL3), Ok(vec![1, 2, 3]));
+        assert_eq!(seating.seats(Placement::OtherL3), Ok(vec![4, 5, 6, 7]));
+        assert_eq!(seating.seats(Placement::OtherSocket), Ok((9..16).collect()));
+    }
+
+    #[test]
+    fn seats_come_from_the_allowed_cpus() {
+        let seating = seating(&server(), [3, 9, 10, 11]);
+        assert_eq!(
+            (seating.lead.id, seating.seats(Placement::SameL3)),
+            (9, Ok(vec![10, 11]))
+        );
+        assert!(
+            seating
+                .seats(Placement::Smt)
+                .unwrap_err()
+                .contains("SMT sibling of CPU 9")
+        );
+    }
+
+    #[test]
+    fn a_sibling_is_used_and_flagged_where_no_core_is_free() {
+        let seating = seating(&server(), [5, 21]);
+        assert_eq!(seating.default_placement(), Ok(Placement::Smt));
+        assert_eq!(seating.flags(Placement::Smt, &[21]), ["smt_sibling"]);
+    }
+
+    #[test]
+    fn the_meters_cpu_is_the_last_resort_and_flagged() {
+        let seating = seating(&server(), [1, 8]);
+        assert_eq!(seating.seats(Placement::OtherSocket), Ok(vec![8]));
+        assert_eq!(
+            seating.flags(Placement::OtherSocket, &[8]),
+            ["waiter_on_meter_cpu"]
+        );
+    }
+
+    #[test]
+    fn core_types_are_never_mixed() {
+        let cpu = |id: usize| {
+            let core_type = Some(if id < 2 { "P" } else { "E" }.to_owned());
+            Cpu {
+                id,
+                socket: 0,
+                core: id,
+                l3: Some(0),
+                core_type,
+                is_fastest_type: id < 2,
+            }
+        };
+        let hybrid = Topology {
+            cpus: (0..8).map(cpu).collect(),
+        };
+        assert_eq!(seating(&hybrid, 0..8).seats(Placement::SameL3), Ok(vec![1]));
+        assert_eq!(
+            seating(&hybrid, 1..5).seats(Placement::SameL3),
+            Ok(vec![3, 4])
+        );
+        assert!(
+            seating(&hybrid, 1..3)
+                .default_placement()
+                .unwrap_err()
+                .contains("core type")
+        );
+    }
+
+    #[test]
+    fn threads_spread_over_cores_before_siblings() {
+        assert_eq!(
+            seating(&server(), [0, 1, 2, 16, 17, 18]).spread(),
+            [1, 2, 0, 16, 17, 18]
+        );
+    }
+}

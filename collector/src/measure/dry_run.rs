@@ -1,0 +1,50 @@
+//! `--dry-run`: the cells and the duration.
+
+use std::io::{Write, stdout};
+
+use anyhow::Result;
+use spinwatt_loops::format_duration;
+
+use super::Job;
+use super::progress::spoken;
+use crate::host::format_cpu_list;
+
+pub fn print(job: &Job) -> Result<()> {
+    let (design, rounds) = (&job.design, job.plan.rounds);
+    let mut out = stdout().lock();
+    for block in &design.blocks {
+        let [window, settle] = [block.window, block.settle].map(format_duration);
+        writeln!(
+            out,
+            "{}",
+            format!("{}: {block}", block.experiment.name()).trim_end_matches([':', ' '])
+        )?;
+        write!(out, "  window {window} after {settle} of settling")?;
+        if !block.cpus.is_empty() {
+            let mut cpus = block.cpus.clone();
+            cpus.sort_unstable();
+            write!(out, ", on CPU {}", format_cpu_list(&cpus))?;
+        }
+        writeln!(out)?;
+        for wait in &block.loops {
+            writeln!(out, "    {}", wait.spec())?;
+        }
+    }
+    for skipped in &design.skipped {
+        writeln!(out, "skipped: {skipped}")?;
+    }
+    let cells: usize = design.blocks.iter().map(|block| block.loops.len()).sum();
+    let (windows, time) = (
+        design.windows_per_round(),
+        design.time_per_round() * rounds as u32,
+    );
+    writeln!(out, "\nThe lead thread is on CPU {}.", job.seating.lead.id)?;
+    writeln!(
+        out,
+        "{cells} cells and {} baselines, {rounds} rounds: {} windows in about {}",
+        windows - cells,
+        windows as u64 * rounds,
+        spoken(time)
+    )?;
+    Ok(())
+}

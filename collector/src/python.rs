@@ -1,0 +1,68 @@
+//! Hands the analysis commands to the Python package.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+/// `python -c` would import from the current folder first, where anyone's `polars.py` may lie.
+const PRELUDE: &str = "import sys; sys.path[:] = filter(None, sys.path)";
+const FIND_PACKAGE: &str =
+    "import importlib.util as u; s = u.find_spec('spinwatt'); sys.exit(not (s and s.origin))";
+const RUN_PACKAGE: &str = "from spinwatt.cli import main; sys.exit(main(sys.argv[1:]))";
+
+/// The arguments of a subcommand that Python parses.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Args {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// Replaces this process with the Python command.
+pub fn hand_over(subcommand: &str, args: Args) -> Result<()> {
+    let mut command = command(subcommand).with_context(|| {
+        format!("`{subcommand}` needs spinwatt's Python package. Install the wheel, or set SPINWATT_PYTHON to a Python that has it")
+    })?;
+    Err(command.args(args.words).exec()).context("cannot start Python")
+}
+
+/// A subcommand of the Python package, if there is a Python that has it.
+pub fn command(subcommand: &str) -> Result<Command> {
+    let binary = env::current_exe().context("cannot find this program's own path")?;
+    let candidates = match env::var_os("SPINWATT_PYTHON").filter(|python| !python.is_empty()) {
+        Some(chosen) => vec![PathBuf::from(chosen)],
+        // `pip install --user` puts no Python beside the binary.
+        None => vec![binary.with_file_name("python3"), PathBuf::from("python3")],
+    };
+    let has_package = |python: &&PathBuf| {
+        let mut probe = running(python.as_os_str(), FIND_PACKAGE);
+        probe
+            .stdin(Stdio::null())
+            .output()
+            .is_ok_and(|done| done.status.success())
+    };
+    let Some(python) = candidates.iter().find(has_package) else {
+        let tried: Vec<_> = candidates
+            .iter()
+            .map(|python| python.display().to_string())
+            .collect();
+        anyhow::bail!("it was not found by {}", tried.join(" or "));
+    };
+    let mut command = running(python.as_os_str(), RUN_PACKAGE);
+    command.arg(subcommand).env("SPINWATT_BINARY", binary);
+    Ok(command)
+}
+
+fn running(python: &OsStr, code: &str) -> Command {
+    let mut command = Command::new(python);
+    if env::var_os("SUDO_UID").is_some() {
+        // Root must leave no bytecode in the user's environment.
+        command.arg("-B");
+    }
+    command.arg("-c").arg(format!("{PRELUDE}; {code}"));
+    command
+}

@@ -1,0 +1,128 @@
+//! The one runner: it takes any experiment through a window, and records what the host reports.
+
+mod crew;
+mod real_time;
+mod record;
+mod stop;
+pub mod thread_timer;
+mod window;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use spinwatt_loops::clock;
+
+pub use crew::{Phase, Post, Role};
+pub use real_time::RealTime;
+pub use stop::Stop;
+pub use window::Window;
+
+use crate::design::{Block, Slot};
+use crate::host::{Host, Root, allowed_cpus, set_affinity};
+use crate::meter::Meter;
+use crate::plan::Plan;
+use crate::store::Record;
+use crate::turbostat::Turbostat;
+
+/// What lasts from window to window. While it lives, the calling thread is the pinned lead.
+pub struct Rig {
+    pub turbostat: Option<Turbostat>,
+    /// How long the run had gone on when this rig started: more than zero after a resume.
+    pub earlier_s: f64,
+    root: Root,
+    host: Host,
+    meter: Box<dyn Meter>,
+    lead_cpu: usize,
+    seed: u64,
+    rounds: u64,
+    stop: Stop,
+    started_ticks: u64,
+    found_cpus: Vec<usize>,
+    found_timer_slack: Duration,
+}
+
+impl Rig {
+    pub fn new(
+        plan: &Plan,
+        host: Host,
+        meter: Box<dyn Meter>,
+        lead_cpu: usize,
+        stop: Stop,
+    ) -> Result<Rig> {
+        let found_slack_ns =
+            rustix::thread::current_timer_slack().context("cannot read the timer slack")?;
+        let rig = Rig {
+            turbostat: None,
+            earlier_s: 0.0,
+            root: Root::live(),
+            host,
+            meter,
+            lead_cpu,
+            seed: plan.seed,
+            rounds: plan.rounds,
+            stop,
+            started_ticks: clock::now(),
+            found_cpus: allowed_cpus()?,
+            found_timer_slack: Duration::from_nanos(found_slack_ns),
+        };
+        set_affinity(&[lead_cpu])?;
+        // A sleeping waker keeps to its schedule as well as the kernel can.
+        crew::set_timer_slack(Duration::from_nanos(1))?;
+        Ok(rig)
+    }
+
+    /// Runs one window. `None` if a signal cut it short.
+    pub fn measure(&mut self, slot: &Slot, window_id: u64) -> Result<Option<Record>> {
+        let mut window = Window::new(self, slot);
+        let outcome = slot.block.experiment.run(&mut window)?;
+        let is_whole = window.rig.stop.signal().is_none();
+        let record = is_whole.then(|| record::record(&window, window_id, outcome));
+        std::thread::sleep(slot.block.rest());
+        Ok(record)
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.meter.name() == "simulated"
+    }
+
+    fn cpus_in_use(&self, block: &Block) -> Vec<usize> {
+        block
+            .cpus
+            .iter()
+            .copied()
+            .chain([self.lead_cpu])
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    fn seconds_into_run(&self, at_ticks: u64) -> f64 {
+        let since_start_ns = nanoseconds(at_ticks.saturating_sub(self.started_ticks));
+        (self.earlier_s * 1e6 + since_start_ns / 1e3).round() / 1e6
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        // The analysis inherits both.
+        let _ = set_affinity(&self.found_cpus);
+        let _ = crew::set_timer_slack(self.found_timer_slack);
+    }
+}
+
+pub fn ticks(time: Duration) -> u64 {
+    (time.as_secs_f64() * clock::ticks_per_second()) as u64
+}
+
+pub fn nanoseconds(span_ticks: u64) -> f64 {
+    span_ticks as f64 * 1e9 / clock::ticks_per_second()
+}
+
+/// Whether stamps from two CPUs can be compared. Linux withdraws the `tsc` clocksource once they
+/// cannot; Arm64's counter is shared by design.
+pub fn clocks_agree(root: &Root) -> bool {
+    let offered = root.read("sys/devices/system/clocksource/clocksource0/available_clocksource");
+    !cfg!(target_arch = "x86_64")
+        || offered.map_or(true, |names| names.split_whitespace().contains(&"tsc"))
+}

@@ -1,0 +1,88 @@
+//! `SCHED_FIFO` for one thread, which gives it up by itself at a deadline.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{io, thread};
+
+use anyhow::{Context, Result};
+
+use super::thread_timer::{Handler, ThreadTimer, check};
+
+/// The lowest priority, so that the kernel's own real-time threads still run.
+const PRIORITY: libc::c_int = 1;
+
+pub struct RealTime {
+    _deadline: ThreadTimer,
+}
+
+impl RealTime {
+    /// The calling thread runs in real time until this is dropped, and for `limit` at most,
+    /// whatever its loop and the lead do.
+    pub fn enter(limit: Duration) -> Result<RealTime> {
+        static DEMOTION: OnceLock<io::Result<Handler>> = OnceLock::new();
+        extern "C" fn demote(_signal: libc::c_int) {
+            let _ = set_policy(libc::SCHED_OTHER, 0);
+        }
+        // SAFETY: the handler makes one system call.
+        let handler =
+            DEMOTION.get_or_init(|| unsafe { Handler::install(libc::SIGRTMIN(), demote) });
+        anyhow::ensure!(
+            handler.is_ok(),
+            "cannot handle the signal that ends a real-time loop"
+        );
+        let deadline = ThreadTimer::arm(libc::CLOCK_MONOTONIC, libc::SIGRTMIN(), limit)
+            .context("cannot arm the timer that ends a real-time loop")?;
+        set_policy(libc::SCHED_FIFO, PRIORITY)
+            .context("--policy fifo is not permitted: run as root, or allow it with `sudo prlimit --pid $$ --rtprio=1`")?;
+        Ok(RealTime {
+            _deadline: deadline,
+        })
+    }
+
+    /// Fails as `enter` would, before anything is measured.
+    pub fn check_permitted() -> Result<()> {
+        let trial = thread::spawn(|| RealTime::enter(Duration::from_secs(1)).map(drop));
+        trial
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for RealTime {
+    fn drop(&mut self) {
+        let _ = set_policy(libc::SCHED_OTHER, 0);
+    }
+}
+
+fn set_policy(policy: libc::c_int, priority: libc::c_int) -> io::Result<()> {
+    // SAFETY: the kernel's `sched_param` is one int, and thread 0 is the caller.
+    check(
+        unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, policy, &raw const priority) }
+            as libc::c_int,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    fn policy() -> libc::c_int {
+        // SAFETY: the call only reads the caller's policy.
+        unsafe { libc::sched_getscheduler(0) }
+    }
+
+    #[test]
+    fn a_spinning_thread_leaves_real_time_by_itself_or_is_told_the_fix() {
+        let start = Instant::now();
+        match RealTime::enter(Duration::from_millis(200)) {
+            Ok(_held) => {
+                while policy() == libc::SCHED_FIFO && start.elapsed() < Duration::from_secs(3) {}
+                assert!(start.elapsed() >= Duration::from_millis(200));
+            }
+            Err(refusal) => assert!(refusal.to_string().contains("--rtprio=1")),
+        }
+        assert_eq!(policy(), libc::SCHED_OTHER);
+    }
+}

@@ -1,0 +1,39 @@
+//! The user's wish to stop, by signal.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, mem, ptr};
+
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicUsize>);
+
+impl Stop {
+    /// From here on, these signals end a run cleanly, so that it puts the host's settings back.
+    pub fn on_signals() -> io::Result<Stop> {
+        let stop = Stop::default();
+        // `nohup` asks a run to outlive its terminal.
+        for signal in [SIGINT, SIGTERM, SIGQUIT]
+            .into_iter()
+            .chain((!is_ignored(SIGHUP)).then_some(SIGHUP))
+        {
+            signal_hook::flag::register_usize(signal, stop.0.clone(), signal as usize)?;
+        }
+        Ok(stop)
+    }
+
+    #[inline]
+    pub fn signal(&self) -> Option<u8> {
+        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
+    }
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
