@@ -1,0 +1,31 @@
+"""What a reader must know about a kind of number, wherever it is shown."""
+
+import polars as pl
+
+from spinwatt.present.cells import filled
+
+SIMULATED = "SIMULATED energy: a model, not a measurement"
+SPINNING_WAKER = (
+    "The waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
+    "a futex_wake costs the waker."
+)
+NET_OF_IDLE = "Energy is net of idle, so it includes waking the package."
+
+
+def simulation_warning(frame: pl.DataFrame) -> str:
+    """Empty if no row's energy is simulated."""
+    if "meter" in frame:
+        simulated = frame["meter"].eq_missing("simulated")
+    else:
+        simulated = frame["flags"].fill_null("").str.split(";").list.contains("simulated")
+    if not simulated.any():
+        return ""
+    return SIMULATED if simulated.all() else "SIMULATED energy in the runs marked (simulated)"
+
+
+def energy_caveats(experiment: str, frame: pl.DataFrame) -> list[str]:
+    if experiment == "wake" and filled(frame, ["net_watts_per_waiter"]) and "spin" in frame["waker"]:
+        return [SPINNING_WAKER]
+    if experiment in ("neighbor", "pool") and filled(frame, ["joules_per_task"]):
+        return [NET_OF_IDLE]
+    return []

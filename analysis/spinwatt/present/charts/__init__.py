@@ -1,0 +1,1 @@
+"""Chooses what each figure shows. Every number comes from a finished table."""

@@ -1,0 +1,1 @@
+"""Turns a `Chart` into a matplotlib figure. Nothing here knows the experiments or their columns."""

@@ -1,0 +1,178 @@
+"""Builds a whole figure: the marks above it, the panels with their axes, and the legend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from spinwatt.present.drawing import lettering, panels
+from spinwatt.present.drawing.chart import Chart, PlotPanel, RowsPanel
+from spinwatt.present.drawing.layout import EDGE, TICK_ROOM, Slot, arrange
+from spinwatt.present.drawing.loop_style import LoopStyle
+
+# ACM's column and text widths. IEEE's (3.5 and 7.16) are a little wider, so nothing ever shrinks.
+WIDTHS_INCHES = {1: 3.33, 2: 7.0}
+_POINTS_PER_INCH = 72
+_HANDLE_ROOM = 16.0
+_RC: dict[str, Any] = {
+    "font.family": lettering.FONT,
+    "font.size": lettering.SIZE,
+    "text.parse_math": False,
+    "text.hinting": "none",
+    "pdf.fonttype": 42,  # TrueType: publishers reject the default, Type 3.
+    "ps.fonttype": 42,
+    "svg.hashsalt": "spinwatt",
+    "savefig.dpi": 300,
+    "axes.linewidth": 0.5,
+    "axes.edgecolor": panels.INK,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.4,
+    **{
+        f"{axis}tick.major.{name}": value
+        for axis in "xy"
+        for name, value in (("size", 2.5), ("width", 0.5), ("pad", 2))
+    },
+}
+
+
+@contextmanager
+def _paper_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _RC]):
+        yield
+
+
+class _PaperFigure(Figure):
+    """Font embedding is settled when a figure is saved, so the style must hold then too."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with _paper_style():
+            super().savefig(*args, **options)
+
+
+def draw(chart: Chart, styles: dict[str, LoopStyle], columns: int) -> Figure:
+    """The chart at the width of one or two columns. It is as tall as it needs to be."""
+    page_width = WIDTHS_INCHES[columns] * _POINTS_PER_INCH
+    warning = lettering.wrapped(chart.warning, page_width - 2 * EDGE, bold=True)
+    setting = lettering.wrapped(chart.setting, page_width - 2 * EDGE)
+    setting_top = EDGE + lettering.height(warning) + (2 if warning else 0)
+    top = setting_top + lettering.height(setting) + (2 if setting else 0)
+    slots, legend_top = arrange(chart.panels, chart.columns[columns - 1], page_width, top)
+    with _paper_style():
+        figure = _PaperFigure(figsize=(WIDTHS_INCHES[columns], 1), dpi=144)
+        page_height = legend_top + _add_legend(figure, _legend_entries(slots, styles), page_width)
+        figure.set_figheight(page_height / _POINTS_PER_INCH)
+        for text, text_top, look in (
+            (warning, EDGE, {"weight": "bold", "color": "#A33B00"}),
+            (setting, setting_top, {}),
+        ):
+            if text:
+                figure.text(EDGE / page_width, 1 - text_top / page_height, text, look, va="top")
+        for slot in slots:
+            bottom = 1 - (slot.top + slot.height) / page_height
+            axes = figure.add_axes(
+                (slot.left / page_width, bottom, slot.width / page_width, slot.height / page_height)
+            )
+            _draw_axes(axes, slot)
+            if isinstance(slot.panel, PlotPanel):
+                assert slot.y
+                panels.draw_plot(axes, slot, slot.panel, slot.y, styles)
+            elif isinstance(slot.panel, RowsPanel):
+                panels.draw_rows(axes, slot, slot.panel, styles)
+            else:
+                panels.draw_crossings(axes, figure.axes[-2], slot, slot.panel)
+    return figure
+
+
+def _draw_axes(axes: Axes, slot: Slot) -> None:
+    # Fixed places for the title and labels spare matplotlib from measuring every tick at each save.
+    axes.set_title(slot.title, size=lettering.SIZE, y=1, pad=3.5)
+    axes.set_xlabel(slot.x_label)
+    axes.xaxis.set_label_coords(0.5, -(TICK_ROOM + lettering.LINE + 1) / slot.height)
+    axes.set_ylabel(slot.y_label if slot.shows_y else "", va="top")
+    axes.yaxis.set_label_coords(-slot.gutter / slot.width, 0.5)
+    slot.x.apply(axes, "x", slot.x.ticks(slot.width, horizontal=True))
+    y_ticks = slot.y_ticks or {}
+    if slot.y:
+        slot.y.apply(axes, "y", y_ticks)
+        axes.grid()
+    else:
+        axes.set_yticks(list(y_ticks), list(y_ticks.values()))
+        axes.tick_params("y", length=0, pad=TICK_ROOM - 0.5)
+        axes.grid(isinstance(slot.panel, RowsPanel), axis="x")
+    axes.tick_params("y", labelleft=slot.shows_y)
+    for scale, rule, band in ((slot.x, axes.axvline, axes.axvspan), (slot.y, axes.axhline, axes.axhspan)):
+        if scale is None:
+            continue
+        if scale.floor:
+            band(scale.limits[0], scale.floor.edge, color=panels.LINEAR_BAND, linewidth=0, zorder=0)
+        reference = scale.axis.reference or 0
+        if scale.limits[0] < reference < scale.limits[1]:
+            rule(reference, color="#999999", linewidth=0.5, zorder=1)
+
+
+def _legend_entries(slots: list[Slot], styles: dict[str, LoopStyle]) -> dict[str, Artist]:
+    plots = [slot.panel for slot in slots if isinstance(slot.panel, PlotPanel)]
+    rows = [row for slot in slots if isinstance(slot.panel, RowsPanel) for row in slot.panel.rows]
+    points = [point for plot in plots for point in plot.points]
+    traces = [trace for plot in plots for trace in plot.traces]
+    loops = {point.loop for point in points} | {trace.loop for trace in traces}
+    entries: dict[str, Artist] = {
+        loop: Line2D([], [], linestyle="", **style.marker())
+        for loop, style in styles.items()
+        if loop in loops
+    }
+    if any(trace.kind == "front" for trace in traces):
+        entries["Pareto front"] = Line2D([], [], **panels.FRONT)
+    if any(point.unresolved for point in points) or any(row.unresolved for row in rows):
+        entries["hollow: unresolved"] = Line2D(
+            [], [], linestyle="", **LoopStyle("#777777", "o", "full", "white").marker(hollow=True)
+        )
+    if any(row.published is not None for row in rows):
+        entries["published value"] = Line2D([], [], **panels.PUBLISHED)
+    if any(scale and scale.floor for slot in slots for scale in (slot.x, slot.y)):
+        entries["linear, not to scale"] = Patch(
+            facecolor=panels.LINEAR_BAND, edgecolor="#bbbbbb", linewidth=0.4
+        )
+    return entries
+
+
+def _add_legend(figure: Figure, entries: dict[str, Artist], page_width: float) -> float:
+    """Sets the entries in as many columns as fit, at the foot of the figure. Returns the height taken."""
+    if not entries:
+        return 0
+    room = page_width - 2 * EDGE
+    labels = [lettering.wrapped(label, min(room / 2, 160) - _HANDLE_ROOM - 6) for label in entries]
+    widths = [lettering.width(label) + _HANDLE_ROOM + 5 for label in labels]
+    rows = next(
+        rows for rows in range(1, len(labels) + 1) if _legend_width(widths, -(-len(labels) // rows)) <= room
+    )
+    legend = figure.legend(
+        list(entries.values()),
+        labels,
+        loc="lower center",
+        ncols=-(-len(labels) // rows),
+        frameon=False,
+        borderpad=0,
+        borderaxespad=EDGE / lettering.SIZE,
+        handlelength=1.4,
+        handletextpad=0.4,
+        columnspacing=1.1,
+        labelspacing=0.35,
+    )
+    return legend.get_window_extent().height * _POINTS_PER_INCH / figure.dpi + 2 * EDGE
+
+
+def _legend_width(widths: list[float], columns: int) -> float:
+    """matplotlib fills the columns in turn, and gives the first ones any entries left over."""
+    size, longer = divmod(len(widths), columns)
+    starts = [column * size + min(column, longer) for column in range(columns + 1)]
+    return sum(max(widths[starts[column] : starts[column + 1]]) for column in range(columns))

@@ -1,0 +1,155 @@
+"""Draws what is inside each kind of panel."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+
+from spinwatt.present.drawing import lettering, point_labels
+from spinwatt.present.drawing.chart import CrossingsPanel, PlotPanel, Point, RowsPanel
+from spinwatt.present.drawing.layout import Slot, crossing_height, crossing_text, row_text
+from spinwatt.present.drawing.loop_style import LoopStyle
+from spinwatt.present.drawing.point_labels import Box, Mark
+from spinwatt.present.drawing.scale import Scale
+from spinwatt.present.quantity import Estimate
+
+INK = "#333333"
+FRONT: dict[str, Any] = {"color": "#c4c4c4", "linewidth": 2.2, "zorder": 1.5}
+PUBLISHED: dict[str, Any] = {
+    "marker": "|",
+    "markersize": 10,
+    "markeredgewidth": 1.2,
+    "color": INK,
+    "linestyle": "",
+}
+LINEAR_BAND = "#f0f0f0"
+_SMALL = {"size": lettering.SMALL_SIZE, "color": INK}
+_NUDGE = 2.5
+_NEUTRAL = LoopStyle("#555555", "o", "full", "white")
+_Segment = list[tuple[float, float]]
+
+
+def draw_plot(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale, styles: dict[str, LoopStyle]) -> None:
+    for index, trace in enumerate(panel.traces):
+        look: dict[str, Any] = {
+            "color": styles[trace.loop].colour if trace.loop else "#888888",
+            "linewidth": 0.8,
+        }
+        if trace.kind == "front":
+            look = {**FRONT, "drawstyle": "steps-post"}
+        elif trace.kind == "curve" and trace.loop:
+            # Staggered, so that the markers of curves that coincide do not hide each other.
+            look |= styles[trace.loop].marker() | {"markevery": _marked(len(trace.path), index)}
+        axes.add_line(Line2D(*zip(*trace.path, strict=True), **look))
+    _draw_points(axes, _side_by_side(panel.points, slot) if panel.x.swept else panel.points, styles)
+    if not panel.points and not panel.traces:
+        axes.text(0.5, 0.5, "no values", ha="center", va="center", color=INK, transform=axes.transAxes)
+    if panel.labelled:
+        _label_points(axes, slot, panel, y_scale)
+
+
+def _marked(count: int, index: int) -> list[int]:
+    return sorted({int(count * (step + (0.382 * index + 0.2) % 1) / 3) for step in range(3)})
+
+
+def _side_by_side(points: list[Point], slot: Slot) -> list[Point]:
+    """Unresolved points at one setting all reach down to zero, so they are nudged apart."""
+    moved = [point for point in points if not point.unresolved]
+    crowds: dict[float, list[Point]] = defaultdict(list)
+    for point in (point for point in points if point.unresolved):
+        crowds[point.x.value].append(point)
+    for x, crowd in crowds.items():
+        step = min(_NUDGE / slot.width, 0.07 / len(crowd))
+        for index, point in enumerate(crowd):
+            share = slot.x.share(x) + (index - (len(crowd) - 1) / 2) * step
+            moved.append(replace(point, x=Estimate(slot.x.value_at(share))))
+    return moved
+
+
+def _intervals(point: Point) -> list[_Segment]:
+    x, y = point.x, point.y
+    segments = [[(min(x.known_values()), y.value), (max(x.known_values()), y.value)]]
+    segments += [[(x.value, min(y.known_values())), (x.value, max(y.known_values()))]]
+    return [segment for segment in segments if segment[0] != segment[1]]
+
+
+def _draw_points(axes: Axes, points: list[Point], styles: dict[str, LoopStyle]) -> None:
+    groups: dict[tuple[str, bool], list[Point]] = defaultdict(list)
+    for point in points:
+        groups[point.loop, point.unresolved].append(point)
+    bars = [
+        (segment, to_rgba(styles.get(point.loop, _NEUTRAL).colour, 0.45 if point.unresolved else 1))
+        for point in points
+        for segment in _intervals(point)
+    ]
+    if bars:
+        segments, colours = zip(*bars, strict=True)
+        axes.add_collection(LineCollection(segments, colors=colours, linewidths=0.6, zorder=2), autolim=False)
+    for (loop, hollow), group in groups.items():
+        xs, ys = [point.x.value for point in group], [point.y.value for point in group]
+        axes.add_line(Line2D(xs, ys, linestyle="", zorder=3, **styles.get(loop, _NEUTRAL).marker(hollow)))
+
+
+def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> None:
+    def at(x: float, y: float) -> tuple[float, float]:
+        return slot.x.share(x) * slot.width, y_scale.share(y) * slot.height
+
+    segments = [segment for point in panel.points for segment in _intervals(point)]
+    for trace in (trace for trace in panel.traces if trace.kind == "front"):
+        for (x0, y0), (x1, y1) in pairwise(trace.path):
+            segments += [[(x0, y0), (x1, y0)], [(x1, y1), (x1, y0)]]
+    lines = [Box(*at(*start), *at(*end)) for start, end in segments]
+    marks = [Mark(*at(point.x.value, point.y.value), point.label or point.loop) for point in panel.points]
+    for box, text in point_labels.place(marks, lines, Box(1, 1, slot.width + 3, slot.height)):
+        x, y = (box.left + 0.5) / slot.width, (box.bottom + box.top) / 2 / slot.height
+        axes.text(x, y, text, _SMALL, va="center", linespacing=1.1, transform=axes.transAxes)
+
+
+def draw_rows(axes: Axes, slot: Slot, panel: RowsPanel, styles: dict[str, LoopStyle]) -> None:
+    axes.set_ylim(len(panel.rows) - 0.4, -0.6)
+    if panel.is_text:
+        axes.set_xticks([])
+        axes.spines["bottom"].set_visible(False)
+    points = []
+    for index, row in enumerate(panel.rows):
+        reach = row.estimate.known_values() if row.estimate else []
+        if row.published is not None:
+            axes.add_line(Line2D([row.published], [index], zorder=2.5, **PUBLISHED))
+            reach.append(row.published)
+        if row.estimate:
+            points.append(Point(row.loop or "", row.estimate, Estimate(index), row.unresolved))
+        if row.estimate and panel.bars:
+            colour = styles.get(row.loop or "", _NEUTRAL).colour
+            axes.barh(index, row.estimate.value, height=0.66, color=(colour, 0.35), linewidth=0)
+        start = (slot.x.share(max(reach)) if reach else 0) + 5 / slot.width
+        text = row_text(row, panel.x, slot.width)
+        axes.text(
+            start,
+            index,
+            text,
+            _SMALL,
+            va="center",
+            transform=axes.get_yaxis_transform(),
+        )
+    _draw_points(axes, points, styles)
+
+
+def draw_crossings(axes: Axes, plot: Axes, slot: Slot, panel: CrossingsPanel) -> None:
+    axes.set_ylim(slot.height, 0)
+    top = 1.0
+    for crossing in panel.crossings:
+        rate = crossing.rate_hz
+        text, left, is_above = crossing_text(slot, crossing)
+        middle = top + lettering.height(text) / 2
+        top += crossing_height(slot, crossing)
+        level = top - 3.5 if is_above else middle
+        axes.text(left / slot.width, middle, text, _SMALL, va="center", transform=axes.get_yaxis_transform())
+        ends = [min(rate.known_values()), max(rate.known_values())]
+        axes.add_line(Line2D(ends, [level] * 2, color=INK, linewidth=0.8))
+        axes.add_line(Line2D([rate.value], [level], color=INK, marker="|", markersize=5, markeredgewidth=1.2))
+        plot.axvline(rate.value, color="#777777", linewidth=0.5, linestyle=(0, (3, 3)), zorder=1.2)

@@ -1,0 +1,169 @@
+"""An axis's limits and ticks. No estimate or interval is ever cut off, whatever its sign."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from spinwatt.present.drawing import lettering
+from spinwatt.present.drawing.chart import Axis
+from spinwatt.present.quantity import Estimate, brief
+
+OVERHANG = 5.0
+"""How many points a tick's label may reach past the end of its axis."""
+_MARGIN = 0.07
+_MOST_DECADES = 12
+_FLOOR_SHARE = 0.11
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The foot of a log axis that must show zero or less: linear up to zero, and from there to `edge`.
+
+    Mirrored decades would give half the plot to noise, so each stretch is only `decades` long.
+    """
+
+    depth: float
+    edge: float
+    decades: float
+
+    def forward(self, value: Any) -> Any:
+        above = np.log10(np.maximum(value, self.edge) / self.edge)
+        return above + self.decades * np.minimum(value / np.where(value < 0, self.depth, self.edge), 1)
+
+    def backward(self, place: Any) -> Any:
+        within = np.minimum(place / self.decades, 1) * np.where(place < 0, self.depth, self.edge)
+        return within * 10.0 ** np.clip(place - self.decades, 0, 100)
+
+
+@dataclass(frozen=True)
+class Scale:
+    axis: Axis
+    estimates: list[Estimate]
+    room_after: float = 0.0
+    """The share of the axis to keep free at its upper end, for text."""
+    from_zero: bool = False
+
+    @cached_property
+    def _values(self) -> list[float]:
+        values = [number for estimate in self.estimates for number in estimate.known_values()]
+        if self.axis.reference is not None:
+            values.append(self.axis.reference)
+        return values or [1.0]
+
+    @cached_property
+    def floor(self) -> Floor | None:
+        least, most = min(self._values), max(self._values)
+        if not self.axis.log or least > 0 or most <= 0:
+            return None
+        # What an unresolved estimate shows is its upper end: its own size is noise.
+        sizes = [max(each.known_values()) if each.holds_zero else each.value for each in self.estimates]
+        smallest = max(min((size for size in sizes if size > 0), default=most), most / 10**_MOST_DECADES)
+        edge = 10.0 ** math.floor(math.log10(smallest))
+        power = 10.0 ** math.floor(math.log10(-least or edge))
+        depth = math.ceil(-least / power) * power or edge
+        return Floor(depth, edge, _FLOOR_SHARE * max(math.log10(most / edge), 1.5))
+
+    @property
+    def _is_log(self) -> bool:
+        return self.axis.log and max(self._values) > 0
+
+    def _forward(self, value: float) -> float:
+        if self.floor:
+            return float(self.floor.forward(value))
+        return math.log10(value) if self._is_log else value
+
+    def _backward(self, place: float) -> float:
+        if self.floor:
+            return float(self.floor.backward(place))
+        return 10**place if self._is_log else place
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        low, high = self._forward(min(self._values)), self._forward(max(self._values))
+        if self.floor:
+            low = -self.floor.decades if low else 0
+        elif self._is_log:
+            widening = max(0.6 - (high - low), 0) / 2
+            low, high = low - widening, high + widening
+        else:
+            if self.axis.reference is None:
+                low, high = min(low, 0), max(high, 0)
+            if high - low <= 1e-6 * abs(high):
+                high += abs(high) / 10 or 1
+        margin = _MARGIN * (high - low)
+        low = 0 if self.from_zero and low == 0 and not self._is_log else low - margin
+        return low, low + (high + margin - low) / (1 - self.room_after)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.value_at(0), self.value_at(1)
+
+    def share(self, value: float) -> float:
+        """How far along the axis a value lies, from 0 to 1."""
+        return (self._forward(value) - self._ends[0]) / (self._ends[1] - self._ends[0])
+
+    def value_at(self, share: float) -> float:
+        return self._backward(self._ends[0] + share * (self._ends[1] - self._ends[0]))
+
+    def ticks(self, length: float, horizontal: bool) -> dict[float, str]:
+        """The finest set of round values whose labels stay apart along `length` points."""
+        ticks: dict[float, str] = {}
+        low, high = self.limits
+        for candidates in self._tick_choices():
+            ticks, spans = {}, []
+            for value in sorted(value for value in candidates if low <= value <= high):
+                label = brief(value, self.axis.unit, 3 if self.axis.swept else 5) if value else "0"
+                middle = self.share(value) * length
+                half = (lettering.width(label) + 1 if horizontal else lettering.LINE - 2) / 2
+                if middle - half >= -OVERHANG and middle + half <= length + OVERHANG:
+                    ticks[value] = label
+                    spans.append((middle - half, middle + half))
+            if ticks and all(after[0] - before[1] >= 3 for before, after in pairwise(spans)):
+                break
+        if self._is_log and not self.axis.swept:
+            return {10.0**power: "" for power in self._powers() if low <= 10.0**power <= high} | ticks
+        return ticks
+
+    def _powers(self) -> range:
+        low, high = self.limits
+        return range(
+            math.floor(math.log10(self.floor.edge if self.floor else low) + 1e-9), math.ceil(math.log10(high))
+        )
+
+    def _tick_choices(self) -> Iterator[list[float]]:
+        low, high = self.limits
+        if self.axis.swept:
+            yield list({estimate.value for estimate in self.estimates})
+        if not self._is_log:
+            for bins in (7, 5, 4, 3, 2, 1):
+                yield np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high)).tolist()
+            return
+        powers = self._powers()
+        if not self.floor and high / low < 200:
+            for steps in ((1, 2, 5), (1, 3)):
+                yield [step * 10.0**power for power in powers for step in steps]
+        feet = ([-self.floor.depth, 0.0], [0.0]) if self.floor else ([],)
+        for stride in (1, 2, 3, 6, 12):
+            for foot in feet:
+                for start in (0, 1) if self.floor else (0,):
+                    yield [*foot, *(10.0**power for power in powers[start:] if power % stride == 0)]
+
+    def apply(self, axes: Axes, which: Literal["x", "y"], ticks: dict[float, str]) -> None:
+        set_scale, set_limits = (
+            (axes.set_xscale, axes.set_xlim) if which == "x" else (axes.set_yscale, axes.set_ylim)
+        )
+        if self.floor:
+            set_scale("function", functions=(self.floor.forward, self.floor.backward))
+        elif self._is_log:
+            set_scale("log")
+        axis = axes.xaxis if which == "x" else axes.yaxis
+        axis.set_minor_locator(NullLocator())
+        axis.set_ticks(list(ticks), list(ticks.values()))
+        set_limits(self.limits)

@@ -1,0 +1,64 @@
+"""The facts of a run and its host, as the report lists them."""
+
+import shlex
+from typing import Any
+
+_HOST_FACTS = {
+    "cpu_model": "CPU",
+    "microarchitecture": "Microarchitecture",
+    "cpu_id": "CPU id",
+    "microcode": "Microcode",
+    "sockets": "Sockets",
+    "cores": "Cores",
+    "cpus": "Logical CPUs",
+    "smt": "SMT",
+    "core_types": "Core types",
+    "hostname": "Host name",
+    "hypervisor": "Hypervisor",
+    "kernel": "Kernel",
+    "scheduler": "Scheduler",
+    "clocksource": "Clock source",
+    "frequency_driver": "Frequency driver",
+    "governor": "Governor",
+    "energy_performance_preference": "Energy preference",
+    "turbo": "Turbo",
+    "idle_driver": "Idle driver",
+    "idle_governor": "Idle governor",
+}
+_RUN_FACTS = {
+    "meter": "Meter",
+    "coverage": "Meter coverage",
+    "turbostat": "Agreement with turbostat",
+    "wait_facts": "Wait instructions",
+    "plugins": "Plugins",
+    "command": "Command",
+    "plan_name": "Plan",
+    "seed": "Seed",
+    "status": "Status",
+    "started_utc": "Started",
+    "finished_utc": "Finished",
+    "tool_version": "spinwatt version",
+    "run_id": "Run",
+}
+
+
+def host_facts(manifest: dict[str, Any]) -> dict[str, str]:
+    """What the run could not find out is left out."""
+    run = manifest | {"coverage": (manifest.get("meter_description") or {}).get("coverage")}
+    if isinstance(command := run.get("command"), list):
+        run["command"] = shlex.join(map(str, command))
+    facts = {label: _text(manifest["host"].get(key)) for key, label in _HOST_FACTS.items()}
+    facts |= {label: _text(run.get(key)) for key, label in _RUN_FACTS.items()}
+    return {label: text for label, text in facts.items() if text}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {text}" for key, item in value.items() if (text := _text(item)))
+    if isinstance(value, list):
+        return "; ".join(map(_text, value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value)

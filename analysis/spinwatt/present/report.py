@@ -1,0 +1,90 @@
+"""report.html: one file that needs no network, with the findings first."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from spinwatt.present import display_table
+from spinwatt.present.caveats import SIMULATED, simulation_warning
+from spinwatt.present.display_table import DisplayTable
+from spinwatt.present.drawing.chart import Chart
+from spinwatt.present.escape import plain
+from spinwatt.present.figure_files import file_name
+from spinwatt.present.host_facts import host_facts
+from spinwatt.present.methods import methods_text
+from spinwatt.results import Comparison, Results
+
+_RUN_COLUMNS = (
+    "group",
+    "cpu_model",
+    "cpu_id",
+    "hostname",
+    "kernel",
+    "governor",
+    "meter",
+    "status",
+    "rounds",
+    "path",
+)
+
+
+def report_html(
+    source: Results | Comparison, charts: list[Chart], tables: list[DisplayTable], figures: Path
+) -> str:
+    """`figures` is the folder in which the charts are already saved."""
+
+    def embedded(chart: Chart, columns: int) -> str:
+        svg = (figures / file_name(chart, columns, "svg")).read_bytes()
+        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("spinwatt.present"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    claims = source.tables.get("claims")
+    return environment.get_template("report.html").render(
+        findings=source.findings,
+        weaknesses=source.weaknesses,
+        claims=[] if claims is None else claims.to_dicts(),
+        charts=charts,
+        tables=tables,
+        embedded=embedded,
+        file_name=file_name,
+        words=display_table,
+        **(_about_run(source) if isinstance(source, Results) else _about_comparison(source)),
+    )
+
+
+def _about_run(results: Results) -> dict[str, Any]:
+    manifest = results.manifest
+    return {
+        "title": f"What waiting costs on {results.label}",
+        "subtitle": [
+            manifest["host"].get("cpu_model"),
+            f"meter: {manifest['meter']}",
+            manifest.get("started_utc"),
+        ],
+        "warning": SIMULATED if results.simulated else "",
+        "facts": host_facts(manifest),
+        "methods": methods_text(results),
+        "runs": [],
+    }
+
+
+def _about_comparison(comparison: Comparison) -> dict[str, Any]:
+    runs = comparison.tables["runs"]
+    return {
+        "title": f"What waiting costs, over {runs.height} runs",
+        "subtitle": [f"Ratios are to {comparison.reference}"],
+        "warning": simulation_warning(runs),
+        "facts": {},
+        "methods": "",
+        "runs": runs.select(name for name in _RUN_COLUMNS if name in runs).to_dicts(),
+    }
