@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support.command import BINARY
+from support.host_tree import RECORDED_HOSTS, recorded_host
 from support.testbed import cpuinfo, pmu, sensor, write_host, zone
 
 CPU = "sys/devices/system/cpu"
@@ -96,6 +97,11 @@ def test_a_sound_host_raises_no_alarm(spinwatt, tmp_path):
     assert (report["host"]["microarchitecture"] is not None, report["host"]["cpus"]) == (True, 2)
 
 
+def test_a_socket_without_a_counter_is_named(spinwatt, tmp_path):
+    report = examine(spinwatt, write_host(tmp_path, zone("0", "package-0", 1), sockets=(0, 1)))
+    assert "socket 1 has no package counter" in by_name(report)["meter_gaps"]["finding"]
+
+
 def test_bare_metal_without_a_meter_is_told_which_driver_to_load(spinwatt, tmp_path):
     report = examine(spinwatt, write_host(tmp_path))
     assert report["meter"] is None
@@ -128,6 +134,13 @@ def test_a_saved_host_reads_the_same_and_names_nobody(spinwatt, tmp_path):
     assert before["host"].pop("hostname") == "SECRET" and after["host"].pop("hostname") is None
     assert json.dumps(before).replace(str(original), str(saved)) == json.dumps(after)
     assert not [path for path in saved.rglob("*") if path.is_file() and "SECRET" in path.read_text()]
+
+
+@pytest.mark.parametrize("name", RECORDED_HOSTS)
+def test_real_hosts_survive_saving(spinwatt, recorded, tmp_path, name):
+    before = examine(spinwatt, recorded_host(tmp_path / "host", recorded, name), "--save", tmp_path / "saved")
+    after = examine(spinwatt, tmp_path / "saved")
+    assert (after["host"], after["checks"]) == (before["host"], before["checks"])
 
 
 def test_this_host_survives_saving(spinwatt, tmp_path):

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support.testbed import pmu, sensor, write_files, write_host, zone
+from support.host_tree import read_flattened
+from support.testbed import pmu, sensor, write_host, zone
 
 POWERCAP, PERF, HWMON = range(3)
 
@@ -25,10 +26,6 @@ def parts(meter):
 
 def sources(meter, domain="package"):
     return [part["source"] for part in meter["description"]["sources"] if part["domain"] == domain]
-
-
-def recorded_files(path):
-    return {name[1:]: text for name, text in (line.split("\t") for line in path.read_text().splitlines())}
 
 
 def test_zones_are_known_by_name_and_parent_and_not_by_index(examine):
@@ -71,21 +68,22 @@ def test_a_platform_zone_is_not_taken_for_a_package(examine):
 
 
 def test_links_that_form_cycles_are_not_followed(examine, tmp_path):
-    folder = write_files(tmp_path / "sys/class/powercap/intel-rapl:0", {})
+    folder = tmp_path / "sys/class/powercap/intel-rapl:0"
+    folder.mkdir(parents=True)
     (folder / "subsystem").symlink_to("..")
     (folder / "device").symlink_to(".")
     assert parts(examine(POWERCAP, zone("0", "package-0", 1))) == [(0, "package")]
 
 
 def test_recorded_threadripper_has_one_counter(examine, recorded):
-    files = recorded_files(recorded / "sysfs/powercap-amd-threadripper-two-dies-one-counter.tsv")
+    files = read_flattened(recorded / "sysfs/powercap-amd-threadripper-two-dies-one-counter.tsv")
     meter = examine(POWERCAP, cpu="amd", files=files)
     assert parts(meter) == [(0, "package")]
     assert meter["description"]["sources"][0]["range_joules"] == pytest.approx(2**32 * 15258e-9, abs=2e-6)
 
 
 def test_recorded_intel_client(examine, recorded):
-    meter = examine(POWERCAP, files=recorded_files(recorded / "sysfs/powercap-intel-client-package-core.tsv"))
+    meter = examine(POWERCAP, files=read_flattened(recorded / "sysfs/powercap-intel-client-package-core.tsv"))
     assert parts(meter) == [(0, "core"), (0, "package"), (10, "package")]
 
 

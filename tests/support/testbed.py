@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from support.command import BINARY, BUILD, environment, require
+from support.host_tree import write_tree
 
 TESTBED = BUILD / "spinwatt-testbed"
 INTEL_RANGE_UJ = 262_143_328_850
@@ -70,15 +71,6 @@ def cpuinfo(kind, sockets, flags="fpu"):
     )
 
 
-def write_files(folder, texts):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{text}\n")
-    return folder
-
-
 def write_host(folder, tree=None, *, pmus=None, cpu="intel", sockets=(0, 0), files=None):
     def text(file):
         meter = file.get("meter")
@@ -90,9 +82,9 @@ def write_host(folder, tree=None, *, pmus=None, cpu="intel", sockets=(0, 0), fil
         f"sys/devices/system/cpu/cpu{index}/topology/physical_package_id": socket
         for index, socket in enumerate(sockets)
     }
-    write_files(folder / "sys/class", {path: text(file) for path, file in (tree or {}).items()})
-    write_files(folder / "sys/bus/event_source/devices", pmus or {})
-    return write_files(folder, {"proc/cpuinfo": cpuinfo(cpu, sockets), **topology, **(files or {})})
+    write_tree(folder / "sys/class", {path: text(file) for path, file in (tree or {}).items()})
+    write_tree(folder / "sys/bus/event_source/devices", pmus or {})
+    return write_tree(folder, {"proc/cpuinfo": cpuinfo(cpu, sockets), **topology, **(files or {})})
 
 
 @functools.cache
@@ -112,9 +104,11 @@ class Testbed:
 
     def wrapper(self, tree, *, pmus=None, cpu=None, user=None):
         """A command to run any other under."""
-        binds = {"/sys/bus/event_source/devices": str(write_files(self.folder / "pmus", pmus or {}))}
+        devices = write_tree(self.folder / "pmus", pmus or {})
+        devices.mkdir(exist_ok=True)
+        binds = {"/sys/bus/event_source/devices": str(devices)}
         if cpu:
-            write_files(self.folder, {"cpuinfo": cpuinfo(cpu, [0] * os.cpu_count())})
+            write_tree(self.folder, {"cpuinfo": cpuinfo(cpu, [0] * os.cpu_count())})
             binds["/proc/cpuinfo"] = str(self.folder / "cpuinfo")
         spec = self.folder / "spec.json"
         spec.write_text(json.dumps({"class": tree, "binds": binds, "user": user}))

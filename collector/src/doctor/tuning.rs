@@ -49,7 +49,7 @@ fn governor(_: &Root, host: &Host) -> Option<Check> {
         "performance" => Verdict::Ok.of("governor", "The frequency governor is performance."),
         other => Verdict::Note
             .of("governor", format!("The governor is {other}: frequency follows load, so a loop that sleeps also runs slower."))
-            .fix("sudo spinwatt measure --governor performance"),
+            .fix(r#"sudo "$(command -v spinwatt)" measure --governor performance"#),
     })
 }
 

@@ -22,7 +22,7 @@ pub struct Cadence {
     pub counts_per_s: Option<f64>,
 }
 
-/// Returns `None` if the count never changed within `patience`.
+/// Returns `None` if the count stood still for longer than `patience`.
 pub fn watch(source: &mut Source, patience: Duration) -> io::Result<Option<Cadence>> {
     let start = source.read()?;
     let mut updates: Vec<Sample> = Vec::new();
@@ -45,8 +45,11 @@ pub fn watch(source: &mut Source, patience: Duration) -> io::Result<Option<Caden
         } else {
             ENOUGH_UPDATES
         };
-        if updates.len() >= wanted || sample.before_s - held_from.after_s > patience.as_secs_f64() {
+        if updates.len() >= wanted {
             break;
+        }
+        if longest_hold_s > patience.as_secs_f64() {
+            return Ok(None);
         }
         if is_slow {
             std::thread::sleep(SLOW_POLL);
@@ -55,16 +58,14 @@ pub fn watch(source: &mut Source, patience: Duration) -> io::Result<Option<Caden
     let rates = updates.windows(2).filter_map(|pair| {
         Some(pair[1].count.checked_sub(pair[0].count)? as f64 / (pair[1].at_s() - pair[0].at_s()))
     });
-    let Some(read_s) = median(
+    let read_s = median(
         updates
             .iter()
             .map(|sample| sample.after_s - sample.before_s),
-    ) else {
-        return Ok(None);
-    };
+    );
     // The first count was already there when the watch began.
-    let period_s = median(holds_s.into_iter().skip(1)).unwrap_or(patience.as_secs_f64());
-    Ok(Some(Cadence {
+    let period_s = median(holds_s.into_iter().skip(1));
+    Ok(period_s.zip(read_s).map(|(period_s, read_s)| Cadence {
         period_s,
         read_s,
         counts_per_s: median(rates),

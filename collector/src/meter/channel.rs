@@ -9,6 +9,8 @@ use super::source::Source;
 
 /// A counter that stands still for this long is frozen. RAPL's longest recorded gap is 2 ms.
 pub const FROZEN_AFTER_S: f64 = 0.02;
+/// A healthy counter updates, and its update is timed, well within this.
+pub const USUAL_WAIT_S: f64 = 0.005;
 /// Counters that update at least this often are waited for at the edges of a window.
 const FAST_PERIOD_S: f64 = 0.0025;
 /// A slow meter needs this many updates in a window, and is frozen once it has missed as many.
@@ -124,7 +126,8 @@ impl Channel {
         let mark = match (self.timing, self.counter()) {
             (Timing::Aligned, _) => None,
             (Timing::AsRead, Some(counter)) => counter.as_read(),
-            _ => update,
+            // After a long pause between two reads, nobody knows when the update came.
+            _ => update.filter(|mark| mark.width_s <= USUAL_WAIT_S.max(self.period_s / 2.0)),
         };
         self.first = self.first.or(mark);
         self.last = mark.or(self.last);

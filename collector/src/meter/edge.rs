@@ -2,13 +2,11 @@
 //!
 //! RAPL updates about every millisecond. Read at any moment, a 200 ms window is off by 0.2%.
 
-use super::channel::{Channel, FROZEN_AFTER_S, Timing};
+use super::channel::{Channel, FROZEN_AFTER_S, Timing, USUAL_WAIT_S};
 use super::counter::Mark;
 use super::flag;
 use super::source::now_s;
 
-/// A healthy counter updates, and its update is timed, well within this.
-const USUAL_WAIT_S: f64 = 0.005;
 const SHARP_WIDTH_S: f64 = 100e-6;
 
 #[derive(Clone, Copy)]
@@ -29,6 +27,7 @@ impl Edge {
 /// Polls the aligned channels in turn, since sockets update at different moments. `round_s` is the usual
 /// time to read them all. An update that came while this thread was preempted is passed over for the next.
 pub fn align(channels: &mut [Channel], edge: Edge, round_s: f64) {
+    let start_s = now_s();
     let sharp_s = SHARP_WIDTH_S.max(3.0 * round_s);
     for channel in aligned(channels) {
         channel.poll();
@@ -36,7 +35,6 @@ pub fn align(channels: &mut [Channel], edge: Edge, round_s: f64) {
             channel.fault.get_or_insert(flag::FROZEN);
         }
     }
-    let start_s = now_s();
     let mut is_waiting = true;
     while is_waiting {
         is_waiting = false;
@@ -51,10 +49,16 @@ pub fn align(channels: &mut [Channel], edge: Edge, round_s: f64) {
             }
         }
     }
+    // Between an edge and the window proper, nobody drives the load.
+    let end_s = now_s();
     for channel in aligned(channels) {
+        let outside_s = |mark: Mark| match edge {
+            Edge::First => end_s - mark.at_s,
+            Edge::Last => mark.at_s - start_s,
+        };
         channel.is_late |= edge
             .of(channel)
-            .is_some_and(|mark| mark.width_s > USUAL_WAIT_S.max(sharp_s));
+            .is_some_and(|mark| outside_s(mark) + mark.width_s / 2.0 > USUAL_WAIT_S);
     }
 }
 
@@ -63,7 +67,6 @@ fn look_for_update(channel: &mut Channel, edge: Edge) {
     match channel.poll() {
         Some(update) => {
             channel.frozen_at = None;
-            channel.is_late |= still_s > USUAL_WAIT_S;
             let best = edge.of(channel);
             if best.is_none_or(|mark| update.width_s < mark.width_s) {
                 *best = Some(update);

@@ -46,6 +46,19 @@ pub enum Quantity {
     Microwatts,
 }
 
+impl Layout {
+    pub fn warn_of_unmetered_sockets(&mut self, host: &Host) {
+        let sockets: BTreeSet<_> = host.topology.cpus.iter().map(|cpu| cpu.socket).collect();
+        for socket in sockets {
+            let covers =
+                |part: &Part| part.is_package() && part.socket.is_none_or(|own| own == socket);
+            if !self.parts.iter().any(covers) {
+                self.warnings.push(format!("socket {socket} has no package counter: windows that use it will have no energy"));
+            }
+        }
+    }
+}
+
 impl Part {
     pub fn new(
         socket: Option<u32>,

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::Meter;
 use super::cadence::{self, Cadence};
 use super::channel::Channel;
 use super::gauge::Gauge;
@@ -80,10 +81,11 @@ pub fn open(name: &'static str, mut layout: Layout) -> Result<(Hardware, Vec<Str
     let channels = opened
         .into_iter()
         .map(|opened| Channel::new(opened.part, opened.source, period_s, opened.cadence));
-    Ok((
-        Hardware::new(name, layout.coverage, channels.collect(), round_s),
-        layout.warnings,
-    ))
+    let mut meter = Hardware::new(name, layout.coverage, channels.collect(), round_s);
+    // A frozen package costs its one wait here, and not in the first window.
+    meter.begin();
+    meter.end();
+    Ok((meter, layout.warnings))
 }
 
 /// A recorded host has no running counters: its package files only have to hold possible values.

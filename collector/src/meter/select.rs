@@ -180,7 +180,7 @@ impl Trial {
             warnings: Vec::new(),
             access_command: None,
         };
-        match found.and_then(|layout| trial.open(layout, root)) {
+        match found.and_then(|layout| trial.open(layout, root, host)) {
             Ok(()) => trial.status.usable = true,
             Err(Unusable::Missing(reason)) => trial.status.reason = reason,
             Err(Unusable::Denied { reason, command }) => {
@@ -191,7 +191,8 @@ impl Trial {
         Ok(trial)
     }
 
-    fn open(&mut self, layout: Layout, root: &Root) -> Result<(), Unusable> {
+    fn open(&mut self, mut layout: Layout, root: &Root, host: &Host) -> Result<(), Unusable> {
+        layout.warn_of_unmetered_sockets(host);
         self.description = Some(layout::describe(layout.parts.iter(), &layout.coverage));
         self.status.reason = layout.coverage.clone();
         if root.is_live() {
