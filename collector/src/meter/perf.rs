@@ -7,7 +7,7 @@ use super::layout::{Layout, Part, Quantity, Unusable, attribute, is_zen};
 use super::powercap::{RAPL_PATIENCE, rapl_coverage};
 use super::source::Origin;
 use super::{domain, flag};
-use crate::host::{Cpu, Host, Root, parse_cpu_list};
+use crate::host::{CPU_DIR, Cpu, Host, Root, parse_cpu_list};
 
 const SOCKET_EVENTS: [(&str, &str); 3] = [
     ("energy-cores", domain::CORE),
@@ -27,13 +27,7 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
     let power = Pmu::read(root, host, "power").map_err(Unusable::Missing)?;
     let per_core = Pmu::read(root, host, "power_core").ok();
     // Some kernels list a CPU for each of AMD's dies, or every CPU. Only Intel's dies count apart.
-    let die = |cpu: &Cpu| {
-        root.read(&format!(
-            "sys/devices/system/cpu/cpu{}/topology/die_id",
-            cpu.id
-        ))
-        .ok()
-    };
+    let die = |cpu: &Cpu| root.value::<i32>(format!("{CPU_DIR}/cpu{}/topology/die_id", cpu.id));
     let readers = first_of_each(&power.cpus, |cpu| {
         (cpu.socket, if is_zen(host) { None } else { die(cpu) })
     });
