@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, mem, ptr};
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicUsize>);
@@ -20,6 +20,8 @@ impl Stop {
         {
             signal_hook::flag::register_usize(signal, stop.0.clone(), signal as usize)?;
         }
+        // Once it is caught, a write past `ulimit -f` fails as on a full disk.
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         Ok(stop)
     }
 

@@ -6,7 +6,7 @@ mod rows;
 mod table;
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -28,6 +28,13 @@ const ENERGY_FILE: &str = "energy.csv";
 const COUNTERS_FILE: &str = "counters.csv";
 const LATENCY_FILE: &str = "latency.csv";
 const CONDITIONS_FILE: &str = "conditions.csv";
+const TABLE_FILES: [&str; 5] = [
+    WINDOWS_FILE,
+    ENERGY_FILE,
+    COUNTERS_FILE,
+    LATENCY_FILE,
+    CONDITIONS_FILE,
+];
 
 /// Refuses a folder in which a new run would replace anything.
 pub fn check_free(folder: &Path) -> Result<()> {
@@ -48,18 +55,8 @@ pub fn check_free(folder: &Path) -> Result<()> {
             "--out {shown} already holds a run: choose another folder, or go on with it by --resume"
         ));
     }
-    let ours = [
-        WINDOWS_FILE,
-        ENERGY_FILE,
-        COUNTERS_FILE,
-        LATENCY_FILE,
-        CONDITIONS_FILE,
-        PLAN_FILE,
-        TRACE_FILE,
-        TURBOSTAT_FILE,
-        RESULTS_FOLDER,
-    ];
-    match ours.into_iter().find(holds) {
+    let others = [PLAN_FILE, TRACE_FILE, TURBOSTAT_FILE, RESULTS_FOLDER];
+    match TABLE_FILES.into_iter().chain(others).find(holds) {
         Some(name) => Err(bad_input!(
             "--out {shown} holds {name}, which a run would replace: choose another folder"
         )),
@@ -139,6 +136,7 @@ pub struct Tables {
 impl Tables {
     /// Makes the tables, or cuts existing ones back to their last whole round.
     pub fn open(folder: &Folder, windows_per_round: u64) -> Result<Tables> {
+        check_none_is_lost(&folder.path)?;
         let mut tables = Tables {
             windows: Table::open(&folder.path, WINDOWS_FILE)?,
             energy: Table::open(&folder.path, ENERGY_FILE)?,
@@ -206,5 +204,19 @@ impl Tables {
         self.counters.sync()?;
         self.latency.sync()?;
         self.conditions.sync()
+    }
+}
+
+/// All tables exist before any has a row, so one that is missing after that was deleted.
+fn check_none_is_lost(folder: &Path) -> Result<()> {
+    let paths = TABLE_FILES.map(|name| folder.join(name));
+    let has_rows =
+        |path| File::open(path).is_ok_and(|file| BufReader::new(file).lines().nth(1).is_some());
+    match paths.iter().find(|path| !path.exists()) {
+        Some(lost) if paths.iter().any(has_rows) => Err(bad_input!(
+            "the run is damaged: {} is missing",
+            lost.display()
+        )),
+        _ => Ok(()),
     }
 }

@@ -1,0 +1,180 @@
+//! The runner through the library: what it does inside a window, and more waiters than this host has CPUs.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use spinwatt::design::{Design, Seating};
+use spinwatt::host::{Host, Root, allowed_cpus};
+use spinwatt::meter::{self, Meter, Reading};
+use spinwatt::plan::{Plan, Source};
+use spinwatt::runner::{Rig, Role, Stop};
+use spinwatt::store::Record;
+
+static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+/// The allocations and page faults of the whole process, in each window.
+static SEEN: Mutex<Vec<[u64; 2]>> = Mutex::new(Vec::new());
+
+struct Counting;
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the caller keeps `alloc`'s contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps `dealloc`'s contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn so_far() -> [u64; 2] {
+    // SAFETY: `rusage` is valid when zeroed, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    [
+        ALLOCATIONS.load(Relaxed),
+        (usage.ru_minflt + usage.ru_majflt) as u64,
+    ]
+}
+
+/// A real meter, with the process watched between its edges.
+struct Watched {
+    meter: Box<dyn Meter>,
+    at_begin: [u64; 2],
+}
+
+impl Meter for Watched {
+    fn begin(&mut self) {
+        self.at_begin = so_far();
+        self.meter.begin();
+    }
+
+    fn end(&mut self) {
+        self.meter.end();
+        let at_end = so_far();
+        SEEN.lock()
+            .unwrap()
+            .push([0, 1].map(|index| at_end[index] - self.at_begin[index]));
+    }
+
+    fn name(&self) -> &'static str {
+        self.meter.name()
+    }
+
+    fn sample_period(&self) -> Option<Duration> {
+        Some(Duration::from_millis(10))
+    }
+
+    fn sample(&mut self) {
+        self.meter.sample();
+    }
+
+    fn readings(&self) -> Vec<Reading> {
+        self.meter.readings()
+    }
+
+    fn update_period(&self) -> Duration {
+        self.meter.update_period()
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        self.meter.describe()
+    }
+}
+
+/// Runs one round of a plan, after `adjust` has had its way with the design.
+fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
+    let plan = Plan::read(&[Source::from_toml(plan, Path::new("test.toml")).unwrap()]).unwrap();
+    let host = Host::read(&Root::live()).unwrap();
+    let seating = Seating::new(&host.topology, &allowed_cpus().unwrap(), None).unwrap();
+    let mut design = Design::new(&plan, &seating, Duration::ZERO).unwrap();
+    adjust(&mut design);
+    let lead_cpu = seating.lead.id;
+    let request = meter::Request {
+        name: "simulated",
+        required: false,
+        sensor: None,
+        lead_cpu,
+        seed: 1,
+    };
+    let meter = meter::select(&Root::live(), &host, &request).unwrap().meter;
+    let watched = Box::new(Watched {
+        meter,
+        at_begin: [0; 2],
+    });
+    let mut rig = Rig::new(&plan, host, watched, lead_cpu, Stop::default()).unwrap();
+    let slots = design.round(1, 0);
+    slots
+        .iter()
+        .map(|slot| rig.measure(slot, 0).unwrap().unwrap())
+        .collect()
+}
+
+/// One test, since a second thread of the test runner would count as the rig's work.
+#[test]
+fn windows_are_silent_and_count_every_waiter() {
+    no_window_allocates_or_faults_however_long();
+    each_of_three_waiters_gets_the_whole_rate();
+}
+
+fn no_window_allocates_or_faults_however_long() {
+    let plan = |window| {
+        format!(
+            "experiments = 'wake,cost,neighbor,storm,pool'\nwindow = '{window}'\nsettle = '30ms'\n\
+             loop = 'hint,sched_yield,futex'\nrate = '500k'\nwaiters = 1\nplacement = 'same-cpu'\n\
+             threads = 2\ntimer = 'thread'\npinned = false\ntask = '1us'\n\
+             [wake]\nplacement = 'smt,same-l3,other-l3'"
+        )
+    };
+    // The first round faults the code in.
+    run_round(&plan("5ms"), |_| {});
+    SEEN.lock().unwrap().clear();
+    let records = run_round(&plan("200ms"), |_| {});
+    let seen = SEEN.lock().unwrap().clone();
+    assert_eq!(seen.len(), records.len());
+    for ([allocations, faults], record) in seen.into_iter().zip(records) {
+        let what = (record.window.experiment, record.window.r#loop);
+        assert_eq!(allocations, 0, "{what:?}");
+        // Unprepared stamps would take 400 faults. A new thread's stack may take a few.
+        assert!(faults <= 8, "{faults} page faults in {what:?}");
+    }
+}
+
+fn each_of_three_waiters_gets_the_whole_rate() {
+    let plan = "loop = 'futex'\nrate = '1k'\nwaiters = 1\nwindow = '400ms'\nsettle = '10ms'";
+    let records = run_round(plan, |design| {
+        design.blocks[0].cpus = design.blocks[0].cpus.repeat(3);
+        design.blocks[0].keys.waiters = Some(3);
+    });
+    let cell = records
+        .iter()
+        .find(|record| record.window.kind == "cell")
+        .unwrap();
+    assert_eq!(
+        (cell.window.signals, cell.window.wakeups),
+        (Some(1200), Some(1200))
+    );
+    let latencies = cell
+        .latency
+        .iter()
+        .filter(|bucket| bucket.series == "wakeup");
+    assert_eq!(latencies.map(|bucket| bucket.count).sum::<u64>(), 1200);
+    let mut of_waiters = cell
+        .counters
+        .iter()
+        .filter(|row| row.role == Role::Waiter)
+        .peekable();
+    assert!(of_waiters.peek().is_some() && of_waiters.all(|row| row.threads == 3));
+}

@@ -1,0 +1,34 @@
+"""Installs spinwatt outside the checkout, as users do. Each case builds it, so `just test-install` runs these."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support.command import REPOSITORY
+from support.measured import ONE_CELL, rows
+
+# Shared between the builds, and apart from the binary that other tests run.
+CARGO_TARGET = REPOSITORY / "target" / "install"
+
+
+def run(*command, cwd):
+    inherited = {
+        key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "SPINWATT_PYTHON")
+    }
+    subprocess.run(command, cwd=cwd, env={**inherited, "CARGO_TARGET_DIR": str(CARGO_TARGET)}, check=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_spinwatt_measures_through_to_the_report(tmp_path, source):
+    pip, spinwatt = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/spinwatt"
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    requirement = f"git+file://{REPOSITORY}"
+    if source == "wheel":
+        run(pip, "wheel", "--quiet", "--no-deps", REPOSITORY, cwd=tmp_path)
+        (requirement,) = tmp_path.glob("spinwatt-*.whl")
+    run(pip, "install", "--quiet", requirement, cwd=tmp_path)
+    run(spinwatt, "measure", *ONE_CELL, "--rounds", "2", "--meter", "simulated", "--out", "run", cwd=tmp_path)
+    (cell,) = rows(tmp_path / "run/results", "wake")
+    assert int(cell["wakeups"]) > 0 and "simulated" in cell["flags"]
+    assert "futex" in (tmp_path / "run/results/report.html").read_text()

@@ -1,0 +1,42 @@
+"""From the measurement to its report, and what is said where that cannot be made."""
+
+import re
+
+from support.command import REPOSITORY
+from support.measured import ONE_CELL, manifest, rows
+
+BRIEF = (*ONE_CELL, "--window", "20ms", "--settle", "5ms", "--rounds", 2)
+
+
+def test_measure_ends_in_a_table_a_figure_and_a_report_under_runs(spinwatt, tmp_path):
+    for name in ("polars.py", "spinwatt.py"):
+        (tmp_path / name).write_text("raise SystemExit('imported from the current folder')")
+    done = spinwatt("measure", *BRIEF, "--meter", "none", cwd=tmp_path)
+    (results,) = (tmp_path / "runs").glob("*/results")
+    (cell,) = rows(results, "wake")
+    assert cell["wakeups"] == "40" and float(cell["latency_p50_ns"]) > 0
+    assert cell["joules_per_wakeup"] == cell["package_watts"] == ""
+    assert (results / "report.html").exists() and list(results.glob("figures/*.pdf"))
+    assert "futex" in done.stdout and "round 1 of 2" in done.stderr and "round 1" not in done.stdout
+
+
+def test_a_binary_alone_measures_and_says_how_to_finish(spinwatt, tmp_path):
+    alone = {"SPINWATT_PYTHON": tmp_path / "no-python"}
+    done = spinwatt("measure", *BRIEF, "--meter", "none", "--out", tmp_path / "run", env=alone)
+    assert f"spinwatt analyze {tmp_path / 'run'}" in done.stderr
+    assert manifest(tmp_path / "run")["status"] == "complete"
+    assert "SPINWATT_PYTHON" in spinwatt("analyze", tmp_path / "run", env=alone, status=1).stderr
+
+
+def test_a_failed_analysis_says_that_the_measurement_is_safe(spinwatt, tmp_path):
+    (tmp_path / "polars.py").write_text("raise ImportError('polars is broken')")
+    broken = {"PYTHONPATH": f"{tmp_path}:{REPOSITORY / 'analysis'}"}
+    done = spinwatt("measure", *BRIEF, "--meter", "none", "--out", tmp_path / "run", env=broken, status=1)
+    assert "safe" in done.stderr and f"spinwatt analyze {tmp_path / 'run'}" in done.stderr
+    spinwatt("analyze", tmp_path / "run")
+
+
+def test_the_manual_names_every_flag_of_measure(spinwatt):
+    flags = set(re.findall(r"^ +(--[a-z-]+)", spinwatt("measure", "--help").stdout, re.MULTILINE))
+    manual = (REPOSITORY / "docs" / "commands.md").read_text()
+    assert len(flags) > 30 and {flag for flag in flags if f"`{flag}" not in manual} == set()
