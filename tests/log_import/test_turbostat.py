@@ -24,6 +24,10 @@ def untimed(*watts):
     return [(None, each, "") for each in watts]
 
 
+def guessed(*watts):
+    return [(None, each, "ambiguous_rows") for each in watts]
+
+
 def test_the_summary_row_is_the_interval_and_stamps_give_its_length():
     assert import_file(TWO_SOCKETS) == [
         Row(0, None, "package", None, 70.5),
@@ -53,6 +57,7 @@ def test_a_given_interval_fills_gaps_but_never_overrides_the_log():
         pytest.param(lambda log: log.replace("\nTime", "\nworking... Time"), id="unfinished line"),
         pytest.param(lambda log: log.replace("\n17", "\nstep 317"), id="run into a stamp"),
         pytest.param(lambda log: log.replace("\nTime", "\n\0\0Time"), id="rotated"),
+        pytest.param(lambda log: log.replace("\nTime", "\n^CTime"), id="interrupted"),
         pytest.param(lambda log: log.replace("\n", "\nPkgWatt is what the package draws\n"), id="prose"),
         pytest.param(lambda log: "$ turbostat --show PkgWatt\n" + log.rstrip(), id="pasted with its command"),
     ],
@@ -93,6 +98,14 @@ def test_columns_go_by_name():
             "  0   0   0.14 0.80   3.50   0.10\n  0   4   0.04 0.80\n4.000000 sec\n",
             [(4, 3.5, "")],
             id="blank topology",
+        ),
+        pytest.param(
+            f"took 1.250000 sec\n{TABLE.format('10.00')}" * 2, untimed(10, 10), id="another's duration"
+        ),
+        pytest.param(
+            SUMMARIES + "copy: 1000 2.50 3.00 4.00\n1 2 3 4\nIPC IRQ_RATE\n1.00|50|8.00|2.00\n",
+            untimed(9, 9, 9, 8),
+            id="another's numbers",
         ),
         pytest.param("Avg_MHz %Busy Pkg_J time\n817 38.67 360.00 20.00\n", [(20, 18, "")], id="time column"),
         pytest.param(
@@ -140,14 +153,16 @@ def test_forms(log, expected):
     [
         pytest.param("PkgWatt\n10.00\n10.00\n10.10\n", untimed(10, 10, 10.1), id="summaries"),
         pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|10.01\n", untimed(10, 10.01), id="two summaries"),
-        pytest.param("PkgWatt\n90.00\n10.00\n10.00\n", untimed(90, 10, 10), id="summaries of a falling load"),
+        pytest.param("PkgWatt\n90.00\n10.00\n", untimed(90, 10), id="summaries of a falling load"),
+        pytest.param("Busy%|PkgWatt\n1.00|30.00\n2.00|15.00\n" * 2, guessed(30, 30), id="--cpu 0"),
+        pytest.param("Busy%|PkgWatt\n1.00|30.00\n2.00|30.01\n" * 2, guessed(30, 30), id="--cpu package"),
         pytest.param("PkgWatt\n10.00\n9.99\nPkgWatt\n12.00\n11.99\n", untimed(10, 12), id="one package"),
         pytest.param("PkgWatt\n30.00\n10.00\n19.90\n" * 2, untimed(30, 30), id="two packages"),
         pytest.param("PkgWatt\n30.00\n10.00\n20.00\nPkgWatt\n30.00\n9.00\n", untimed(30, 30), id="cut"),
         pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|10.01\n1.00\n", untimed(10), id="with CPUs' rows"),
         pytest.param("PkgWatt|SysWatt\n10.00|20.00\n10.00\n" * 2, untimed(10, 10), id="with the platform"),
         pytest.param("2.000000 sec\nPkgWatt\n10.00\n10.20\n", [(2, 10, "")], id="of a command"),
-        pytest.param("PkgWatt\n10.00\n10.01\n", [(None, 10, "ambiguous_rows")], id="undecidable"),
+        pytest.param("PkgWatt\n10.00\n10.01\n", guessed(10), id="undecidable"),
         pytest.param(
             "Time_Of_Day_Seconds|PkgWatt\n5.000200|9.00\n5.000100|9.00\n"
             "Time_Of_Day_Seconds|PkgWatt\n6.000200|8.00\n6.000200|8.00\n",
@@ -167,6 +182,7 @@ def test_without_topology_columns_packages_are_not_taken_for_intervals(log, expe
         (TABLE.format("1O.00"), "line 2: `1O.00` is not a number"),
         ("PkgWatt\n10.00\n42\n", "line 3: `42` is ambiguous"),
         ("Core|CPU|Busy%|PkgWatt|RAMWatt\n-|-|10.00|2.00\n", "line 2: this row has 4 cells"),
+        ("Busy% PkgWatt\n1.00 9.00\n1024 3.5\n", "line 3: `3.5` is ambiguous"),
         ("Busy%|PkgWatt\n1.00|9|10.00\n", "line 2: this row has 3 cells"),
         ("Core|CPU|Busy%\n-|-|1.00\n", "no column such as PkgWatt"),
         ("Core|CPU|PkgWatt\n", "no samples"),

@@ -93,10 +93,11 @@ impl<R: Read> Lines<R> {
     }
 }
 
-/// Appended files bring a byte order mark each, and a quoted mail brings `> `.
+/// Appended files bring a byte order mark each, a quoted mail `> `, and a terminal echoes `^C`.
 fn without_margins(text: &str) -> &str {
     text.trim_start_matches([' ', '\t', '>', BYTE_ORDER_MARK])
-        .trim_ascii_end()
+        .trim_start_matches("^C")
+        .trim_ascii()
 }
 
 /// Drops a terminal's control sequences, which end at their first letter.

@@ -7,10 +7,10 @@ const TOPOLOGY: [&str; 13] = [
     "cr",
 ];
 const STAMP: &str = "Time_Of_Day_Seconds";
-/// Columns that every CPU or core has, so that a full table has rows which end early.
-const PER_CPU: [&str; 9] = [
-    "Avg_MHz", "Busy%", "%Busy", "%c0", "Bzy_MHz", "TSC_MHz", "IPC", "IRQ", "CoreTmp",
-];
+/// Columns that only turbostat has. Every CPU has them, so a full table has rows that end early.
+const PER_CPU: [&str; 6] = ["Avg_MHz", "Busy%", "%Busy", "%c0", "Bzy_MHz", "TSC_MHz"];
+/// The same holds for these, but other programs print such words too.
+const OTHER_PER_CPU: [&str; 4] = ["IPC", "IRQ", "SMI", "CoreTmp"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct EnergyColumn {
@@ -54,6 +54,7 @@ impl EnergyColumn {
 pub struct Header {
     /// `None` is white space; a table that went through `tr` or a spreadsheet has another.
     separator: Option<char>,
+    pub has_tabs: bool,
     /// Words before the first column, such as a logger's time stamp.
     pub margin: usize,
     pub width: usize,
@@ -104,19 +105,27 @@ impl Header {
         topology.sort_unstable();
         Some(Self {
             separator,
+            has_tabs: names.len() > 1 && text.contains('\t'),
             margin,
             width: names.len(),
             energy,
             topology,
             stamp: position(STAMP),
             duration: position("time"),
-            has_per_cpu_columns: names.iter().any(|name| PER_CPU.contains(name)),
+            has_per_cpu_columns: names
+                .iter()
+                .any(|name| PER_CPU.contains(name) || OTHER_PER_CPU.contains(name)),
             is_followed_by_duration: position("%Busy").or(position("%c0")).is_some(),
         })
     }
 
     pub fn split<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
         split(text, self.separator)
+    }
+
+    /// Whether nothing but its numbers tells a row from a program's own output.
+    pub fn is_bare(&self) -> bool {
+        self.separator.is_none() && !self.has_tabs && self.topology.is_empty()
     }
 
     pub fn has(&self, domain: Domain) -> bool {

@@ -2,19 +2,18 @@
 
 mod header;
 mod row;
+mod run;
 mod unmarked;
 
 use anyhow::Result;
 
 use super::lines::Line;
-use super::number;
 use super::sample::Sample;
 use header::Header;
 use row::TableRow;
+use run::{DurationLine, Run};
 use unmarked::UnmarkedRows;
 
-/// Editors add blank lines, and turbostat may warn, between `N sec` and its header.
-const MAX_LINES_TO_HEADER: u64 = 4;
 /// Far more than turbostat needs to visit every CPU once.
 const LONGEST_READ_S: f64 = 10.0;
 
@@ -25,8 +24,8 @@ pub struct Parser {
     table: Table,
     unmarked: UnmarkedRows,
     run: Run,
-    /// An `N sec` line that no table has claimed yet, and the lines since.
-    duration_line: Option<(f64, u64)>,
+    /// One that no table has claimed yet.
+    duration_line: Option<DurationLine>,
     saw_energy_header: bool,
     has_rows: bool,
 }
@@ -42,15 +41,6 @@ struct Table {
     intervals: u64,
     /// While CPUs' rows are being added up, the CPU that starts an interval.
     first_cpu: Option<Vec<u32>>,
-}
-
-/// What lasts for one run of turbostat.
-#[derive(Default)]
-struct Run {
-    last_stamp_s: Option<f64>,
-    last_duration_s: Option<f64>,
-    counts_one_wrap_only: bool,
-    counter_range_s: Option<f64>,
 }
 
 impl Parser {
@@ -70,27 +60,21 @@ impl Parser {
         }
         if let Some(header) = Header::parse(text) {
             self.start_table(header, line.number);
-        } else if let Some(duration_s) = command_duration_s(text) {
+        } else if let Some(duration_line) = DurationLine::parse(line) {
             self.claim_duration_below_table();
-            self.duration_line = Some((duration_s, line.number));
-        } else if let Some(version) = text.strip_prefix("turbostat v") {
+            self.duration_line = Some(duration_line);
+        } else if let Some(run) = Run::from_version_line(text) {
             self.end_table(false);
             self.header = None;
-            self.run = Run {
-                counts_one_wrap_only: major_version(version).is_some_and(|major| major <= 20),
-                ..Run::default()
-            };
-        } else if let Some(range) = text.strip_prefix("RAPL: ") {
-            let seconds = range.split_once(" sec. Joule Counter Range");
-            self.run.counter_range_s = seconds.and_then(|(seconds, _)| number::ungrouped(seconds));
-        } else {
+            self.run = run;
+        } else if !self.run.read_counter_range(text) {
             return Ok(false);
         }
         Ok(true)
     }
 
     pub fn finish(&mut self) {
-        self.end_table(true);
+        self.end_table(false);
     }
 
     pub fn has_rows(&self) -> bool {
@@ -108,16 +92,13 @@ impl Parser {
     }
 
     fn start_table(&mut self, header: Header, line_number: u64) {
-        let is_just_above = |&(_, line): &(f64, u64)| line_number - line <= MAX_LINES_TO_HEADER;
-        let mut command_duration_s = None;
-        if !header.is_followed_by_duration {
-            command_duration_s = self
-                .duration_line
-                .take_if(|line| is_just_above(line))
-                .map(|(seconds, _)| seconds);
-        }
-        self.end_table(false);
-        if command_duration_s.is_some() || self.header.as_ref() != Some(&header) {
+        let above = self
+            .duration_line
+            .take_if(|line| line.is_above(&header, line_number));
+        let command_duration_s = above.map(|line| line.seconds);
+        let header_repeats = command_duration_s.is_none() && self.header.as_ref() == Some(&header);
+        self.end_table(header_repeats);
+        if !header_repeats {
             self.run.last_stamp_s = None;
             self.unmarked = UnmarkedRows::default();
         }
@@ -126,10 +107,11 @@ impl Parser {
         self.header = Some(header);
     }
 
-    fn end_table(&mut self, is_last: bool) {
+    fn end_table(&mut self, header_repeats: bool) {
         self.claim_duration_below_table();
         if let Some(header) = &self.header {
-            self.unmarked.end_table(header, is_last, &mut self.finished);
+            self.unmarked
+                .end_table(header, header_repeats, &mut self.finished);
         }
         self.close_interval();
         self.table = Table::default();
@@ -137,7 +119,10 @@ impl Parser {
 
     /// Old versions print a command's duration below its table, which is then one interval.
     fn claim_duration_below_table(&mut self) {
-        let Some((duration_s, _)) = self.duration_line.take() else {
+        let line = self.duration_line.take().zip(self.header.as_ref());
+        let Some(duration_s) =
+            line.and_then(|(line, header)| line.fits(header).then_some(line.seconds))
+        else {
             return;
         };
         if self.table.command_duration_s.is_some() || self.table.intervals > 1 {
@@ -249,31 +234,9 @@ impl Parser {
         let Some(mut sample) = self.table.open.take() else {
             return;
         };
-        let times = sample.duration_s.zip(self.run.counter_range_s);
-        if self.run.counts_one_wrap_only && times.is_some_and(|(duration, range)| duration > range)
-        {
+        if self.run.may_miss_wraps(sample.duration_s) {
             sample.flags.push("counter_range");
         }
         self.finished.push(sample);
     }
-}
-
-/// `5.014223 sec`, always with six decimals.
-fn command_duration_s(text: &str) -> Option<f64> {
-    let before_unit = text
-        .trim_end_matches([',', ';', '"'])
-        .strip_suffix(" sec")?;
-    let seconds = before_unit
-        .rsplit(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')
-        .next()?;
-    number::ungrouped(seconds).filter(|_| number::decimals(seconds) == Some(6))
-}
-
-/// From `3.7 Feb 6, 2014`, `ersion 19.08.31` or `ersion 2024.07.26`.
-fn major_version(text: &str) -> Option<u32> {
-    text.trim_start_matches("ersion ")
-        .split('.')
-        .next()?
-        .parse()
-        .ok()
 }

@@ -23,6 +23,10 @@ impl<'a> TableRow<'a> {
     pub fn parse(header: &'a Header, line: &'a Line, is_first: bool) -> Result<Option<Self>> {
         let mut cells = Vec::with_capacity(header.margin + header.width);
         cells.extend(header.split(&line.text));
+        let lacks_tabs = header.has_tabs && cells.len() > 1 && !line.text.contains('\t');
+        if lacks_tabs && !(cells.len() == header.width && cells.contains(&"-")) {
+            return Ok(None);
+        }
         let lacks_margin = || cells.len() == header.width && cells.iter().all(|cell| is_cell(cell));
         if header.margin > 0 && cells.len() > header.margin && !lacks_margin() {
             cells.drain(..header.margin);
@@ -109,7 +113,7 @@ impl<'a> TableRow<'a> {
                     column.amount(number::grouped(cell)?)
                 }
                 Some(_) if may_be_cut => Amount::Missing("truncated"),
-                Some(cell) if self.header.width == 1 => {
+                Some(cell) if self.header.is_bare() => {
                     return Err(bad_input!(
                         "`{}` is ambiguous: turbostat prints two decimals, so it may be another \
                          program's output; remove the line, or write it with two decimals",
@@ -138,7 +142,7 @@ fn drop_leading_words(header: &Header, cells: &mut Vec<&str>) -> Result<bool> {
     let holds_first_cell = cells_after + 1 == header.width
         && word.ends_with(|c: char| c == '-' || c.is_ascii_digit())
         && header.energy.iter().all(|column| column.index > 0);
-    if cells_after == header.width {
+    if cells_after == header.width && !header.is_bare() {
         cells.drain(..=last_word);
     } else if holds_first_cell {
         cells.drain(..last_word);

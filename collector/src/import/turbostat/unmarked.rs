@@ -18,7 +18,14 @@ pub struct UnmarkedRows {
     sum_of_parts: f64,
     has_short_rows: bool,
     is_series: bool,
-    earlier_table_had_parts: bool,
+    earlier: Option<Verdict>,
+}
+
+#[derive(Clone, Copy)]
+struct Verdict {
+    /// The rows after the first are its packages or cores.
+    has_parts: bool,
+    is_guess: bool,
 }
 
 impl UnmarkedRows {
@@ -52,30 +59,46 @@ impl UnmarkedRows {
         self.undecided.drain(..).next()
     }
 
-    pub fn end_table(&mut self, header: &Header, is_last: bool, intervals: &mut Vec<Sample>) {
-        let mut has_parts = false;
-        if self.undecided.len() > 1 {
-            let adds_up = self.excess(header).abs() <= 1.0;
-            // One package repeats the summary, but so does the next interval of a steady load.
-            let is_pair = self.undecided.len() == 2;
-            let has_cpu_rows = header.has_per_cpu_columns && self.has_short_rows;
-            has_parts = has_cpu_rows
-                || self.earlier_table_had_parts
-                || (adds_up && !(is_pair && header.has_per_cpu_columns));
-            let is_guess =
-                has_parts && is_pair && is_last && !has_cpu_rows && !self.earlier_table_had_parts;
-            if is_guess && self.undecided[0].amounts != self.undecided[1].amounts {
-                self.undecided[0].flags.push("ambiguous_rows");
+    pub fn end_table(
+        &mut self,
+        header: &Header,
+        header_repeats: bool,
+        intervals: &mut Vec<Sample>,
+    ) {
+        let verdict = (self.undecided.len() > 1).then(|| self.judge(header, header_repeats));
+        if let Some(verdict) = verdict {
+            if verdict.has_parts {
+                self.undecided.truncate(1);
             }
-        }
-        if has_parts {
-            self.undecided.truncate(1);
+            for interval in self.undecided.iter_mut().filter(|_| verdict.is_guess) {
+                interval.flags.push("ambiguous_rows");
+            }
         }
         intervals.append(&mut self.undecided);
         *self = Self {
-            earlier_table_had_parts: has_parts,
+            earlier: verdict.filter(|verdict| verdict.has_parts),
             ..Self::default()
         };
+    }
+
+    /// One package repeats the summary, but so does the next interval of a steady load. And
+    /// `--cpu` leaves packages out, but a falling load adds up to less as well. The header helps:
+    /// it repeats for each interval, and under `--Summary` only for each run.
+    fn judge(&self, header: &Header, header_repeats: bool) -> Verdict {
+        let adds_up = self.excess(header).abs() <= 1.0;
+        let (has_parts, is_guess) = match (&self.undecided[..], self.earlier) {
+            _ if header.has_per_cpu_columns && self.has_short_rows => (true, false),
+            ([_, _, _, ..], _) if adds_up => (true, false),
+            (_, Some(earlier)) => return earlier,
+            ([first, second], _) if adds_up && !header.has_per_cpu_columns => {
+                (true, !header_repeats && first.amounts != second.amounts)
+            }
+            _ => (header_repeats, header_repeats),
+        };
+        Verdict {
+            has_parts,
+            is_guess,
+        }
     }
 
     /// How far the later rows' sum is above the first row, in tolerances.
