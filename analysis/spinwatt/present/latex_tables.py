@@ -13,7 +13,7 @@ from spinwatt.present.display_table import (
 )
 from spinwatt.present.escape import latex
 from spinwatt.present.quantity import MINUS
-from spinwatt.present.wrapping import wrap
+from spinwatt.present.wrapping import wrap, wrap_name
 
 _MOST_LINES = 32
 _FLOATS_BETWEEN_FLUSHES = 12  # LaTeX gives up when too many floats wait for a page.
@@ -87,7 +87,7 @@ def _row(line: Line, columns: list[str], letters: dict[str, str]) -> str:
 def _cell(cell: Cell, typewriter: bool) -> str:
     digits = cell.content
     if isinstance(digits, str):
-        text = _stacked(wrap(digits, _NAME_CHARACTERS), "l", "t")
+        text = _stacked(wrap_name(digits, _NAME_CHARACTERS), "l", "t")
         return f"\\texttt{{{text}}}" if typewriter and digits.isascii() else text
     number = digits.value
     if digits.below is not None:

@@ -1,5 +1,6 @@
 """A paper's methods paragraph, from what the run recorded. It claims nothing that the run did not do."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -89,7 +90,11 @@ def _design(results: Results) -> Iterator[str]:
         dict.fromkeys(brief(float(f"{durations[end] * 1e9:.2g}"), NANOSECONDS) for end in (0, -1))
     )
     settle = (manifest.get("plan") or {}).get("settle")
-    settling = f", after {settle} of settling under the same load" if isinstance(settle, str) else ""
+    settling = (
+        f", after {re.sub('(?<=[0-9])(?=[a-z])', ' ', settle)} of settling under the same load"
+        if isinstance(settle, str)
+        else ""
+    )
     rounds = _counted(windows["round"].n_unique(), "round")
     yield (
         f"Each cell (a loop with its settings) ran once a round for {lengths}{settling}, "
@@ -155,8 +160,8 @@ def _energy(results: Results) -> Iterator[str]:
     if "wake" in tables:
         yield (
             "Net power is the package power of the sockets in use, less that of control windows in which "
-            "the waker ran the same schedule and nobody waited; energy per wakeup is net power divided by the "
-            "wakeups a second."
+            "the waker ran the same schedule and nobody waited; energy per wakeup is net power divided by "
+            "the wakeups a second."
         )
         if "spin" in tables["wake"]["waker"]:
             yield SPINNING_WAKER

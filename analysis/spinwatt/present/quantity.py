@@ -7,7 +7,8 @@ MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
 _PREFIXES = {-12: "p", -9: "n", -6: "\N{MICRO SIGN}", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
-_MOST_DIGITS = 5
+_MOST_DIGITS = 4
+_NEARLY_SYMMETRIC = 1.1
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Rounded:
     lo: str | None = None
     hi: str | None = None
 
+    @property
+    def alone(self) -> str:
+        """Without the interval, and with three digits at most."""
+        capped = _significant(float(self.value.replace(MINUS, "-")), 3)
+        return (capped if len(capped) < len(self.value) and capped != "0" else self.value) + self.suffix
+
     def __str__(self) -> str:
         if self.below is None:
             return self.value + self.suffix
@@ -82,6 +89,8 @@ def rounded(estimate: Estimate, unit: Unit) -> Rounded:
         decimals = min(decimals, _MOST_DIGITS - 1 - _exponent(value))
     # An interval narrower than the last digit must not read as no uncertainty.
     below, above = (max(side, 10.0**-decimals) if side else 0.0 for side in (value - lo, hi - value))
+    if max(below, above) < _NEARLY_SYMMETRIC * min(below, above):
+        below = above = max(below, above)
     digits = [_fixed(number, decimals) for number in (value, below, above, lo, hi)]
     return Rounded(digits[0], suffix, *digits[1:])
 

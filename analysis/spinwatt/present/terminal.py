@@ -7,7 +7,6 @@ import polars as pl
 from tabulate import tabulate
 
 from spinwatt.present.caveats import SIMULATED
-from spinwatt.present.cells import unit_of
 from spinwatt.present.display_table import (
     FRONT_NOTE,
     UNRESOLVED,
@@ -20,8 +19,8 @@ from spinwatt.present.display_table import (
     has_unresolved,
     heading,
 )
-from spinwatt.present.quantity import MINUS, MISSING, TIMES, Estimate, Rounded, rounded
-from spinwatt.present.wrapping import wrap
+from spinwatt.present.quantity import MINUS, MISSING, TIMES
+from spinwatt.present.wrapping import wrap, wrap_name
 from spinwatt.results import Comparison, Results
 
 _MOST_FINDINGS = 8
@@ -113,7 +112,7 @@ def _grid(table: DisplayTable, columns: list[str], name_width: int, width: int) 
         for line in block.lines:
             marks = "*" * line.on_front + "".join(letters[flag] for flag in line.flags)
             texts = [
-                wrap(_text(name, line.cells[name]), name_width if name in table.text_columns else 40)
+                wrap_name(_text(name, line.cells[name]), name_width if name in table.text_columns else 40)
                 for name in columns
             ]
             for depth in range(max(map(len, texts))):
@@ -139,16 +138,11 @@ def _grid(table: DisplayTable, columns: list[str], name_width: int, width: int) 
 
 
 def _text(name: str, cell: Cell) -> str:
-    content = cell.content
-    if isinstance(content, str):
-        return "-" if content == MISSING else content
-    if cell.order is not None and not any(part in name for part in _WITH_INTERVAL):
-        content = min(
-            Rounded(content.value, content.suffix),
-            rounded(Estimate(cell.order), unit_of(name)),
-            key=lambda each: len(each.value),
-        )
-    text = str(Cell(content, unresolved=cell.unresolved)).translate(_ALWAYS_ASCII)
+    if isinstance(cell.content, str):
+        return "-" if cell.content == MISSING else cell.content
+    with_interval = any(part in name for part in _WITH_INTERVAL)
+    text = (str(cell.content) if with_interval else cell.content.alone) + UNRESOLVED * cell.unresolved
+    text = text.translate(_ALWAYS_ASCII)
     return (
         text
         if "utf" in (getattr(sys.stdout, "encoding", None) or "utf").lower()

@@ -12,7 +12,6 @@ from spinwatt.present.charts import parts
 from spinwatt.present.drawing.chart import Axis, Chart, Panel, Row, RowsPanel
 from spinwatt.results import Comparison
 
-_USUAL_RATE_HZ = 10_000
 # For each experiment: the setting on the x axis, if it has one, and a figure's metrics.
 _SIDE_BY_SIDE = {
     "wake": ("rate_hz", ["joules_per_wakeup", "latency_p99_ns"]),
@@ -52,8 +51,7 @@ def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
     rates = generations.drop_nulls("rate_hz").group_by("rate_hz").len()
     if rates.is_empty():
         return generations
-    distance = (pl.col("rate_hz") / _USUAL_RATE_HZ).log().abs()
-    rate = rates.sort(pl.col("len"), distance, "rate_hz", descending=[True, False, False])["rate_hz"][0]
+    rate = parts.usual_rate(rates.filter(pl.col("len") == pl.col("len").max())["rate_hz"])
     rows = []
     for group in generations.partition_by("group", maintain_order=True):
         at_rate = group.filter(pl.col("rate_hz") == rate)
@@ -69,9 +67,9 @@ def _generations(frame: pl.DataFrame) -> Chart:
     rate = next((cells.setting_text("rate_hz", rate) for rate in frame["rate_hz"].drop_nulls()), "")
     cost = cells.filled(frame, ["net_watts_per_waiter", "waiter_cpu_share"])[:1]
     in_cycles = cells.filled(frame, ["cycles_per_call", "published_cycles"])
-    titles = {"cycles_per_call": f"One {hint}"} if in_cycles else {}
-    titles |= dict.fromkeys(cells.filled(frame, ["ns_per_call"]) if not in_cycles else [], f"One {hint}")
-    titles |= dict.fromkeys([*cells.filled(frame, ["latency_p50_ns"]), *cost], f"{hint} at {rate}")
+    titles = {"cycles_per_call": f"Latency of one {hint}"} if in_cycles else {}
+    titles |= dict.fromkeys(cells.filled(frame, ["ns_per_call"]) if not in_cycles else [], f"Latency of one {hint}")
+    titles |= dict.fromkeys([*cells.filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
     panels: list[Panel] = [
         RowsPanel(
             title,
@@ -93,11 +91,11 @@ def _generations(frame: pl.DataFrame) -> Chart:
 
 
 def _cheapest(record: Record) -> str:
-    for name, after in (("best_net_watts_per_waiter", ""), ("best_waiter_cpu_share", " CPU")):
-        if record["best_loop"] and (found := cells.estimate(record, name)):
-            amount = quantity.rounded(found, cells.unit_of(name))
-            return f"{record['best_loop']} ({amount.value}{amount.suffix}{after})"
-    return "not measured"
+    """The loop's watts follow its name where they are resolved."""
+    watts = cells.estimate(record, "best_net_watts_per_waiter")
+    if record["best_loop"] and watts and not watts.holds_zero:
+        return f"{record['best_loop']}, {quantity.rounded(watts, quantity.WATTS).alone}"
+    return record["best_loop"] or quantity.MISSING
 
 
 def _side_by_side(part: Part, experiment: str, x: str | None, metric: str, groups: list[str]) -> Chart:
@@ -106,7 +104,7 @@ def _side_by_side(part: Part, experiment: str, x: str | None, metric: str, group
     panels: list[Panel] = []
     for group in groups:
         rows = part.frame.filter(pl.col("group") == group)
-        if rows.is_empty():
+        if not rows[metric].count():
             continue
         title = cells.settings_text(rows.select("group", *differing).row(0, named=True))
         if x:
@@ -116,7 +114,13 @@ def _side_by_side(part: Part, experiment: str, x: str | None, metric: str, group
             panels.append(
                 replace(parts.loops_panel(every_loop, metric, log=experiment == "cost"), title=title)
             )
-    caption = parts.caption(part.frame, experiment, [metric], "A panel for each run, all on the same axes.")
+    caption = parts.caption(
+        part.frame,
+        experiment,
+        [metric],
+        "A panel for each run, all on the same axes.",
+        parts.NUDGED * bool(x),
+    )
     data = parts.data(part.frame, experiment, [metric])
     columns = parts.grid_columns(len(panels)) if x else (1, 3)
     title = f"{experiment}: {column(metric).label}"

@@ -1,5 +1,6 @@
 """The pieces that the charts of all experiments are made of."""
 
+import math
 from collections.abc import Iterable
 
 import polars as pl
@@ -10,6 +11,8 @@ from spinwatt.present.caveats import energy_caveats
 from spinwatt.present.cells import Part, Record
 from spinwatt.present.drawing.chart import Axis, PlotPanel, Point, Row, RowsPanel, Trace
 
+NUDGED = "Marks that would hide each other are nudged sideways."
+_USUAL_RATE_HZ = 10_000
 _IDENTITY = ("run_id", "label", "group", "cpu_id", "meter", "loop")
 
 
@@ -89,6 +92,11 @@ def caption(frame: pl.DataFrame, experiment: str, shown: Iterable[str], *sentenc
     if any("watts" in name or "joules" in name for name in shown):
         notes += energy_caveats(experiment, frame)
     return " ".join(filter(None, notes))
+
+
+def usual_rate(rates: Iterable[float]) -> float:
+    """The one to show where there is room for only one."""
+    return min(sorted(rates), key=lambda rate: abs(math.log(rate / _USUAL_RATE_HZ)))
 
 
 def grid_columns(panels: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from spinwatt.present import cells
 from spinwatt.present.charts import parts
 from spinwatt.present.drawing.chart import Chart, Panel, Row, RowsPanel
 
-_LINEAR_METRICS = ("cpus_busy", "package_watts")
+_LINEAR_METRICS = ("throughput_kept", "cpus_busy", "package_watts")
 
 
 def study_charts(tables: dict[str, pl.DataFrame]) -> Iterator[Chart]:
@@ -25,8 +25,10 @@ def study_charts(tables: dict[str, pl.DataFrame]) -> Iterator[Chart]:
             tables["neighbor"], "neighbor", "What a waiter costs its neighbor", text, metrics, log=False
         )
     if "storm" in tables:
-        text = "Threads yield flat out, under each kind of profiling timer."
-        metrics = ["calls_per_s", "cpus_busy", "package_watts"]
+        text = (
+            "Threads yield flat out, under each kind of profiling timer. Throughput kept is against no timer."
+        )
+        metrics = ["calls_per_s", "throughput_kept", "cpus_busy", "package_watts"]
         yield from _by_threads(tables["storm"], "storm", "timer", "A storm of yields", text, metrics)
     if "pool" in tables:
         text = "Workers take tasks from one locked queue, and back off with the loop."
@@ -63,7 +65,7 @@ def _by_threads(
             for metric in shown
             for one in facets
         ]
-        caption = parts.caption(part.frame, experiment, shown, text)
+        caption = parts.caption(part.frame, experiment, shown, text, parts.NUDGED)
         data = parts.data(part.frame, experiment, shown)
         yield Chart(experiment + part.suffix, title, caption, data, panels, columns, part.text)
 

@@ -1,16 +1,20 @@
 """The figures of `wake`: the trade-off, cost against rate, latency tails and spin budgets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from spinwatt.columns import column
+from spinwatt.loop_names import HINTS
 from spinwatt.present import cells, quantity
 from spinwatt.present.cells import Part, Record
 from spinwatt.present.charts import parts
 from spinwatt.present.drawing.chart import Axis, Chart, Crossing, CrossingsPanel, Panel, PlotPanel, Trace
 
 _MOST_CROSSINGS = 6
+# Beyond these, the trade-off's panels are too small to name their points, so one is also drawn alone.
+_MOST_ROOMY_RATES, _MOST_ROOMY_LOOPS = 4, 14
 _FRONT_COLUMNS = {"latency_p99_ns": "pareto", "latency_p50_ns": "pareto_p50"}
 
 
@@ -19,6 +23,11 @@ def wake_charts(tables: dict[str, pl.DataFrame]) -> Iterator[Chart]:
     cost = "net_watts_per_waiter" if has_energy else "waiter_cpu_share"
     for part in parts.figure_parts(tables["wake"], "wake", within=["rate_hz"]):
         yield _tradeoff(part, cost)
+        rates = part.frame["rate_hz"].n_unique()
+        if rates > _MOST_ROOMY_RATES or (rates > 1 and part.frame["loop"].n_unique() > _MOST_ROOMY_LOOPS):
+            rate = parts.usual_rate(part.frame["rate_hz"].unique())
+            alone = Part(part.frame.filter(rate_hz=rate), part.settings, f"_at_one_rate{part.suffix}")
+            yield _tradeoff(alone, cost)
         yield _against_rate(
             part, "joules_per_wakeup" if has_energy else cost, _rows_of(tables["break_even"], part)
         )
@@ -35,7 +44,8 @@ def _rows_of(frame: pl.DataFrame, part: Part) -> pl.DataFrame:
 
 def _blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     for block in cells.split(frame, ["rate_hz"]):
-        yield block.text.replace("/s", " wakeups/s"), block.frame
+        rate = quantity.brief(block.settings["rate_hz"], quantity.PER_SECOND)
+        yield rate.replace("/s", " wakeups/s"), block.frame
 
 
 def _latency_column(block: pl.DataFrame) -> str:
@@ -75,16 +85,17 @@ def _tradeoff(part: Part, cost: str) -> Chart:
 
 
 def _against_rate(part: Part, metric: str, break_even: pl.DataFrame) -> Chart:
+    data = parts.data(part.frame, "wake", [metric])
+    if part.frame["rate_hz"].n_unique() == 1:
+        ((rate, _),) = _blocks(part.frame)
+        rows = replace(parts.loops_panel(part.frame, metric, log=True), title=rate)
+        caption = parts.caption(part.frame, "wake", [metric])
+        return Chart(metric + part.suffix, column(metric).label, caption, data, [rows], (1, 1), part.text)
     plot = parts.lines_panel(part.frame, "", "rate_hz", metric, log=True)
     panels: list[Panel] = [plot]
-    data = parts.data(part.frame, "wake", [metric])
-    text = "Lines only join the measured rates." * bool(plot.traces)
-    if any(point.unresolved for point in plot.points):
-        text += " Unresolved values stand apart from the lines, nudged sideways to show their intervals."
+    text = "Lines only join the measured rates, and skip unresolved values. " + parts.NUDGED
     # Most readers start from a plain spin on the hint, or from blocking, so those crossings come first.
-    usual = sum(
-        pl.col(name).is_in(["pause", "isb"]) * 2 + (pl.col(name) == "futex") for name in ("loop_a", "loop_b")
-    )
+    usual = sum(pl.col(name).is_in(HINTS) * 2 + (pl.col(name) == "futex") for name in ("loop_a", "loop_b"))
     marked = (
         break_even.sort(usual, descending=True, maintain_order=True)
         .head(_MOST_CROSSINGS)

@@ -110,7 +110,7 @@ def _draw_axes(axes: Axes, slot: Slot) -> None:
         axes.grid(isinstance(slot.panel, RowsPanel), axis="x")
     axes.tick_params("y", labelleft=slot.shows_y)
     for scale, rule, band in ((slot.x, axes.axvline, axes.axvspan), (slot.y, axes.axhline, axes.axhspan)):
-        if scale is None:
+        if scale is None or not scale.estimates:
             continue
         if scale.floor:
             band(scale.limits[0], scale.floor.edge, color=panels.LINEAR_BAND, linewidth=0, zorder=0)
@@ -134,14 +134,12 @@ def _legend_entries(slots: list[Slot], styles: dict[str, LoopStyle]) -> dict[str
         entries["Pareto front"] = Line2D([], [], **panels.FRONT)
     if any(point.unresolved for point in points) or any(row.unresolved for row in rows):
         entries["hollow: unresolved"] = Line2D(
-            [], [], linestyle="", **LoopStyle("#777777", "o", "full", "white").marker(hollow=True)
+            [], [], linestyle="", **LoopStyle("#777777").marker(hollow=True)
         )
     if any(row.published is not None for row in rows):
-        entries["published value"] = Line2D([], [], **panels.PUBLISHED)
+        entries["published, not measured"] = Line2D([], [], **panels.PUBLISHED)
     if any(scale and scale.floor for slot in slots for scale in (slot.x, slot.y)):
-        entries["linear, not to scale"] = Patch(
-            facecolor=panels.LINEAR_BAND, edgecolor="#bbbbbb", linewidth=0.4
-        )
+        entries["compressed scale"] = Patch(facecolor=panels.LINEAR_BAND, edgecolor="#bbbbbb", linewidth=0.4)
     return entries
 
 

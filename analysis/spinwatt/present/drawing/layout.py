@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from spinwatt.present.drawing import lettering
 from spinwatt.present.drawing.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel
 from spinwatt.present.drawing.scale import OVERHANG, Scale
-from spinwatt.present.quantity import MISSING, Estimate, rounded
+from spinwatt.present.quantity import MISSING, Estimate, brief, rounded
 
 EDGE = 2.0
 TICK_ROOM = 5.0
@@ -41,9 +41,8 @@ def row_text(row: Row, axis: Axis, room: float) -> str:
     if row.text is not None:
         return lettering.shortened(row.text, (room - 2) * lettering.SIZE / lettering.SMALL_SIZE)
     if row.estimate is None:
-        return MISSING
-    digits = rounded(row.estimate, axis.unit)
-    return digits.value + digits.suffix
+        return MISSING if row.published is None else f"({brief(row.published, axis.unit)})"
+    return "" if row.unresolved and row.estimate.holds_zero else rounded(row.estimate, axis.unit).alone
 
 
 def crossing_text(slot: Slot, crossing: Crossing) -> tuple[str, float, bool]:
@@ -68,7 +67,8 @@ def arrange(panels: list[Panel], columns: int, page_width: float, top: float) ->
     """Returns the slots and the bottom of the last row."""
     columns = min(columns, len(panels))
     slots = [Slot(panel, Scale(panel.x, _x_estimates(panels, panel.x))) for panel in panels]
-    plot_height = min(max(0.8 * page_width / columns, 85), 185 if len(panels) <= 2 else 135)
+    rows = -(-len(panels) // columns)
+    plot_height = max(min(0.8 * page_width / columns, 185 if len(panels) <= 2 else 135, 350 / rows), 70)
     for index, slot in enumerate(slots):
         slot.shows_y = index % columns == 0 or _y_of(slot.panel) != _y_of(panels[index - 1])
         _measure_left_side(slot, panels, plot_height, page_width)
@@ -117,9 +117,13 @@ def _measure_left_side(slot: Slot, panels: list[Panel], plot_height: float, page
         slot.y_ticks = slot.y.ticks(plot_height, horizontal=False)
         slot.y_label = lettering.wrapped(panel.y.label, plot_height)
     elif isinstance(panel, RowsPanel):
-        names = [lettering.wrapped(row.name, min(0.42 * page_width, 130)) for row in panel.rows]
-        slot.y_ticks = dict(enumerate(names))
-        slot.height = (max(map(lettering.height, names)) + (6 if panel.bars else 2.5)) * (len(names) + 0.2)
+        slot.y_ticks, slot.height = {}, 1.0
+        for row in panel.rows:
+            name = lettering.wrapped(row.name, min(0.47 * page_width, 130))
+            pitch = lettering.height(name or " ") + (3.5 if len(panel.rows) < 8 else 2)
+            slot.y_ticks[slot.height + pitch / 2] = name
+            slot.height += pitch
+        slot.height += 1
     if slot.shows_y and slot.y_ticks:
         slot.gutter = TICK_ROOM + max(map(lettering.width, slot.y_ticks.values())) + 1
         slot.gutter += lettering.height(slot.y_label) + 3 if slot.y_label else 0
@@ -132,6 +136,6 @@ def _fit_to_width(slot: Slot, labelled: bool) -> None:
     slot.x_label = lettering.wrapped(panel.x.label, slot.width + OVERHANG) if labelled else ""
     if isinstance(panel, RowsPanel):
         room = min(_VALUE_ROOM / slot.width, 0.55)
-        slot.x = Scale(panel.x, slot.x.estimates, room_after=room, from_zero=True)
+        slot.x = Scale(panel.x, slot.x.estimates, room_after=room, from_zero=panel.bars)
     elif isinstance(panel, CrossingsPanel):
         slot.height = sum(crossing_height(slot, crossing) for crossing in panel.crossings) + 3

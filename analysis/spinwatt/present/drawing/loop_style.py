@@ -9,92 +9,95 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-# Okabe and Ito's palette for colour-blind readers, without the yellow, which fades on white.
-_BLUE, _VERMILION, _GREEN, _ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
-_SKY, _PURPLE, _BLACK = "#56B4E9", "#CC79A7", "#000000"
-_HUES = (_BLUE, _VERMILION, _GREEN, _ORANGE, _SKY, _PURPLE)
+# Okabe and Ito's palette for colour-blind readers, with Paul Tol's wine for the yellow, which fades on white.
+_BLUE, _RED, _GREEN, _ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+_SKY, _PINK, _WINE, _BLACK = "#56B4E9", "#CC79A7", "#882255", "#000000"
+_HUES = (_BLUE, _RED, _GREEN, _ORANGE, _SKY, _PINK)
+
+# fmt: off
 # Sizes in points at which the shapes look equally heavy.
 _SHAPES = {
-    "o": 4.6,
-    "s": 4.2,
-    "^": 5.0,
-    "v": 5.0,
-    "D": 3.9,
-    "P": 5.2,
-    "X": 5.2,
-    "*": 6.8,
-    "<": 5.0,
-    ">": 5.0,
-    "p": 5.2,
-    "d": 4.8,
+    "o": 4.6, "s": 4.2, "^": 5.0, "v": 5.0, "D": 3.9, "P": 5.2,
+    "X": 5.2, "*": 6.8, "<": 5.0, ">": 5.0, "p": 5.2, "d": 4.8,
 }
-_HALVES = ("left", "top", "right", "bottom")
-
-# A loop's place here fixes its look in published figures: only append. The first twelve are solid.
-_COMMON_LOOPS = """
-    pause spin futex sched_yield sleep=50us sleep=1ms pause:2us+futex pause:20us+futex
-    umwait.c01 umwait.c02 mwaitx wfe
-    isb arm_yield sb wfet=10us mfence tpause.c01=1us isb:2us+futex isb:20us+futex
-    tpause.c02=1us sleep=0 select0 sleep.tick=15.6ms
-    pause:1us+futex pause:5us+futex pause:10us+futex pause:50us+futex pause:100us+futex pause:1ms+futex
-    crossbeam parking_lot std-condvar std-park pthread-cond intel-backoff
-    spin:100x+sleep=0:1x spin:1000x+sleep=0:1x spin:10000x+sleep=0:1x spin:100000x+sleep=0:1x
-    pause:10us+sched_yield:1x pause:1000x+sched_yield:1x isb:10us+sched_yield:1x isb:1000x+sched_yield:1x
-    isb:1us+futex isb:5us+futex isb:10us+futex isb:50us+futex isb:100us+futex isb:1ms+futex
-    mpich=1000 pause=8 pause=1..64 sleep=1us sleep=10us sleep=100us
-""".split()  # noqa: SIM905
+# By the half of the marker that has the colour; the other is black. Published figures rely on these: only add.
+_COMMON_LOOPS = {
+    "full": {
+        "pause": ("o", _BLUE), "spin": ("s", _BLACK), "futex": ("^", _RED), "sched_yield": ("v", _GREEN),
+        "sleep=50us": ("D", _ORANGE), "sleep=1ms": ("P", _PINK),
+        "pause:2us+futex": ("X", _SKY), "pause:20us+futex": ("*", _WINE),
+        "umwait.c01": ("<", _PINK), "umwait.c02": (">", _RED), "mwaitx": ("p", _ORANGE), "wfe": ("d", _WINE),
+    },
+    "left": {
+        "isb": ("o", _SKY), "mfence": ("s", _ORANGE), "arm_yield": ("^", _PINK), "select0": ("v", _SKY),
+        "sleep=0": ("D", _ORANGE), "sleep.tick=15.6ms": ("P", _PINK),
+        "isb:2us+futex": ("X", _GREEN), "isb:20us+futex": ("*", _ORANGE),
+        "tpause.c01=1us": ("<", _SKY), "tpause.c02=1us": (">", _GREEN),
+        "sb": ("p", _RED), "wfet=10us": ("d", _GREEN),
+    },
+    "top": {
+        "pause:1us+futex": ("o", _ORANGE), "pause:5us+futex": ("s", _PINK), "pause:10us+futex": ("D", _GREEN),
+        "pause:50us+futex": ("p", _SKY), "pause:100us+futex": ("P", _ORANGE), "pause:1ms+futex": ("X", _RED),
+        "crossbeam": ("v", _ORANGE), "parking_lot": ("^", _SKY), "intel-backoff": ("d", _RED),
+        "std-condvar": ("<", _GREEN), "std-park": (">", _PINK), "pthread-cond": ("*", _RED),
+    },
+    "right": {
+        "spin:100x+sleep=0:1x": ("o", _PINK), "spin:1000x+sleep=0:1x": ("s", _SKY),
+        "spin:10000x+sleep=0:1x": ("p", _ORANGE), "spin:100000x+sleep=0:1x": ("X", _RED),
+        "pause:10us+sched_yield:1x": ("D", _PINK), "pause:1000x+sched_yield:1x": ("^", _SKY),
+        "isb:10us+sched_yield:1x": ("d", _PINK), "isb:1000x+sched_yield:1x": ("<", _ORANGE),
+        "mpich=1000": ("v", _RED), "pause=8": ("P", _GREEN), "pause=1..64": (">", _ORANGE),
+    },
+    "bottom": {
+        "isb:1us+futex": ("o", _ORANGE), "isb:5us+futex": ("s", _PINK), "isb:10us+futex": ("D", _GREEN),
+        "isb:50us+futex": ("p", _SKY), "isb:100us+futex": ("P", _ORANGE), "isb:1ms+futex": ("X", _RED),
+        "sleep=1us": ("^", _GREEN), "sleep=10us": ("v", _PINK), "sleep=100us": ("d", _SKY),
+    },
+}
+# fmt: on
 
 
 @dataclass(frozen=True)
 class LoopStyle:
     colour: str
-    shape: str
-    fill: str
-    other_half: str
+    shape: str = "o"
+    fill: str = "full"
+    other_half: str = "white"
 
     def marker(self, hollow: bool = False) -> dict[str, Any]:
         """Keyword arguments of a `Line2D`. A hollow marker keeps a tint of the half that tells it apart."""
-        pale = "white" if self.fill == "full" else (self.colour, 0.2)
+        tint = self.colour if self.other_half == "white" and self.fill != "full" else "white"
         return {
             "marker": self.shape,
             "markersize": _SHAPES[self.shape],
             "fillstyle": self.fill,
-            "markerfacecolor": pale if hollow else self.colour,
-            "markerfacecoloralt": "white" if hollow else self.other_half,
+            "markerfacecolor": (tint, 1 if tint == "white" else 0.25) if hollow else self.colour,
+            "markerfacecoloralt": "#cccccc" if hollow and self.other_half == _BLACK else self.other_half,
             "markeredgecolor": self.colour,
             "markeredgewidth": 0.7,
         }
 
 
-def _common_styles() -> dict[str, LoopStyle]:
-    colours = (_BLUE, _BLACK, _VERMILION, _GREEN, _ORANGE, _PURPLE, _SKY)
-    markers = product(("full", *_HALVES), _SHAPES)
-    return {
-        loop: LoopStyle(colours[index % len(colours)], shape, fill, "white")
-        for index, (loop, (fill, shape)) in enumerate(zip(_COMMON_LOOPS, markers, strict=False))
-    }
-
-
-_COMMON_STYLES = _common_styles()
-_SPARE_MARKERS = list(product(_HALVES, _SHAPES))
+_COMMON_STYLES = {
+    loop: LoopStyle(colour, shape, fill, _BLACK)
+    for fill, loops in _COMMON_LOOPS.items()
+    for loop, (shape, colour) in loops.items()
+}
+_SPARE_MARKERS = list(product(_SHAPES, ("left", "top", "right", "bottom")))
 
 
 def loop_styles(loops: Sequence[str]) -> dict[str, LoopStyle]:
-    """Any other loop is half black, and looks as its name's checksum says.
+    """Any other loop is half white, and looks as its name's checksum says.
 
     If two of those draw the same marker, the later name takes the next free one and keeps its colour.
     """
-    styles = {}
+    styles = dict(_COMMON_STYLES)
     taken: set[int] = set()
     count = len(_SPARE_MARKERS)
-    for loop in sorted(set(loops)):
-        if loop in _COMMON_STYLES:
-            styles[loop] = _COMMON_STYLES[loop]
-            continue
-        hue, first = divmod(zlib.crc32(loop.encode(errors="replace")), count)
+    for loop in sorted(set(loops) - set(styles)):
+        hue, first = divmod(zlib.crc32(loop.encode()), count)
         candidates = ((first + step) % count for step in range(count))
         index = next((candidate for candidate in candidates if candidate not in taken), first)
         taken.add(index)
-        fill, shape = _SPARE_MARKERS[index]
-        styles[loop] = LoopStyle(_HUES[hue % len(_HUES)], shape, fill, _BLACK)
+        styles[loop] = LoopStyle(_HUES[hue % len(_HUES)], *_SPARE_MARKERS[index])
     return {loop: styles[loop] for loop in loops}

@@ -29,8 +29,7 @@ PUBLISHED: dict[str, Any] = {
 }
 LINEAR_BAND = "#f0f0f0"
 _SMALL = {"size": lettering.SMALL_SIZE, "color": INK}
-_NUDGE = 2.5
-_NEUTRAL = LoopStyle("#555555", "o", "full", "white")
+_NUDGE = 3.5
 _Segment = list[tuple[float, float]]
 
 
@@ -46,7 +45,7 @@ def draw_plot(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale, styles: 
             # Staggered, so that the markers of curves that coincide do not hide each other.
             look |= styles[trace.loop].marker() | {"markevery": _marked(len(trace.path), index)}
         axes.add_line(Line2D(*zip(*trace.path, strict=True), **look))
-    _draw_points(axes, _side_by_side(panel.points, slot) if panel.x.swept else panel.points, styles)
+    _draw_points(axes, _side_by_side(panel.points, slot, y_scale) if panel.x.swept else panel.points, styles)
     if not panel.points and not panel.traces:
         axes.text(0.5, 0.5, "no values", ha="center", va="center", color=INK, transform=axes.transAxes)
     if panel.labelled:
@@ -57,16 +56,22 @@ def _marked(count: int, index: int) -> list[int]:
     return sorted({int(count * (step + (0.382 * index + 0.2) % 1) / 3) for step in range(3)})
 
 
-def _side_by_side(points: list[Point], slot: Slot) -> list[Point]:
-    """Unresolved points at one setting all reach down to zero, so they are nudged apart."""
-    moved = [point for point in points if not point.unresolved]
-    crowds: dict[float, list[Point]] = defaultdict(list)
-    for point in (point for point in points if point.unresolved):
-        crowds[point.x.value].append(point)
-    for x, crowd in crowds.items():
-        step = min(_NUDGE / slot.width, 0.07 / len(crowd))
-        for index, point in enumerate(crowd):
-            share = slot.x.share(x) + (index - (len(crowd) - 1) / 2) * step
+def _side_by_side(points: list[Point], slot: Slot, y_scale: Scale) -> list[Point]:
+    """Nudges apart the points of one setting that coincide, and the unresolved, whose intervals do."""
+    crowds: list[list[Point]] = []
+    for point in sorted(points, key=lambda point: (point.x.value, point.unresolved, point.y.value)):
+        first = crowds[-1][0] if crowds else None
+        if first and (first.x, first.unresolved) == (point.x, point.unresolved):
+            gap = (y_scale.share(point.y.value) - y_scale.share(first.y.value)) * slot.height
+            if point.unresolved or gap < 1.5:
+                crowds[-1].append(point)
+                continue
+        crowds.append([point])
+    moved = []
+    for crowd in crowds:
+        step = min(_NUDGE / slot.width, 0.09 / len(crowd))
+        for index, point in enumerate(sorted(crowd, key=lambda point: point.loop)):
+            share = slot.x.share(point.x.value) + (index - (len(crowd) - 1) / 2) * step
             moved.append(replace(point, x=Estimate(slot.x.value_at(share))))
     return moved
 
@@ -78,21 +83,25 @@ def _intervals(point: Point) -> list[_Segment]:
     return [segment for segment in segments if segment[0] != segment[1]]
 
 
+def _draw_segments(axes: Axes, coloured: list[tuple[_Segment, Any]], width: float) -> None:
+    if coloured:
+        segments, colours = zip(*coloured, strict=True)
+        axes.add_collection(
+            LineCollection(segments, colors=colours, linewidths=width, zorder=2), autolim=False
+        )
+
+
 def _draw_points(axes: Axes, points: list[Point], styles: dict[str, LoopStyle]) -> None:
     groups: dict[tuple[str, bool], list[Point]] = defaultdict(list)
+    bars = []
     for point in points:
         groups[point.loop, point.unresolved].append(point)
-    bars = [
-        (segment, to_rgba(styles.get(point.loop, _NEUTRAL).colour, 0.45 if point.unresolved else 1))
-        for point in points
-        for segment in _intervals(point)
-    ]
-    if bars:
-        segments, colours = zip(*bars, strict=True)
-        axes.add_collection(LineCollection(segments, colors=colours, linewidths=0.6, zorder=2), autolim=False)
+        colour = to_rgba(styles[point.loop].colour, 0.55 if point.unresolved else 1)
+        bars += [(segment, colour) for segment in _intervals(point)]
+    _draw_segments(axes, bars, width=0.6)
     for (loop, hollow), group in groups.items():
         xs, ys = [point.x.value for point in group], [point.y.value for point in group]
-        axes.add_line(Line2D(xs, ys, linestyle="", zorder=3, **styles.get(loop, _NEUTRAL).marker(hollow)))
+        axes.add_line(Line2D(xs, ys, linestyle="", zorder=3, clip_on=False, **styles[loop].marker(hollow)))
 
 
 def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> None:
@@ -105,37 +114,33 @@ def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> N
             segments += [[(x0, y0), (x1, y0)], [(x1, y1), (x1, y0)]]
     lines = [Box(*at(*start), *at(*end)) for start, end in segments]
     marks = [Mark(*at(point.x.value, point.y.value), point.label or point.loop) for point in panel.points]
-    for box, text in point_labels.place(marks, lines, Box(1, 1, slot.width + 3, slot.height)):
+    for box, text, side in point_labels.place(marks, lines, Box(1, 1, slot.width + 3, slot.height)):
         x, y = (box.left + 0.5) / slot.width, (box.bottom + box.top) / 2 / slot.height
-        axes.text(x, y, text, _SMALL, va="center", linespacing=1.1, transform=axes.transAxes)
+        axes.text(x, y, text, _SMALL, va="center", ma=side, linespacing=1.1, transform=axes.transAxes)
 
 
 def draw_rows(axes: Axes, slot: Slot, panel: RowsPanel, styles: dict[str, LoopStyle]) -> None:
-    axes.set_ylim(len(panel.rows) - 0.4, -0.6)
+    axes.set_ylim(slot.height, 0)
     if panel.is_text:
         axes.set_xticks([])
-        axes.spines["bottom"].set_visible(False)
-    points = []
-    for index, row in enumerate(panel.rows):
+        axes.spines[["bottom", "left"]].set_visible(False)
+    points, bars = [], []
+    for level, row in zip(slot.y_ticks or {}, panel.rows, strict=True):
         reach = row.estimate.known_values() if row.estimate else []
         if row.published is not None:
-            axes.add_line(Line2D([row.published], [index], zorder=2.5, **PUBLISHED))
+            axes.add_line(Line2D([row.published], [level], zorder=2.5, **PUBLISHED))
             reach.append(row.published)
-        if row.estimate:
-            points.append(Point(row.loop or "", row.estimate, Estimate(index), row.unresolved))
+        if row.estimate and row.loop:
+            points.append(Point(row.loop, row.estimate, Estimate(level), row.unresolved))
         if row.estimate and panel.bars:
-            colour = styles.get(row.loop or "", _NEUTRAL).colour
-            axes.barh(index, row.estimate.value, height=0.66, color=(colour, 0.35), linewidth=0)
-        start = (slot.x.share(max(reach)) if reach else 0) + 5 / slot.width
+            colour = to_rgba(styles[row.loop].colour if row.loop else INK, 0.35)
+            bars.append(([(0, level), (row.estimate.value, level)], colour))
+        elif row.published is not None and panel.bars:
+            bars.append(([(0, level), (row.published, level)], to_rgba(INK, 0.2)))
+        start = (slot.x.share(max(reach)) if reach else 0) + (0 if panel.is_text else 5 / slot.width)
         text = row_text(row, panel.x, slot.width)
-        axes.text(
-            start,
-            index,
-            text,
-            _SMALL,
-            va="center",
-            transform=axes.get_yaxis_transform(),
-        )
+        axes.text(start, level, text, _SMALL, va="center", transform=axes.get_yaxis_transform())
+    _draw_segments(axes, bars, width=7.5)
     _draw_points(axes, points, styles)
 
 

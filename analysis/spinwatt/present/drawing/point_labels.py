@@ -37,13 +37,14 @@ class Mark:
     name: str
 
 
-def place(marks: list[Mark], lines: list[Box], frame: Box) -> list[tuple[Box, str]]:
+def place(marks: list[Mark], lines: list[Box], frame: Box) -> list[tuple[Box, str, str]]:
     """Earlier marks choose first. Marks that hide each other share one list of names.
 
     A name is left to the legend unless it has a free place that is nearest to its own mark.
+    Returns each text with its box, and the side that its lines are flush with.
     """
     obstacles = [*lines, *(_around([mark]) for mark in marks)]
-    placed: list[tuple[Box, str]] = []
+    placed: list[tuple[Box, str, str]] = []
     for cluster in _clusters(marks):
         if len(cluster) > _MOST_STACKED:
             continue
@@ -58,7 +59,7 @@ def place(marks: list[Mark], lines: list[Box], frame: Box) -> list[tuple[Box, st
             reach = min(box.distance_to(mark.x, mark.y) for mark in cluster) + 2
             if all(box.distance_to(mark.x, mark.y) > reach for mark in others):
                 obstacles.append(box)
-                placed.append((box, text))
+                placed.append((box, text, "right" if box.right <= cluster[0].x else "left"))
                 break
     return placed
 

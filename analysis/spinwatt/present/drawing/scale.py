@@ -15,18 +15,18 @@ from spinwatt.present.drawing import lettering
 from spinwatt.present.drawing.chart import Axis
 from spinwatt.present.quantity import Estimate, brief
 
-OVERHANG = 5.0
+OVERHANG = 6.0
 """How many points a tick's label may reach past the end of its axis."""
 _MARGIN = 0.07
 _MOST_DECADES = 12
-_FLOOR_SHARE = 0.11
+_FLOOR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Floor:
-    """The foot of a log axis that must show zero or less: linear up to zero, and from there to `edge`.
+    """The foot of a log axis that must show zero or less: from `-depth` to zero, and on to `edge`.
 
-    Mirrored decades would give half the plot to noise, so each stretch is only `decades` long.
+    Mirrored decades would give half the plot to noise, so each of the two stretches is only `decades` long.
     """
 
     depth: float
@@ -35,11 +35,13 @@ class Floor:
 
     def forward(self, value: Any) -> Any:
         above = np.log10(np.maximum(value, self.edge) / self.edge)
-        return above + self.decades * np.minimum(value / np.where(value < 0, self.depth, self.edge), 1)
+        below = np.log1p(np.maximum(-value, 0) / self.edge) / math.log1p(self.depth / self.edge)
+        return above + self.decades * (np.clip(value / self.edge, 0, 1) - below)
 
     def backward(self, place: Any) -> Any:
-        within = np.minimum(place / self.decades, 1) * np.where(place < 0, self.depth, self.edge)
-        return within * 10.0 ** np.clip(place - self.decades, 0, 100)
+        above = np.clip(place / self.decades, 0, 1) * 10.0 ** np.clip(place - self.decades, 0, 100)
+        below = np.expm1(np.clip(-place / self.decades, 0, 10) * math.log1p(self.depth / self.edge))
+        return self.edge * (above - below)
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ class Scale:
             return
         powers = self._powers()
         if not self.floor and high / low < 200:
-            for steps in ((1, 2, 5), (1, 3)):
+            finer = [(1, 1.5, 2, 3, 4, 5, 7)] if high / low < 10 else []
+            for steps in (*finer, (1, 2, 5), (1, 3)):
                 yield [step * 10.0**power for power in powers for step in steps]
         feet = ([-self.floor.depth, 0.0], [0.0]) if self.floor else ([],)
         for stride in (1, 2, 3, 6, 12):
