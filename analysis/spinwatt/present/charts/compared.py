@@ -25,7 +25,7 @@ _SIDE_BY_SIDE = {
 def comparison_charts(comparison: Comparison) -> Iterator[Chart]:
     tables = comparison.tables
     if "generations" in tables and not tables["generations"].is_empty():
-        yield _generations(at_one_rate(tables["generations"]))
+        yield _generations(_at_one_rate(tables["generations"]))
     for experiment, (x, metrics) in _SIDE_BY_SIDE.items():
         if (table := tables.get(experiment)) is None:
             continue
@@ -46,7 +46,7 @@ def _wake_metrics(table: pl.DataFrame) -> list[str]:
     return ["joules_per_wakeup", *cpu_share, "latency_p99_ns" if all_have_p99 else "latency_p50_ns"]
 
 
-def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
+def _at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
     """A row for each group, at the rate that most groups share. A group without it keeps only its cost."""
     rates = generations.drop_nulls("rate_hz").group_by("rate_hz").len()
     if rates.is_empty():
@@ -67,8 +67,8 @@ def _generations(frame: pl.DataFrame) -> Chart:
     rate = next((cells.setting_text("rate_hz", rate) for rate in frame["rate_hz"].drop_nulls()), "")
     cost = cells.filled(frame, ["net_watts_per_waiter", "waiter_cpu_share"])[:1]
     in_cycles = cells.filled(frame, ["cycles_per_call", "published_cycles"])
-    titles = {"cycles_per_call": f"Latency of one {hint}"} if in_cycles else {}
-    titles |= dict.fromkeys(cells.filled(frame, ["ns_per_call"]) if not in_cycles else [], f"Latency of one {hint}")
+    step = ["cycles_per_call"] if in_cycles else cells.filled(frame, ["ns_per_call"])
+    titles = dict.fromkeys(step, f"Latency of one {hint}")
     titles |= dict.fromkeys([*cells.filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
     panels: list[Panel] = [
         RowsPanel(
@@ -84,8 +84,8 @@ def _generations(frame: pl.DataFrame) -> Chart:
         panels.append(RowsPanel(f"Cheapest loop at {rate}", Axis("", quantity.COUNT), rows))
     caption = (
         f"What one {hint} takes on each CPU, what waiting with it costs, and the loop that costs least "
-        "whatever its latency. Error bars are 95% intervals. Published cycles are InstLatx64's. The table "
-        "of generations has every rate."
+        "(within the p99 target, if one was given). Error bars are 95% intervals. Published cycles are "
+        "InstLatx64's. The table of generations has every rate."
     )
     return Chart("generations", "Generations", caption, frame, panels, (2 if len(records) > 10 else 1, 4))
 
@@ -95,6 +95,8 @@ def _cheapest(record: Record) -> str:
     watts = cells.estimate(record, "best_net_watts_per_waiter")
     if record["best_loop"] and watts and not watts.holds_zero:
         return f"{record['best_loop']}, {quantity.rounded(watts, quantity.WATTS).alone}"
+    if record["best_loop"] and not watts:
+        return f"{record['best_loop']}, by CPU time"
     return record["best_loop"] or quantity.MISSING
 
 
