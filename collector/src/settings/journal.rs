@@ -12,8 +12,9 @@ use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cpufreq::{self, Setting};
-use super::{warn, with_suffix};
+use super::with_suffix;
 use crate::host::Root;
+use crate::say;
 
 const LARGEST_JOURNAL_BYTES: u64 = 16 << 20;
 
@@ -90,7 +91,7 @@ impl Journal {
     pub fn put_back(&self, root: &Root) -> anyhow::Result<Option<String>> {
         let path = self.path.display();
         let settings = read(&self.path, own_uid(), root).unwrap_or_else(|reason| {
-            warn(&format!("ignoring {path}: {reason:#}"));
+            say!("warning: ignoring {path}: {reason:#}");
             None
         });
         let mut changes = None;

@@ -2,23 +2,22 @@
 //!
 //! The lock is `flock`, which ends with its process, so a leftover file means nothing.
 
-use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Read};
+use std::fs::{File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use rustix::fs::{FlockOperation, flock, major, minor};
+use rustix::fs::{FlockOperation, flock};
 
+use super::holder::{NOTE_PREFIX, describe_holder, locking_process, read_note};
 use super::journal::Journal;
-use super::{warn, with_suffix};
-use crate::bad_input;
+use super::with_suffix;
 use crate::host::Root;
+use crate::{bad_input, say};
 
 /// The one folder that every user can write to on every distribution.
 const DEFAULT_PATH: &str = "/tmp/spinwatt.lock";
-/// The holder's note reads `spinwatt lock: PID WHAT`.
-const NOTE_PREFIX: &str = "spinwatt lock: ";
 
 pub struct HostLock {
     _held: Vec<File>,
@@ -32,25 +31,30 @@ impl HostLock {
         let lock = Self::at(&configured_path(), &folder.display().to_string())?;
         match lock.journal.put_back(&Root::live()) {
             Ok(None) => {}
-            Ok(Some(changes)) => warn(&format!("a killed run had changed this host: {changes}")),
-            Err(failure) => warn(&format!("{failure:#}")),
+            Ok(Some(changes)) => say!("warning: a killed run had changed this host: {changes}"),
+            Err(failure) => say!("warning: {failure:#}"),
         }
         Ok(lock)
+    }
+
+    /// Names the run that has the lock now, without taking or creating anything.
+    pub fn holder() -> Option<String> {
+        holder_at(&configured_path())
     }
 
     /// Where another user's file is closed to us, a spare one takes its place. Every run checks both.
     pub(super) fn at(path: &Path, holder: &str) -> anyhow::Result<Self> {
         let mut held = Vec::new();
         let mut obstacle = None;
-        for candidate in [path.to_owned(), with_suffix(path, ".spare")] {
+        for candidate in candidates(path) {
             match open(&candidate, held.is_empty()) {
                 Ok(file) => {
                     take(&file, &candidate, holder)?;
                     held.push(file);
                 }
                 Err(error) => {
-                    if let Some(pid) = locking_process(&candidate) {
-                        return Err(refusal(&candidate, &describe_process(pid)));
+                    if locking_process(&candidate).is_some() {
+                        return Err(refusal(&candidate, &describe_holder(&candidate, "")));
                     }
                     obstacle.get_or_insert(error);
                 }
@@ -63,9 +67,7 @@ impl HostLock {
                     "{problem}; set SPINWATT_LOCK to a file in a folder that exists"
                 ));
             }
-            warn(&format!(
-                "{problem}; a second measurement would go unnoticed"
-            ));
+            say!("warning: {problem}; a second measurement would go unnoticed");
         }
         Ok(Self {
             _held: held,
@@ -77,6 +79,17 @@ impl HostLock {
 pub(super) fn configured_path() -> PathBuf {
     let moved = std::env::var_os("SPINWATT_LOCK").filter(|path| !path.is_empty());
     moved.map_or_else(|| DEFAULT_PATH.into(), PathBuf::from)
+}
+
+fn candidates(path: &Path) -> [PathBuf; 2] {
+    [path.to_owned(), with_suffix(path, ".spare")]
+}
+
+pub(super) fn holder_at(path: &Path) -> Option<String> {
+    let is_held = |path: &PathBuf| locking_process(path).is_some();
+    let held = candidates(path).into_iter().find(is_held)?;
+    let note = open(&held, false).map(|file| read_note(&file));
+    Some(describe_holder(&held, &note.unwrap_or_default()))
 }
 
 /// Follows no link and waits for no FIFO: anyone may have put one there.
@@ -106,9 +119,7 @@ fn open(path: &Path, may_create: bool) -> io::Result<File> {
 
 fn take(file: &File, path: &Path, holder: &str) -> anyhow::Result<()> {
     let locked = flock(file, FlockOperation::NonBlockingLockExclusive);
-    let mut old_note = Vec::new();
-    let _ = file.take(8192).read_to_end(&mut old_note);
-    let old_note = String::from_utf8_lossy(&old_note);
+    let old_note = read_note(file);
     if locked == Err(rustix::io::Errno::WOULDBLOCK) {
         return Err(refusal(path, &describe_holder(path, &old_note)));
     }
@@ -124,46 +135,9 @@ fn take(file: &File, path: &Path, holder: &str) -> anyhow::Result<()> {
 }
 
 fn refusal(path: &Path, holder: &str) -> anyhow::Error {
-    // Anyone can write the note, so it must not reach a terminal with control codes in it.
-    let holder = holder.replace(char::is_control, " ");
     anyhow!(
         "another measurement is running on this host: {holder}. Two would spoil each other, \
          so wait for it or stop it (it holds {})",
         path.display()
-    )
-}
-
-/// A holder that could not write the file leaves an earlier run's note in it.
-fn describe_holder(path: &Path, note: &str) -> String {
-    let note = note.strip_prefix(NOTE_PREFIX).and_then(|note| {
-        let (pid, what) = note.trim_end().split_once(' ')?;
-        Some((pid.parse::<u32>().ok()?, what))
-    });
-    match (note, locking_process(path)) {
-        (Some((pid, what)), actual) if actual.is_none_or(|actual| actual == pid) => {
-            format!("{what} (process {pid})")
-        }
-        (_, Some(pid)) => describe_process(pid),
-        (_, None) => "a process that this user cannot see".to_owned(),
-    }
-}
-
-fn describe_process(pid: u32) -> String {
-    let command = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let command = String::from_utf8_lossy(&command).replace('\0', " ");
-    format!("`{}` (process {pid})", command.trim())
-}
-
-/// From lines such as `1: FLOCK ADVISORY WRITE 812 08:01:5247 0 EOF`, which any user may read.
-fn locking_process(path: &Path) -> Option<u32> {
-    let status = fs::symlink_metadata(path).ok()?;
-    let (device, inode) = (status.dev(), status.ino());
-    let wanted = format!("{:02x}:{:02x}:{inode}", major(device), minor(device));
-    let locks = fs::read_to_string("/proc/locks").ok()?;
-    locks.lines().find_map(
-        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "FLOCK", _, _, pid, file, ..] if file == wanted => pid.parse().ok(),
-            _ => None,
-        },
     )
 }

@@ -1,6 +1,7 @@
 //! The host settings that a run may change, and how each is put back.
 
 mod cpufreq;
+mod holder;
 mod journal;
 mod lock;
 pub mod restore;
@@ -8,7 +9,7 @@ pub mod restore;
 mod tests;
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,9 +17,9 @@ use anyhow::{Context, anyhow};
 
 pub use lock::HostLock;
 
-use crate::bad_input;
 use crate::host::Root;
 use crate::meter::Denied;
+use crate::{bad_input, say};
 use cpufreq::Setting;
 use journal::Journal;
 
@@ -102,7 +103,7 @@ impl Settings {
 impl Drop for Settings {
     fn drop(&mut self) {
         if let Err(failure) = self.restore() {
-            warn(&format!("{failure:#}"));
+            say!("warning: {failure:#}");
         }
     }
 }
@@ -141,9 +142,4 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
-}
-
-/// Unlike `eprintln!`, survives a closed terminal: settings must be put back even then.
-fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "warning: {message}");
 }

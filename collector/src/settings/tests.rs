@@ -195,7 +195,10 @@ fn the_lock_names_its_holder_and_ends_with_it() {
     let refusal = machine.lock().err().unwrap().to_string();
     let holder = format!("runs/first one (process {})", std::process::id());
     assert!(refusal.contains(&holder), "{refusal}");
+    let path = machine.0.root.path("lock");
+    assert_eq!(lock::holder_at(&path), Some(holder));
     drop(first);
+    assert_eq!(lock::holder_at(&path), None);
     machine.lock().unwrap();
 }
 
