@@ -98,9 +98,9 @@ def can_mount():
 class Testbed:
     """Runs spinwatt on a host that has only the given meters."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, out):
         self.folder = folder
-        self.out = folder / "run"
+        self.out = out
 
     def wrapper(self, tree, *, pmus=None, cpu=None, user=None):
         """A command to run any other under."""
@@ -156,7 +156,9 @@ class Testbed:
 @pytest.fixture
 def bed():
     require(can_mount(), "needs root, FUSE and `cargo build -p spinwatt-testbed`")
-    # Not pytest's folder, which another user cannot enter.
-    with tempfile.TemporaryDirectory(prefix="spinwatt-testbed-") as name:
-        Path(name).chmod(0o777)
-        yield Testbed(Path(name))
+    # Not pytest's folder, which another user cannot enter. Runs go to memory, where no slow sync
+    # between windows can swallow a timed fault.
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        for name in (folder, memory):
+            Path(name).chmod(0o777)
+        yield Testbed(Path(folder), Path(memory) / "run")

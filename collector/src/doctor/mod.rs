@@ -18,9 +18,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::bad_input;
 use crate::host::{Host, Root};
 use crate::meter::{self, Status};
+use crate::{bad_input, say};
 use check::Check;
 
 /// The self-test starts no window that would end later than this.
@@ -79,16 +79,12 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         text::render(&report)
     };
-    match io::stdout().write_all(output.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-        outcome => outcome?,
-    }
     if let Some(folder) = &args.save {
         report.host.hostname = None;
         save::record(&root, folder, &report.json()?)?;
-        let _ = writeln!(io::stderr(), "recorded this host in {}", folder.display());
+        say!("recorded this host in {}", folder.display());
     }
-    Ok(())
+    Ok(io::stdout().write_all(output.as_bytes())?)
 }
 
 fn examine(root: &Root, sensor: Option<&str>) -> Result<Report> {

@@ -1,0 +1,182 @@
+"""The real binary against meters whose power the test knows."""
+
+import csv
+import statistics
+
+import pytest
+from support.testbed import INTEL_RANGE_UJ, pmu, sensor, zone
+
+
+def assert_watts(bed, truth, *key, within=0.03):
+    watts = bed.watts(*key)
+    assert None not in watts, bed.energy(*key)
+    assert statistics.median(watts) == pytest.approx(truth, rel=within)
+
+
+def test_powercap_keeps_every_socket_and_domain_apart(bed):
+    tree = (
+        zone("0", "package-0", 10)
+        | zone("0:0", "core", 6)
+        | zone("0:1", "uncore", 1)
+        | zone("0:2", "dram", 3)
+    )
+    tree |= zone("1", "package-1", 40, gaps_s=[0.00087]) | zone("1:0", "dram", 5) | zone("2", "psys", 95)
+    bed.idle(tree | zone("intel-rapl-mmio:0", "package-0", 10), cpu="intel")
+    truths = {("package", "0"): 10, ("core", "0"): 6, ("gpu", "0"): 1, ("dram", "0"): 3}
+    truths |= {("package", "1"): 40, ("dram", "1"): 5, ("platform", ""): 95}
+    assert len(bed.rows()) == 3 * len(truths)
+    for key, truth in truths.items():
+        assert_watts(bed, truth, *key)
+    assert bed.manifest()["meter"] == "powercap"
+
+
+@pytest.mark.parametrize(("cpu", "truth"), [("amd", 60), ("intel", 120)])
+def test_dies_are_added_unless_they_mirror_one_counter(bed, cpu, truth):
+    bed.idle(zone("0", "package-0-die-0", 60) | zone("1", "package-0-die-1", 60), cpu=cpu)
+    assert_watts(bed, truth)
+
+
+def test_every_wrap_of_a_small_range_is_counted(bed):
+    bed.idle(zone("0", "package-0", 100, range_uj=100_000_000), rounds=1, window="3s")
+    assert_watts(bed, 100)
+
+
+def test_aligned_edges_beat_the_step_of_the_counter(bed):
+    # Read at any moment, 2 ms steps would put the median window of 21 ms off by 5%.
+    bed.idle(zone("0", "package-0", 100, gaps_s=[0.002]), rounds=30, window="21ms")
+    assert statistics.median(abs(watts - 100) for watts in bed.watts()) < 1
+
+
+def test_perf(bed):
+    events = {"energy-pkg": 80, "energy-cores": 50, "energy-ram": 9, "energy-gpu": 2, "energy-psys": 130}
+    bed.idle({}, pmus=pmu("power", "0-1", events), cpu="intel")
+    assert bed.manifest()["meter"] == "perf"
+    for domain, truth in {"package": 80, "core": 50, "dram": 9, "gpu": 2}.items():
+        assert_watts(bed, truth, domain)
+    assert_watts(bed, 130, "platform", "")
+
+
+def test_perf_adds_amds_cores(bed):
+    pmus = pmu("power", "0", {"energy-pkg": 80}) | pmu("power_core", "0-1", {"energy-core": 7})
+    bed.idle({}, "--meter", "perf", pmus=pmus, cpu="amd")
+    assert_watts(bed, 80)
+    assert_watts(bed, 14 if len(distinct_cores(bed)) == 2 else 7, "core")
+
+
+def distinct_cores(bed):
+    return {cpu["core"] for cpu in bed.manifest()["host"]["topology"]["cpus"] if cpu["id"] < 2}
+
+
+def test_hwmon_energy_counters(bed):
+    tree = sensor(0, "amdgpu", "power1_input", "PPT", 200) | sensor(
+        1, "zenergy", "energy3_input", "Esocket0", 45
+    )
+    for core in range(2):
+        tree |= sensor(1, "zenergy", f"energy{core + 1}_input", f"Ecore00{core}", 4)
+    bed.idle(tree)
+    assert bed.manifest()["meter"] == "hwmon"
+    assert_watts(bed, 45)
+    assert_watts(bed, 8, "core", "0" if bed.manifest()["host"]["sockets"] == 1 else "")
+
+
+def test_hwmon_power_sensor(bed):
+    bed.idle(sensor(0, "power_meter", "device/power1_average", "Grace Power Socket 0", 62, period_s=0.05))
+    assert_watts(bed, 62)
+
+
+def test_amperes_rails(bed):
+    tree = {}
+    for rail, watts in enumerate([20, 30, 4, 5, 2], 1):
+        tree |= sensor(0, "smpro_hwmon", f"power{rail}_input", None, watts)
+    bed.idle(tree | {"hwmon/hwmon0/update_interval": {"text": "20"}})
+    socket = bed.rows()[0]["socket"]
+    assert_watts(bed, 20, "package", socket)
+    assert_watts(bed, 9, "dram", socket)
+
+
+def test_a_slow_counter_is_timed_between_its_own_updates(bed):
+    # From edge to edge, a window of 4.5 updates would be off by 11% every time.
+    tree = sensor(0, "board", "energy1_input", "CPU", 30, period_s=0.1)
+    bed.idle(tree | zone("0", "package-0", 99), "--sensor", "board/CPU", window="450ms")
+    assert_watts(bed, 30, "package", "")
+    assert all("named_sensor" in row["flags"] for row in bed.rows())
+    assert bed.manifest()["meter_description"]["update_period_s"] == pytest.approx(0.1, rel=0.5)
+
+
+def test_a_slow_sensor_lengthens_the_default_window(bed):
+    tree = sensor(0, "power_meter", "device/power1_average", "Grace Power Socket 0", 62, period_s=0.05)
+    done = bed.run(tree, "measure", "idle", "--rounds", 1, "--no-analyze", "--out", bed.out)
+    assert float(bed.energy()[0]["duration_s"]) > 0.45
+    assert "50" in done.stderr and "window" in done.stderr
+
+
+@pytest.mark.parametrize("processor", ["broadwell", "icelake"])
+def test_recorded_update_gaps(bed, recorded, processor):
+    with (recorded / f"rapl-traces/update-intervals-{processor}.csv").open(encoding="utf-8-sig") as lines:
+        gaps_s = [float(row["package_ms"]) / 1000 for row in csv.DictReader(lines)]
+    bed.idle(zone("0", "package-0", 100, gaps_s=gaps_s), rounds=20, window="100ms")
+    assert_watts(bed, 100, within=0.005)
+    period_s = bed.manifest()["meter_description"]["update_period_s"]
+    assert period_s == pytest.approx(statistics.median(gaps_s), rel=0.5)
+
+
+def test_recorded_wrap(bed, recorded):
+    """Played at five times its speed, between a lead-in and a tail of known power."""
+    with (recorded / "rapl-traces/intel-msr-joules-wraps-b.csv").open() as lines:
+        counts = [round(float(row["PACKAGE_ENERGY (J)"]) * 1e6) for row in csv.DictReader(lines)]
+    trace = [(1 + index * 0.04, count) for index, count in enumerate(counts)]
+    trace = [(0, counts[0] - 10_000), *trace, (trace[-1][0] + 10, counts[-1] + 100_000)]
+    bed.idle(zone("0", "package-0", 0, range_uj=2**18 * 10**6 - 61, trace=trace), rounds=1, window="3500ms")
+    assert float(bed.energy()[0]["joules"]) == pytest.approx(142.114136, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "meter",
+    [
+        lambda **model: zone("0", "package-0", start_uj=INTEL_RANGE_UJ - 60_000_000, **model),
+        lambda **model: sensor(
+            0, "power_meter", "device/power1_average", "Grace Power Socket 0", period_s=0.05, **model
+        ),
+    ],
+    ids=["powercap that wraps", "power sensor"],
+)
+def test_joules_per_wakeup_of_a_spinning_waiter(bed, meter):
+    cell = measure_wake(bed, meter(watts=20, watts_per_busy_cpu=8), "spin", 1000)
+    # Both 1 and 2 on a quiet machine. The threads' own clocks say how much a hypervisor left of that.
+    in_control, in_cell = busy_cpus(bed, "control"), busy_cpus(bed, "cell")
+    assert in_cell - in_control > 0.3
+    truths = {
+        "idle_watts": 20,
+        "control_watts": 20 + 8 * in_control,
+        "package_watts": 20 + 8 * in_cell,
+        "net_watts_per_waiter": 8 * (in_cell - in_control),
+        "joules_per_wakeup": 8 * (in_cell - in_control) / 1000,
+    }
+    assert {column: float(cell[column]) for column in truths} == pytest.approx(truths, rel=0.05)
+
+
+def busy_cpus(bed, kind):
+    durations_s = {
+        row["window_id"]: float(row["duration_s"]) for row in bed.rows("windows.csv") if row["kind"] == kind
+    }
+    times = [
+        row
+        for row in bed.rows("counters.csv")
+        if row["event"] == "cpu_time_ns" and row["window_id"] in durations_s
+    ]
+    return sum(float(row["value"]) / 1e9 / durations_s[row["window_id"]] for row in times) / len(durations_s)
+
+
+def test_joules_per_wakeup_of_a_sleeping_waiter(bed):
+    cell = measure_wake(bed, zone("0", "package-0", 20, joules_per_switch=0.001), "futex", 10_000)
+    switches = float(cell["context_switches_per_wakeup"])
+    assert switches > 0.2
+    assert float(cell["joules_per_wakeup"]) == pytest.approx(0.001 * switches, rel=0.05)
+
+
+def measure_wake(bed, tree, loop, rate_hz):
+    cell = ["--loop", loop, "--rate", rate_hz, "--waiters", 1]
+    bed.run(tree, "measure", *cell, "--rounds", 4, "--window", "300ms", "--settle", "110ms", "--out", bed.out)
+    [row] = bed.rows("results/wake.csv")
+    assert row["windows_excluded"] == "0"
+    return row
