@@ -11,8 +11,11 @@ const SHORT_GAME: Option<Duration> = Some(Duration::from_millis(400));
 
 #[test]
 fn the_basic_loops_lose_none_of_a_million_signals() {
+    // QEMU shows the logic but not the hardware's races, and is ten times slower.
+    let is_emulated = std::env::var_os("SPINWATT_TEST_RUNNER").is_some();
+    let signals = if is_emulated { 100_000 } else { 1_000_000 };
     for text in ["spin", HINT, "futex", &format!("{HINT}:2us+futex")] {
-        ping_pong::play(&wait_loop(text), 1_000_000, None);
+        ping_pong::play(&wait_loop(text), signals, None);
     }
 }
 

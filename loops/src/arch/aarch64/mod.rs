@@ -21,6 +21,7 @@ pub(crate) const HINT_NAME: &str = "isb";
 
 // From Linux's arch/arm64/include/uapi/asm/hwcap.h.
 const HWCAP_EVTSTRM: u64 = 1 << 2;
+const HWCAP_CPUID: u64 = 1 << 11;
 const HWCAP_SB: u64 = 1 << 29;
 const HWCAP2_WFXT: u64 = 1 << 31;
 
@@ -35,7 +36,15 @@ impl Features {
         // SAFETY: `getauxval` takes any key, and only reads the process's auxiliary vector.
         let [hwcap, hwcap2] =
             [libc::AT_HWCAP, libc::AT_HWCAP2].map(|key| unsafe { libc::getauxval(key) });
-        Features { hwcap, hwcap2 }
+        let wfxt = if id_register_has_wfxt(hwcap) {
+            HWCAP2_WFXT
+        } else {
+            0
+        };
+        Features {
+            hwcap,
+            hwcap2: hwcap2 | wfxt,
+        }
     }
 
     /// The routines of an instruction, only if this CPU can run them.
@@ -63,6 +72,20 @@ impl Features {
         };
         BTreeMap::from([("event_stream", event_stream.to_owned())])
     }
+}
+
+/// Linux sets `HWCAP2_WFXT` from this field of ID_AA64ISAR2_EL1. QEMU 10 shows the field, and runs the
+/// instruction, but leaves the bit clear.
+fn id_register_has_wfxt(hwcap: u64) -> bool {
+    if hwcap & HWCAP_CPUID == 0 {
+        return false;
+    }
+    let isar2: u64;
+    // SAFETY: with HWCAP_CPUID the kernel answers reads of the ID registers, hiding what it does not support.
+    unsafe {
+        std::arch::asm!("mrs {}, s3_0_c0_c6_2", out(reg) isar2, options(nomem, nostack, preserves_flags))
+    };
+    isar2 & 0xF >= 2
 }
 
 #[cfg(test)]
