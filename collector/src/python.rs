@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 
 /// `python -c` would import from the current folder first, where anyone's `polars.py` may lie.
 const PRELUDE: &str = "import sys; sys.path[:] = filter(None, sys.path)";
+/// The package reports its own faults. This covers those that come before it has loaded.
+const NO_TRACEBACK: &str = "sys.excepthook = lambda _, fault, __: print('error: the Python package did not load:', repr(fault), file=sys.stderr)";
 const FIND_PACKAGE: &str =
     "import importlib.util as u; s = u.find_spec('spinwatt'); sys.exit(not (s and s.origin))";
 const RUN_PACKAGE: &str = "from spinwatt.cli import main; sys.exit(main(sys.argv[1:]))";
@@ -63,6 +65,8 @@ fn running(python: &OsStr, code: &str) -> Command {
         // Root must leave no bytecode in the user's environment.
         command.arg("-B");
     }
-    command.arg("-c").arg(format!("{PRELUDE}; {code}"));
+    command
+        .arg("-c")
+        .arg(format!("{PRELUDE}; {NO_TRACEBACK}; {code}"));
     command
 }

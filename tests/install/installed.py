@@ -1,4 +1,4 @@
-"""Installs spinwatt outside the checkout, as users do. Each case builds it, so `just test-install` runs these."""
+"""Installs spinwatt outside the checkout, as users do. `just test-install` runs these slow cases."""
 
 import os
 import subprocess

@@ -36,7 +36,7 @@ def assert_complete(run, rounds):
     assert manifest(run)["status"] == "complete"
     assert [int(row["window_id"]) for row in windows] == list(range(rounds * WINDOWS_PER_ROUND))
     assert Counter(row["round"] for row in windows) == {str(n): WINDOWS_PER_ROUND for n in range(rounds)}
-    (cell,) = analysis.load(run).wake.to_dicts()
+    (cell,) = analysis.load(run).tables["wake"].to_dicts()
     assert cell["windows"] == rounds
     assert cell["wakeups"] == sum(int(row["count"]) for row in rows(run, "latency", series="wakeup"))
 
@@ -60,7 +60,11 @@ def test_a_signal_keeps_what_was_measured(spinwatt, tmp_path, stop):
     assert f"--resume --out '{run}'" in process.communicate()[1]
     assert process.returncode == 128 + stop
     assert manifest(run)["status"] == "interrupted"
-    done = spinwatt("analyze", run)
+    assert analysis.load(run).tables["wake"]["windows"].sum() == len(rows(run, kind="cell"))
+
+
+def test_an_unfinished_run_is_analysed_and_said_to_be_so(spinwatt, interrupted):
+    done = spinwatt("analyze", interrupted)
     assert "interrupted" in done.stdout + done.stderr
 
 
@@ -155,7 +159,7 @@ def finish_after_failure(spinwatt, run, stderr, cause):
     assert cause in stderr and "--resume" in stderr
     assert all((run / f"{table}.csv").read_bytes().endswith(b"\n") for table in RAW_TABLES)
     finished = whole_rounds(run)
-    assert finished[0] and analysis.load(run).wake.height == 1
+    assert finished[0] and analysis.load(run).tables["wake"].height == 1
     spinwatt("measure", "--resume", "--out", run, "--no-analyze")
     assert_holds(run, finished)
     assert_complete(run, 80)

@@ -28,8 +28,9 @@ def test_a_long_trace_is_sampled_and_its_rate_is_the_replayed_one(measure, tmp_p
     (tmp_path / "trace").write_text("\n".join(map(str, busy_then_quiet)))
     run = measure("--loop", "futex", "--waiters", 1, "--trace", tmp_path / "trace", "--window", "100ms")
     cells = rows(run, kind="cell")
-    assert [row["signals"] for row in cells] == ["100", "11"]
-    assert {row["rate_hz"] for row in cells} == {"555.0"}
+    # The second slice starts half way, 4 ms before the quiet part.
+    assert [row["signals"] for row in cells] == ["100", "14"]
+    assert {row["rate_hz"] for row in cells} == {"570.0"}
     warnings = " ".join(manifest(run)["warnings"])
     assert "2 slices of 100ms" in warnings and "read as s" in warnings
 

@@ -39,13 +39,9 @@ pub struct Window<'a> {
 impl<'a> Window<'a> {
     pub(super) fn new(rig: &'a mut Rig, slot: &Slot<'a>) -> Self {
         let block = slot.block;
-        let waiter_cpus = if block.keys.waiters.is_some() {
-            &block.cpus[..]
-        } else {
-            &[]
-        };
+
         let conditions =
-            Conditions::open(&rig.root, &rig.host, &rig.cpus_in_use(block), waiter_cpus);
+            Conditions::open(&rig.root, &rig.host, &rig.cpus_in_use(block), &block.cpus);
         Window {
             block,
             wait: slot.wait,

@@ -1,0 +1,54 @@
+"""A meter that only root may read: the question on a terminal, the real sudo, and who owns the files."""
+
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+from support.command import BINARY, environment, require
+from support.measured import ONE_CELL, SHORT
+from support.testbed import NOBODY, bed, zone  # noqa: F401
+
+
+def owners(folder):
+    return {(path.lstat().st_uid, path.lstat().st_gid) for path in [folder, *folder.rglob("*")]}
+
+
+def test_what_root_makes_for_a_sudo_user_is_that_users(spinwatt, tmp_path):
+    require(os.geteuid() == 0, "giving files away needs root")
+    args = [arg for arg in (*SHORT, *ONE_CELL) if arg != "--no-analyze"]
+    spinwatt("measure", *args, cwd=tmp_path, env={"SUDO_UID": 4321, "SUDO_GID": 8765})
+    assert list(tmp_path.glob("runs/*/results/report.html"))
+    assert owners(tmp_path / "runs") == {(4321, 8765)}
+    assert tmp_path.stat().st_uid == 0
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
+    require(shutil.which("sudo") and shutil.which("setpriv"), "needs sudo and setpriv")
+    binary, sudoers = shutil.copy(BINARY, bed.folder), bed.folder / "sudoers"
+    # In force only inside the testbed's own mount namespace.
+    sudoers.write_text(f"Defaults !fqdn, !use_pty\n#{NOBODY} ALL=(root) NOPASSWD:SETENV: {binary}\n")
+    sudoers.chmod(0o440)
+    as_user = f'mount --bind sudoers /etc/sudoers && exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"'
+    measure = [binary, "measure", *SHORT, *ONE_CELL, "--meter", "auto", "--out", "run"]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, f"{answer}\n".encode())
+    done = subprocess.run(
+        [*bed.wrapper(zone("0", "package-0", 50, root_only=True)), "sh", "-c", as_user, "sh", *measure],
+        cwd=bed.folder,
+        env=environment(SPINWATT_LOCK=bed.folder / "lock"),
+        stdin=terminal,
+        stderr=terminal,
+        timeout=60,
+    )
+    screen = os.read(keyboard, 4096).decode()
+    os.close(terminal)
+    os.close(keyboard)
+    assert "energy_uj" in screen and "under sudo now?" in screen
+    if answer == "y":
+        assert done.returncode == 0, screen
+        assert bed.manifest()["meter"] == "powercap" and owners(bed.out) == {(NOBODY, NOBODY)}
+    else:
+        assert done.returncode == 1 and not bed.out.exists()
