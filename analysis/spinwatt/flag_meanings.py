@@ -56,7 +56,11 @@ FLAGS = {
     "named_sensor": Flag("The package's energy is that of a sensor that the user named."),
     # The counters
     "multiplexed": Flag("A counter ran for only a part of the window, and is scaled up."),
-    "user_only": Flag("Cycles and instructions leave out the kernel's share.", _DOCTOR),
+    "not_permitted": Flag("This user may not open the perf event, so its value is empty."),
+    "not_supported": Flag("The host has no such perf event, so its value is empty."),
+    "not_counted": Flag("The perf event never got a counter, so its value is empty."),
+    "open_failed": Flag("The perf event could not be opened for another reason, so its value is empty."),
+    "read_failed": Flag("The counter could not be read, so its value is empty."),
     # The analysis
     "meter_fault": Flag(
         "A window lacks the package energy of a socket in use, and is left out of power.", _DOCTOR

@@ -242,6 +242,8 @@ class MadeUpRun:
             self.rows["conditions"].append(shared | {"quantity": quantity, "value": value})
 
     def histogram(self, row, series, samples, median_ns, log_sd):
+        if not samples:
+            return
         shares = np.diff(ndtr(np.log(BUCKET_EDGES_NS / median_ns) / log_sd))
         counts = self.random.multinomial(samples, shares / shares.sum())
         buckets = np.flatnonzero(counts)

@@ -10,7 +10,7 @@ from spinwatt.errors import BadInput, Failure
 from spinwatt.loop_names import HINTS
 from spinwatt.results import Results
 from spinwatt.selection import first, swept
-from spinwatt.stats.intervals import bounds, is_unresolved
+from spinwatt.stats.intervals import bounds
 from spinwatt.tables.break_even import SETTING, paired_gaps
 from spinwatt.tables.wake import COSTS, ranked_by
 from spinwatt.tables.windows import cell_windows
@@ -62,7 +62,7 @@ def advise(results: Results, rate_hz: float, p99_target_ns: float, where: Mappin
         gaps.filter(other=choice["loop"]).with_columns(flags=pl.lit("")), weights, ["loop"], ["gap"]
     )
     rivals = loops.join(gaps.drop("flags"), on="loop").sort(cost, "loop")
-    ties = rivals.filter(is_unresolved("gap"), pl.col("latency_p99_ns") <= p99_target_ns)
+    ties = rivals.filter(pl.col("gap_lo") <= 0, pl.col("latency_p99_ns") <= p99_target_ns)
     return Advice(
         rate_hz=rate_hz,
         p99_target_ns=p99_target_ns,

@@ -25,7 +25,7 @@ def as_text(advice: Advice, results: Results) -> str:
         and f"{value_of(choice, 'waker_ns_per_wakeup')} a wakeup",
         "saving": _saving_text(advice),
         "ties": ", ".join(f"{tie['loop']} (p99 {value_of(tie, 'latency_p99_ns')})" for tie in advice.ties)
-        or "none",
+        or ("none" if choice[f"{advice.ranked_by}_lo"] is not None else "unknown without intervals"),
     }
     heading = f"{choice['loop']} is the cheapest measured loop with {_target(advice)}."
     facts = [f"  {name:<17}{text}" for name, text in lines.items() if text]

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from spinwatt.columns import KEYS
 from spinwatt.compare.groups import Member
+from spinwatt.flag_meanings import FLAGS
 from spinwatt.results import Weakness
 from spinwatt.words import key_text, listed
 
@@ -136,18 +138,13 @@ def _unmatched(tables: Mapping[str, pl.DataFrame], reference: str) -> Iterator[W
 
 
 def _of_each_run(members: Sequence[Member]) -> Iterator[Weakness]:
-    """Each kind of weakness once, in the words of the first run that has it."""
-    holders: dict[str, list[tuple[Member, Weakness]]] = {}
+    """Each weakness once, with the groups that have it. Its counts are in each run's own report."""
+    holders: dict[Weakness, dict[str, None]] = {}
     for member in members:
         for weakness in member.weaknesses:
-            kind = weakness.text if weakness.code in ("warning", "skipped") else weakness.code
-            holders.setdefault(kind, []).append((member, weakness))
-    for kind, cases in holders.items():
-        member, weakness = cases[0]
-        groups = listed(dict.fromkeys(holder.group for holder, _ in cases), 4)
-        if len({each.text for _, each in cases}) == 1:
-            text = f"{groups}: {weakness.text}"
-        else:
-            text = f"{groups}: {weakness.text} (The details are those of {member.manifest['run_id']}.)"
-        if kind != "simulated":
-            yield Weakness(weakness.code, text, weakness.remedy)
+            if weakness.code in FLAGS:
+                weakness = replace(weakness, text=f"Flagged {weakness.code} in places. {FLAGS[weakness.code].meaning}")
+            holders.setdefault(weakness, {})[member.group] = None
+    for weakness, groups in holders.items():
+        if weakness.code != "simulated":
+            yield replace(weakness, text=f"{listed(groups, 4)}: {weakness.text}")

@@ -7,7 +7,7 @@ import polars as pl
 from spinwatt.columns import KEYS, column
 from spinwatt.compare.ratios import METRICS, is_energy
 from spinwatt.results import Finding
-from spinwatt.selection import first, highest, lowest
+from spinwatt.selection import highest
 from spinwatt.words import Row, amount, counted, energy_text, listed, setting_text, value_of, with_interval
 
 
@@ -65,26 +65,27 @@ def _waiter_text(row: Row) -> str:
 def _changes(table: pl.DataFrame, experiment: str, reference: str) -> Iterator[str]:
     """For the experiment's first metric and its first of energy: how many cells differ, and which most."""
     others = table.filter(pl.col("group") != reference)
+    unchanged = []
     for metric in (METRICS[experiment][0], next(filter(is_energy, METRICS[experiment]))):
-        name = f"{metric}_ratio"
+        name, label = f"{metric}_ratio", column(metric).label.lower()
         compared = others.drop_nulls(name)
-        if compared.is_empty():
-            continue
         resolved = compared.filter(f"{name}_resolved")
-        text = (
-            f"In {experiment}, {column(metric).label.lower()} differs measurably from that of {reference} "
-            f"in {len(resolved)} of {counted(len(compared), 'cell')}"
-        )
-        # By the end of the interval that is nearer to 1, so that noise does not pick the cell.
-        rise = highest(resolved.filter(pl.col(name) > 1), f"{name}_lo")
-        fall = lowest(resolved.filter(pl.col(name) < 1, pl.col(f"{name}_hi") > 0), f"{name}_hi")
-        row = rise or fall or first(resolved)
-        if rise and fall and rise[f"{name}_lo"] * fall[f"{name}_hi"] < 1:
-            row = fall
-        if row:
+        if row := _clearest(resolved, name):
             keys = [key for key in KEYS[experiment] if compared[key].n_unique() > 1]
-            where = f" at {setting_text(row, keys)}" if keys else ""
-            text += (
-                f". The clearest is {row['loop']} on {row['group']}{where}: {with_interval(row, name)} times"
+            where = f" with {setting_text(row, keys)}" if keys else ""
+            chance = " (1 in 20 may by chance)" if len(resolved) <= len(compared) / 5 else ""
+            yield (
+                f"In {experiment}, {len(resolved)} of {counted(len(compared), 'cell')} differ from {reference} "
+                f"in {label}{chance}. The clearest is {row['loop']} on {row['group']}{where}, "
+                f"at {with_interval(row, name)} times the reference."
             )
-        yield f"{text}."
+        elif len(compared):
+            unchanged.append(label)
+    if unchanged:
+        yield f"In {experiment}, no difference from {reference} in {' or '.join(unchanged)} is resolved."
+
+
+def _clearest(resolved: pl.DataFrame, name: str) -> Row | None:
+    """Judged by the end of the interval that is nearer to 1, so that noise does not pick the cell."""
+    factor = pl.when(pl.col(name) > 1).then(f"{name}_lo").otherwise(1 / pl.col(f"{name}_hi"))
+    return highest(resolved.with_columns(factor=factor), "factor")

@@ -20,12 +20,13 @@ _OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for e
 _OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
 _SCHEMA = (
     dict.fromkeys(("group", "microarchitecture", "cpu_id", "meter"), pl.String())
-    | {"rate_hz": pl.Float64(), "loop": pl.String()}
+    | {"rate_hz": pl.Float64(), "waiters": pl.Int64(), "waker": pl.String(), "loop": pl.String()}
     | dict.fromkeys((*_OF_STEP, "published_cycles", *_OF_WAITER), pl.Float64())
     | {"best_loop": pl.String()}
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
     | {"flags": pl.String()}
 )
+_ABOUT_RATIOS = ("meter_differs", "settings_differ")
 _IS_HINT = pl.col("loop").is_in(HINTS)
 
 
@@ -49,7 +50,8 @@ def _rows(
     for block in by_setting(wake, SETTING)[0].sort("rate_hz").partition_by("rate_hz", maintain_order=True):
         meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
         best = first(cheapest_tier(meeting, ranked_by(wake)))
-        yield _row(group, step, first(block.filter(_IS_HINT)), best) | {"rate_hz": block["rate_hz"][0]}
+        keys = block.select("rate_hz", "waiters", "waker").row(0, named=True)
+        yield _row(group, step, first(block.filter(_IS_HINT)), best) | keys
 
 
 def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> dict[str, Any]:
@@ -66,4 +68,4 @@ def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> 
         flags += flags_of(waiter)
     if best:
         row |= {f"best_{end}": best[end] for end in ("loop", *_OF_BEST)}
-    return row | {"flags": ";".join(flags)}
+    return row | {"flags": ";".join(flag for flag in flags if flag not in _ABOUT_RATIOS)}

@@ -34,10 +34,10 @@ class Member:
 
 def read_members(folders: Sequence[Path], strict: bool) -> list[Member]:
     manifests = [read_manifest(folder) for folder in folders]
-    seen: dict[tuple[str, str], Path] = {}
+    seen: dict[tuple[str, ...], Path] = {}
     for folder, manifest in zip(folders, manifests, strict=True):
         # Pooled with itself, a run would seem twice as certain.
-        if (run := (manifest["run_id"], manifest["label"])) in seen:
+        if (run := (manifest["run_id"], *_identity(manifest))) in seen:
             raise BadInput(f"{seen[run]} and {folder} are the same run ({run[0]}): give it once")
         seen[run] = folder
     names = _group_names(manifests)
@@ -78,9 +78,13 @@ def _member(folder: Path, group: str, strict: bool) -> Member:
     )
 
 
+def _identity(manifest: dict[str, Any]) -> tuple[str, str, str]:
+    return manifest["label"], manifest["host"]["cpu_id"], manifest["meter"]
+
+
 def _group_names(manifests: Sequence[dict[str, Any]]) -> list[str]:
     """One name for each label, CPU and meter, which says no more than is needed to tell them apart."""
-    keys = [(manifest["label"], manifest["host"]["cpu_id"], manifest["meter"]) for manifest in manifests]
+    keys = [_identity(manifest) for manifest in manifests]
     names: dict[tuple[str, str, str], str] = {}
     for label, cpu_id, meter in dict.fromkeys(keys):
         namesakes = [key for key in keys if key[0] == label]

@@ -22,7 +22,13 @@ METRICS = {
     "pool": ("tasks_per_s", "joules_per_task", "net_watts"),
 }
 # These say what was asked of a loop, so two cells that differ in one are never the same cell.
-_WORKLOAD = ("rate_hz", "threads", "task_ns", "timer", "pinned")
+_WORKLOAD = {
+    "wake": ("rate_hz",),
+    "cost": (),
+    "neighbor": ("placement",),
+    "storm": ("threads", "timer", "pinned"),
+    "pool": ("threads", "task_ns"),
+}
 
 
 def is_energy(metric: str) -> bool:
@@ -33,8 +39,10 @@ def with_ratios(table: pl.DataFrame, experiment: str, reference: str) -> pl.Data
     metrics = METRICS[experiment]
     base = table.filter(group=reference)
     # A setting that the reference sweeps must match. Any other may differ, and is flagged if it does.
-    matched = [key for key in KEYS[experiment] if key in _WORKLOAD or base[key].n_unique() > 1]
-    matched += ["placement"] if experiment == "neighbor" and "placement" not in matched else []
+    workload = _WORKLOAD[experiment]
+    variety = base.group_by("loop", *workload).agg(pl.exclude("loop", *workload).n_unique())
+    swept = [key for key in KEYS[experiment] if key not in workload and (variety[key] > 1).any()]
+    matched = [*workload, *swept]
     loose = [key for key in KEYS[experiment] if key not in matched]
     base = base.select(
         "loop",

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from spinwatt.flags import has_flag, joined_flags
+from spinwatt.flags import joined_flags
 from spinwatt.results import Run
 from spinwatt.stats.intervals import bounds, effect, is_unresolved
 from spinwatt.tables.cells import CPUS_BUSY, WAITER_CPU_SHARE, finish, summarise
@@ -10,7 +10,7 @@ from spinwatt.tables.published import GENERATIONS, SOURCE, published_cycles
 
 _STEP_NS = pl.col("step_ns")
 # Cycles for each nanosecond of wall time. A thread that sleeps spends none, and the chain cannot tell.
-_PMU_GHZ = pl.when(~has_flag("user_only")).then(pl.col("cycles") / pl.col("duration_s") / 1e9)
+_PMU_GHZ = pl.col("cycles") / pl.col("duration_s") / 1e9
 _CHAIN_GHZ = pl.col("chain_ghz") * CPUS_BUSY.clip(0, 1)
 
 

@@ -55,7 +55,7 @@ def wake_tables(run: Run, windows: pl.DataFrame) -> dict[str, pl.DataFrame]:
     resolution_ns = run.manifest["clock"]["resolution_ns"]
     median_ns = pl.coalesce("latency_p50_ns_lo", "latency_p50_ns")
     is_blurred = median_ns <= resolution_ns
-    few_samples = pl.col("latency_p99_ns").is_null()
+    few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
     wake = finish(cells, run, "wake", below_clock_resolution=is_blurred, few_samples=few_samples)
     return {"wake": wake, "latency_tails": _tails_table(run, cells, tails)}
 

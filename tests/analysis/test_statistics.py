@@ -1,0 +1,125 @@
+"""The estimators, against scipy and against distributions whose truth is known."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import stats
+
+from spinwatt.stats.contrasts import difference, ratio
+from spinwatt.stats.intervals import Mean, bounds, effect, estimate
+from spinwatt.stats.quantiles import quantiles, samples_needed
+from spinwatt.tables.break_even import Gap, crossings
+
+
+def estimated(mean, **columns):
+    return estimate(pl.DataFrame(columns).with_columns(cell=1), ["cell"], {"x": mean}).select(bounds("x")).row(0)
+
+
+def test_a_mean_has_students_interval():
+    values = [1.0, -2.5, 4.0, 0.5, -7.0, 2.0]
+    interval = stats.ttest_1samp(values, 0).confidence_interval()
+    assert estimated(effect(pl.col("v")), v=[*values, None]) == approx((-0.5 * 2 / 3, *interval))
+
+
+def test_one_round_has_a_value_and_no_interval():
+    assert estimated(effect(pl.col("v")), v=[3.0]) == (3.0, None, None)
+
+
+def test_a_ratio_is_of_the_means_so_a_round_without_tasks_still_counts():
+    assert estimated(Mean(pl.col("watts"), pl.col("tasks")), watts=[10.0, 10.0], tasks=[0, 4])[0] == 5
+
+
+def test_nothing_is_divided_by_zero():
+    assert estimated(Mean(pl.col("watts"), pl.col("tasks")), watts=[1.0, 2.0], tasks=[0, 0]) == (None,) * 3
+
+
+def test_the_interval_of_a_share_stays_between_0_and_1():
+    assert estimated(Mean(pl.col("v"), most=1), v=[0.1, 0.9]) == (0.5, 0, 1)
+
+
+def buckets_of(samples):
+    """From an array of cells x rounds x samples, in buckets about 0.5% wide."""
+    cell, round_, _ = np.indices(samples.shape).reshape(3, -1)
+    index = np.floor(np.log(samples.ravel()) / 0.005)
+    edges = {"low_ns": np.exp(index * 0.005), "high_ns": np.exp((index + 1) * 0.005)}
+    frame = pl.DataFrame({"cell": cell, "round": round_, **edges})
+    return frame.group_by(frame.columns).agg(count=pl.len().cast(pl.Int64))
+
+
+@pytest.mark.parametrize("quantile", [0.5, 0.99])
+@pytest.mark.parametrize(("per_round", "round_sd"), [(70, 0), (600, 0), (70, 0.2), (600, 0.2)])
+def test_quantile_intervals_cover_sampling_and_the_spread_between_rounds(quantile, per_round, round_sd):
+    random, cells, sample_sd = np.random.default_rng(3), 400, 0.4
+    logs = random.normal(7, round_sd, (cells, 6, 1)) + random.normal(0, sample_sd, (cells, 6, per_round))
+    truth = np.exp(stats.norm(7, np.hypot(round_sd, sample_sd)).ppf(quantile))
+    found = quantiles(buckets_of(np.exp(logs)), [quantile])
+    coverage = ((found["ns_lo"] <= truth) & (truth <= found["ns_hi"])).mean()
+    print(f"p{quantile * 100:g}, {per_round} a round, spread {round_sd}: {coverage:.1%}")
+    assert len(found) == cells and coverage >= 0.92
+    assert found["ns"].median() == approx(truth, rel=0.06)
+    assert (found["ns_hi"] / found["ns_lo"]).median() < 2
+
+
+def test_a_quantile_is_that_of_the_pooled_samples():
+    samples = np.random.default_rng(1).lognormal([[[5], [6], [9]]], 1, (1, 3, 2000))
+    found = quantiles(buckets_of(samples), [0.5, 0.99, 0.999]).sort("quantile")
+    expected = np.quantile(samples, [0.5, 0.99, 0.999], method="inverted_cdf")
+    assert found["ns"].to_list() == approx(expected, rel=0.006)
+
+
+def test_one_stall_does_not_become_the_medians_upper_bound():
+    samples = np.random.default_rng(1).normal([[[100], [110], [120], [200], [210], [220]]], 1, (1, 6, 500))
+    samples[0, 0, 0] = 5e6
+    _, low, high = quantiles(buckets_of(samples), [0.5]).select(bounds("ns")).row(0)
+    assert 90 < low < 115 and 205 < high < 230
+
+
+def test_p99_needs_368_samples():
+    assert [samples_needed(share) for share in (0.5, 0.99, 0.999)] == [6, 368, 3688]
+    found = [len(quantiles(buckets_of(np.full((1, 1, size), 50.0)), [0.99])) for size in (367, 368)]
+    assert found == [0, 1]
+
+
+def contrasted(how, first, second):
+    frame = pl.DataFrame([(*first, *second)], schema=dict.fromkeys(bounds("a") + bounds("b"), float), orient="row")
+    return frame.select(how("a", "b", "c")).row(0)
+
+
+@pytest.mark.parametrize("top", [6.0, 0.2, 0.0, -6.0])
+def test_a_ratios_ends_solve_fiellers_equation(top):
+    value, low, high = contrasted(ratio, (top, top - 1, top + 1), (2, 1.5, 2.5))
+    assert low < value == top / 2 < high
+    assert [(top - end * 2) ** 2 for end in (low, high)] == approx([1 + (end * 0.5) ** 2 for end in (low, high)])
+
+
+def test_a_ratio_keeps_a_lopsided_interval():
+    assert contrasted(ratio, (10, 9, 40), (2, 2, 2)) == approx((5, 4.5, 20))
+    assert contrasted(ratio, (10, 10, 10), (2, 1, 4)) == approx((5, 2.5, 10))
+    assert contrasted(ratio, (10, 10, 10), (2, 1, 40)) == approx((5, 0.25, 10))
+
+
+def test_there_is_no_ratio_to_a_value_that_may_be_zero():
+    assert contrasted(ratio, (5, 4, 6), (0.1, -0.1, 0.3)) == (None, None, None)
+
+
+def test_the_widths_of_a_difference_add_in_quadrature():
+    assert contrasted(difference, (10, 7, 13), (2, -2, 6)) == approx((8, 3, 13))
+
+
+def gaps(*values, width=1):
+    return [Gap(10**power, value, value - width, value + width) for power, value in enumerate(values, 3)]
+
+
+def test_a_crossing_is_linear_in_the_rate():
+    assert list(crossings(gaps(-4, 5))) == [approx((5000, 4000, 6000))]
+
+
+def test_a_crossing_may_span_an_unresolved_rate():
+    ((rate, low, high),) = crossings(gaps(-4, 0.5, 9.5))
+    assert 1000 < low < rate < 10_000 < high < 100_000
+
+
+@pytest.mark.parametrize("values", [(-5, -4, -3), (-0.5, 0.5, -0.2), (-5, -3, 0.5), (5, -4)])
+def test_noise_and_the_other_direction_are_no_crossing(values):
+    assert list(crossings(gaps(*values))) == []
