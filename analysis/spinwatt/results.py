@@ -73,11 +73,11 @@ class Results:
         """Whether any cell has watts. If none has, loops are ranked by CPU time."""
         return _any_watts(self.tables)
 
-    def figures(self) -> dict[str, Figure]:
-        """Draws the report's figures anew, by name."""
+    def figures(self, columns: int = 2) -> dict[str, Figure]:
+        """Draws the report's figures anew, by name, as wide as one or two `columns` of a paper."""
         from spinwatt.present import figures  # matplotlib is slow to import, and tables do not need it
 
-        return figures(self)
+        return figures(self, columns)
 
 
 @dataclass(frozen=True)

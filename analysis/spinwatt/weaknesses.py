@@ -13,6 +13,7 @@ from spinwatt.words import counted, flags_of, listed
 
 FEW_ROUNDS = 4
 """Under this many, Student's t is at least twice the normal quantile."""
+MOST_DISAGREEMENT = 0.05
 SPINNING_WAKER = Weakness(
     "spinning_waker",
     "The waker spun between signals, so the package never slept, and net power leaves out most of what "
@@ -26,6 +27,7 @@ def weaknesses(run: Run, tables: Mapping[str, pl.DataFrame], strict: bool) -> li
     has_energy = any(table["package_watts"].count() for table in cells)
     return [
         *_energy(run, has_energy),
+        *_turbostat(run),
         *_extent(run),
         *_host(run),
         *_noise(run, strict),
@@ -49,6 +51,14 @@ def _energy(run: Run, has_energy: bool) -> Iterator[Weakness]:
         text = f"{why}, so watts and joules are empty and loops are ranked by CPU time. "
         text += "CPU time cannot tell a frugal wait instruction from a plain spin."
         yield Weakness("no_energy", text, bare_metal)
+
+
+def _turbostat(run: Run) -> Iterator[Weakness]:
+    agreement = run.manifest.get("turbostat")
+    difference = agreement.get("relative_difference") if isinstance(agreement, dict) else None
+    if isinstance(difference, float) and abs(difference) > MOST_DISAGREEMENT:
+        text = f"turbostat's package energy differs from the meter's by {difference:+.1%}, so one is wrong."
+        yield Weakness("turbostat_disagrees", text, "Run spinwatt doctor, which compares the meters.")
 
 
 def _extent(run: Run) -> Iterator[Weakness]:

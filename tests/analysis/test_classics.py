@@ -46,7 +46,9 @@ def test_without_a_pmu_cycles_come_from_the_chain_and_count_only_cpu_time(tmp_pa
 
 def test_a_thousand_pauses_on_other_generations_at_this_clock(tables):
     lasts = dict(tables["pause_generations"].select("microarchitecture", "ns_per_1000_pauses").rows())
-    assert (lasts["Skylake"], lasts["Haswell"], lasts["Zen 2"]) == approx((140e3 / 3, 3000, 65e3 / 3), rel=0.005)
+    assert (lasts["Skylake"], lasts["Haswell"], lasts["Zen 2"]) == approx(
+        (140e3 / 3, 3000, 65e3 / 3), rel=0.005
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,9 @@ def test_published_cycles_go_by_model_stepping_and_core_type(cpu_id, core_type, 
 
 
 def test_neighbor(tables):
-    shared, apart = (one(tables["neighbor"], loop="sched_yield", placement=at) for at in ("same-cpu", "same-l3"))
+    shared, apart = (
+        one(tables["neighbor"], loop="sched_yield", placement=at) for at in ("same-cpu", "same-l3")
+    )
     assert (shared["slowdown_ratio"], shared["waiter_cpu_share"]) == approx((2, 0.5), rel=0.005)
     assert apart["slowdown_ratio"] == approx(1, rel=0.005) and "slowdown_unresolved" not in shared["flags"]
     # Net of idle: the awake package and the worker, and on another core the waiter too.
@@ -93,7 +97,13 @@ def test_a_starved_worker_has_no_slowdown_and_says_why(tmp_path):
 def test_storm(tables):
     keys = {"loop": "sched_yield", "threads": 8, "pinned": False}
     plain, timed = (one(tables["storm"], timer=timer, **keys) for timer in ("none", "process"))
-    expected = {"calls_per_s": 1e7, "cpus_busy": 8, "migrations_per_s": 40, "package_watts": 55.6, "net_watts": 35.6}
+    expected = {
+        "calls_per_s": 1e7,
+        "cpus_busy": 8,
+        "migrations_per_s": 40,
+        "package_watts": 55.6,
+        "net_watts": 35.6,
+    }
     assert {name: plain[name] for name in expected} == approx(expected, rel=0.005)
     assert plain["throughput_kept"] is None and timed["throughput_kept"] == approx(800 / 1040, rel=0.005)
 
@@ -108,7 +118,9 @@ def test_a_window_whose_load_stopped_early_is_left_out(tmp_path):
         if row["round"] == 0 and row["loop"]:
             row.update(tasks=1, flags="load_stopped_early")
 
-    run = make_run(tmp_path / "run", experiments=("pool",), loops=("pause",), threads=(2,), edit=stop, **EXACT)
+    run = make_run(
+        tmp_path / "run", experiments=("pool",), loops=("pause",), threads=(2,), edit=stop, **EXACT
+    )
     row = one(load(run).tables["pool"], task_ns=1000)
     assert row["tasks_per_s"] == approx(1e9 / 570, rel=0.005)
     assert (row["windows_excluded"], row["flags"]) == (1, "load_stopped_early")
@@ -118,7 +130,13 @@ def test_each_verdict_follows_from_the_made_up_truth(tables):
     verdicts = tables["claims"].group_by("verdict").agg("claim_id")
     assert {verdict: set(claims) for verdict, claims in verdicts.rows()} == {
         "holds": {
-            *("spinner_takes_half", "yielder_takes_half", "mean_yield", "select0_keeps_cpu", "yielders_spread"),
+            *(
+                "spinner_takes_half",
+                "yielder_takes_half",
+                "mean_yield",
+                "select0_keeps_cpu",
+                "yielders_spread",
+            ),
             *("few_polls_hurt_latency", "backoff_at_32_threads", "backoff_saves_power", "pause_on_skylake"),
         },
         "does not hold": {
@@ -149,7 +167,7 @@ def test_the_timer_claims_need_80_threads_that_run_at_once(tmp_path):
     [
         ({"pause_cycles": 9.5}, "holds", "9.5 cycles"),
         ({"pause_cycles": 40}, "does not hold", "40 cycles"),
-        ({"pause_cycles": 13, "jitter": 0.1}, UNTESTABLE, "both sides"),
+        ({"pause_cycles": 13.5, "jitter": 0.2}, UNTESTABLE, "both sides"),
         ({"pause_cycles": 9.5, "rounds": 1}, UNTESTABLE, "no interval"),
         ({"loops": ("spin",)}, UNTESTABLE, "loop=pause"),
     ],
@@ -182,7 +200,9 @@ def test_a_run_of_idle_windows_gives_the_idle_power(tmp_path):
 def test_a_thin_run_gives_empty_values_and_never_nan(tmp_path, choices):
     strict = choices.pop("strict", False)
     noisy = (lambda row, _: row.update(flags="steal")) if strict else None
-    results = load(make_run(tmp_path / "run", "classics", **{"rounds": 2, "edit": noisy} | choices), strict=strict)
+    results = load(
+        make_run(tmp_path / "run", "classics", **{"rounds": 2, "edit": noisy} | choices), strict=strict
+    )
     for table in results.tables.values():
         assert all(column.is_finite().all() for column in table.select(pl.col(pl.Float64)))
     words = " ".join(each.text for each in [*results.findings, *results.weaknesses])

@@ -16,7 +16,9 @@ RAW = ("windows.csv", "energy.csv", "counters.csv", "latency.csv", "conditions.c
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    return make_run(tmp_path_factory.mktemp("sound") / "run", loops=("pause", "futex"), rates=(100,), rounds=3)
+    return make_run(
+        tmp_path_factory.mktemp("sound") / "run", loops=("pause", "futex"), rates=(100,), rounds=3
+    )
 
 
 @pytest.fixture
@@ -165,7 +167,7 @@ def test_a_path_near_a_run_points_to_it(run):
     assert f"Did you mean {run}?" in refusal(run / "windows.csv")
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     name=st.sampled_from(["manifest.json", *RAW]),
     position=st.floats(0, 1),

@@ -24,8 +24,13 @@ class Replay:
     """
 
     def __init__(self, path, socket):
-        rows = pl.read_csv(path, has_header=False, comment_prefix="#", new_columns=FIELDS).filter(socket=socket)
-        self.seconds, self.joules = np.cumsum(rows["interval"].to_numpy()), np.cumsum(rows["energy"].to_numpy())
+        rows = pl.read_csv(path, has_header=False, comment_prefix="#", new_columns=FIELDS).filter(
+            socket=socket
+        )
+        self.seconds, self.joules = (
+            np.cumsum(rows["interval"].to_numpy()),
+            np.cumsum(rows["energy"].to_numpy()),
+        )
         self.mean_watts = self.joules[-1] / self.seconds[-1]
         self.random, self.windows, self.now_s = np.random.default_rng(7), 0, 0.0
 

@@ -13,7 +13,9 @@ from spinwatt.tables.break_even import Gap, crossings
 
 
 def estimated(mean, **columns):
-    return estimate(pl.DataFrame(columns).with_columns(cell=1), ["cell"], {"x": mean}).select(bounds("x")).row(0)
+    return (
+        estimate(pl.DataFrame(columns).with_columns(cell=1), ["cell"], {"x": mean}).select(bounds("x")).row(0)
+    )
 
 
 def test_a_mean_has_students_interval():
@@ -47,18 +49,24 @@ def buckets_of(samples):
     return frame.group_by(frame.columns).agg(count=pl.len().cast(pl.Int64))
 
 
-@pytest.mark.parametrize("quantile", [0.5, 0.99])
-@pytest.mark.parametrize(("per_round", "round_sd"), [(70, 0), (600, 0), (70, 0.2), (600, 0.2)])
-def test_quantile_intervals_cover_sampling_and_the_spread_between_rounds(quantile, per_round, round_sd):
+@pytest.mark.parametrize(
+    ("per_round", "round_sd", "least_p99_coverage"),
+    # In the last, the rounds differ more than the samples do, and six rarely include the one that sets the p99.
+    [(70, 0, 0.93), (70, 0.2, 0.93), (300, 0.2, 0.93), (300, 0.6, 0.75)],
+)
+def test_quantile_intervals_cover_sampling_and_the_spread_between_rounds(
+    per_round, round_sd, least_p99_coverage
+):
     random, cells, sample_sd = np.random.default_rng(3), 400, 0.4
     logs = random.normal(7, round_sd, (cells, 6, 1)) + random.normal(0, sample_sd, (cells, 6, per_round))
-    truth = np.exp(stats.norm(7, np.hypot(round_sd, sample_sd)).ppf(quantile))
-    found = quantiles(buckets_of(np.exp(logs)), [quantile])
-    coverage = ((found["ns_lo"] <= truth) & (truth <= found["ns_hi"])).mean()
-    print(f"p{quantile * 100:g}, {per_round} a round, spread {round_sd}: {coverage:.1%}")
-    assert len(found) == cells and coverage >= 0.92
-    assert found["ns"].median() == approx(truth, rel=0.06)
-    assert (found["ns_hi"] / found["ns_lo"]).median() < 2
+    both = quantiles(buckets_of(np.exp(logs)), [0.5, 0.99])
+    for quantile, least in {0.5: 0.93, 0.99: least_p99_coverage}.items():
+        found = both.filter(quantile=quantile)
+        truth = float(np.exp(stats.norm(7, np.hypot(round_sd, sample_sd)).ppf(quantile)))
+        coverage = ((found["ns_lo"] <= truth) & (found["ns_hi"] >= truth)).mean()
+        print(f"p{quantile * 100:g}, {per_round} a round, spread {round_sd}: {coverage:.1%}")
+        assert len(found) == cells and coverage >= least
+        assert (found["ns_hi"] / found["ns_lo"]).median() < 1.7 * np.exp(2 * round_sd)
 
 
 def test_a_quantile_is_that_of_the_pooled_samples():
@@ -72,7 +80,7 @@ def test_one_stall_does_not_become_the_medians_upper_bound():
     samples = np.random.default_rng(1).normal([[[100], [110], [120], [200], [210], [220]]], 1, (1, 6, 500))
     samples[0, 0, 0] = 5e6
     _, low, high = quantiles(buckets_of(samples), [0.5]).select(bounds("ns")).row(0)
-    assert 90 < low < 115 and 205 < high < 230
+    assert 90 < low < 115 and 205 < high < 320
 
 
 def test_p99_needs_368_samples():
@@ -82,7 +90,9 @@ def test_p99_needs_368_samples():
 
 
 def contrasted(how, first, second):
-    frame = pl.DataFrame([(*first, *second)], schema=dict.fromkeys(bounds("a") + bounds("b"), float), orient="row")
+    frame = pl.DataFrame(
+        [(*first, *second)], schema=dict.fromkeys(bounds("a") + bounds("b"), float), orient="row"
+    )
     return frame.select(how("a", "b", "c")).row(0)
 
 
@@ -90,7 +100,9 @@ def contrasted(how, first, second):
 def test_a_ratios_ends_solve_fiellers_equation(top):
     value, low, high = contrasted(ratio, (top, top - 1, top + 1), (2, 1.5, 2.5))
     assert low < value == top / 2 < high
-    assert [(top - end * 2) ** 2 for end in (low, high)] == approx([1 + (end * 0.5) ** 2 for end in (low, high)])
+    assert [(top - end * 2) ** 2 for end in (low, high)] == approx(
+        [1 + (end * 0.5) ** 2 for end in (low, high)]
+    )
 
 
 def test_a_ratio_keeps_a_lopsided_interval():

@@ -33,7 +33,9 @@ def test_values_are_for_one_waiter(tmp_path, waiters):
     assert futex["joules_per_wakeup"] == approx(60e-6, rel=0.03)
     assert pause["package_watts"] == approx(IDLE_WATTS + AWAKE_WATTS + 2.4 * waiters, rel=0.001)
     assert pause["gross_joules_per_wakeup"] == approx(pause["package_watts"] / 1000 / waiters)
-    assert (pause["idle_watts"], pause["control_watts"], pause["dram_watts"]) == approx((20, 30, 3), rel=0.001)
+    assert (pause["idle_watts"], pause["control_watts"], pause["dram_watts"]) == approx(
+        (20, 30, 3), rel=0.001
+    )
     assert (pause["waiter_cpu_share"], futex["waiter_cpu_share"]) == approx((1, 0.006), rel=0.01)
     assert (pause["cycles_per_wakeup"], pause["instructions_per_wakeup"]) == approx((3e6, 1.5e6), rel=0.01)
     assert (pause["context_switches_per_wakeup"], futex["context_switches_per_wakeup"]) == (0, 1)
@@ -83,7 +85,9 @@ def test_a_meter_of_the_whole_host_serves_every_socket(tmp_path):
         row["sockets"] = "0;1"
         energy[:] = [energy[0] | {"socket": None}]
 
-    assert cell(make_run(tmp_path / "run", edit=one_sensor, **SMALL))["net_watts_per_waiter"] == approx(2.4, rel=0.001)
+    assert cell(make_run(tmp_path / "run", edit=one_sensor, **SMALL))["net_watts_per_waiter"] == approx(
+        2.4, rel=0.001
+    )
 
 
 def test_watts_are_subtracted_not_joules(tmp_path):
@@ -91,7 +95,9 @@ def test_watts_are_subtracted_not_joules(tmp_path):
         for reading in energy if row["kind"] == "control" else []:
             reading.update(joules=reading["joules"] * 3, duration_s=reading["duration_s"] * 3)
 
-    assert cell(make_run(tmp_path / "run", edit=longer, **SMALL))["net_watts_per_waiter"] == approx(2.4, rel=0.001)
+    assert cell(make_run(tmp_path / "run", edit=longer, **SMALL))["net_watts_per_waiter"] == approx(
+        2.4, rel=0.001
+    )
 
 
 def test_drift_between_rounds_cancels(tmp_path):
@@ -154,7 +160,9 @@ def test_a_bad_clock_spoils_latency_but_not_power(tmp_path):
 
 def test_without_a_meter_or_a_pmu_values_are_empty_not_zero(tmp_path):
     pause = cell(make_run(tmp_path / "run", meter="none", pmu=False, **SMALL))
-    missing = [value for name, value in pause.items() if any(word in name for word in ("watts", "joules", "cycles"))]
+    missing = [
+        value for name, value in pause.items() if any(word in name for word in ("watts", "joules", "cycles"))
+    ]
     assert len(missing) == 24 and set(missing) == {None}
     assert pause["pareto"] and pause["windows_excluded"] == 0 and not pause["flags"]
 
@@ -214,7 +222,9 @@ def test_loops_that_never_cross_or_cost_the_same_have_no_break_even(tmp_path):
     def truth(loop, rate_hz):
         return waiting("pause" if loop == "mfence" else loop, rate_hz)
 
-    run = make_run(tmp_path / "run", loops=("pause", "mfence", "futex"), rates=(10, 100, 1000, 10_000), truth=truth)
+    run = make_run(
+        tmp_path / "run", loops=("pause", "mfence", "futex"), rates=(10, 100, 1000, 10_000), truth=truth
+    )
     assert load(run).tables["break_even"].is_empty()
 
 
@@ -227,13 +237,17 @@ def test_without_a_meter_break_even_is_by_cpu_time(tmp_path):
 
 def test_findings_give_the_tables_numbers_and_weaknesses_name_their_cause(tmp_path):
     manifest = {"skipped": [{"experiment": "wake", "what": "wfe", "reason": "needs Arm64"}]}
+    manifest["turbostat"] = {"relative_difference": -0.5}
     noisy = in_round_0(lambda row, _: row.update(flags="steal;new_flag"))
     choices = {"loops": ("pause", "futex"), "noise_watts": 0, "host": {"hypervisor": "KVM"}, "rounds": 3}
     results = load(make_run(tmp_path / "run", meter="simulated", manifest=manifest, edit=noisy, **choices))
     findings = " ".join(finding.text for finding in results.findings)
-    assert "At 1 kHz, pause has the lowest median latency" in findings and "draws a simulated 2.4 W" in findings
+    assert (
+        "At 1 kHz, pause has the lowest median latency" in findings and "draws a simulated 2.4 W" in findings
+    )
     assert "Below 40 kHz, futex costs less simulated energy than pause" in findings
     weaknesses = {weakness.code: weakness.text for weakness in results.weaknesses}
     assert next(iter(weaknesses)) == "simulated"
     assert {"few_rounds", "virtual_machine", "spinning_waker", "new_flag"} < weaknesses.keys()
+    assert "-50.0%" in weaknesses["turbostat_disagrees"]
     assert "8 of 51 windows" in weaknesses["steal"] and "wfe in wake (needs Arm64)" in weaknesses["skipped"]

@@ -143,7 +143,9 @@ def _of_each_run(members: Sequence[Member]) -> Iterator[Weakness]:
     for member in members:
         for weakness in member.weaknesses:
             if weakness.code in FLAGS:
-                weakness = replace(weakness, text=f"Flagged {weakness.code} in places. {FLAGS[weakness.code].meaning}")
+                weakness = replace(
+                    weakness, text=f"Flagged {weakness.code} in places. {FLAGS[weakness.code].meaning}"
+                )
             holders.setdefault(weakness, {})[member.group] = None
     for weakness, groups in holders.items():
         if weakness.code != "simulated":

@@ -3,6 +3,8 @@
 The rounds are clusters. How much the share of samples below the estimate varies between them gives an
 effective sample size. The Clopper-Pearson interval of a share, at that size, is then read back through
 the pooled histogram. With rounds that agree, that is the usual interval between two order statistics.
+That interval cannot reach beyond the samples, though a further round might. So where needed it is
+widened to the t interval that the rounds' own quantiles give on a log scale.
 """
 
 import math
@@ -13,7 +15,7 @@ from scipy.special import betaincinv, ndtri
 
 from spinwatt.stats.intervals import TAIL, ordered_sum, t_critical
 
-_QUANTILE, _TOTAL = pl.col("quantile"), pl.col("total")
+_QUANTILE, _TOTAL, _ROUNDS = pl.col("quantile"), pl.col("total"), pl.col("rounds")
 _LOW, _HIGH, _COUNT, _THROUGH = pl.col("low_ns"), pl.col("high_ns"), pl.col("count"), pl.col("through")
 
 
@@ -34,47 +36,63 @@ def quantiles(buckets: pl.DataFrame, wanted: Sequence[float]) -> pl.DataFrame:
     points = points.filter(pl.col("needed") <= _TOTAL)
 
     within_bucket = 1 - (_THROUGH - pl.col("rank")) / _COUNT
-    points = _read_off(points, pooled, _QUANTILE, ns=_LOW + within_bucket * (_HIGH - _LOW))
-    points = _with_share_interval(points.join(_spread(points, buckets), on=["cell", "quantile"]))
-    points = _read_off(points, pooled, pl.col("share_lo"), ns_lo=pl.when(pl.col("rounds") > 1).then(_LOW))
-    points = _read_off(points, pooled, pl.col("share_hi"), ns_hi=pl.when(pl.col("rounds") > 1).then(_HIGH))
-    return points.select("cell", "quantile", pl.col("ns", "ns_lo", "ns_hi").cast(pl.Float64))
+    points = _read_off(points, pooled, ["cell"], _QUANTILE * _TOTAL, ns=_LOW + within_bucket * (_HIGH - _LOW))
+    points = points.join(_spread(points, buckets), on=["cell", "quantile"])
+    points = _with_share_interval(points.with_columns(t=t_critical(points["rounds"])))
+    points = _read_off(points, pooled, ["cell"], pl.col("share_lo") * _TOTAL, ns_lo=_LOW)
+    points = _read_off(points, pooled, ["cell"], pl.col("share_hi") * _TOTAL, ns_hi=_HIGH)
+
+    factor = (pl.col("t") * (pl.col("log_squares") / (_ROUNDS - 1) / _ROUNDS).sqrt()).exp()
+    return points.select(
+        "cell",
+        "quantile",
+        "ns",
+        ns_lo=pl.when(_ROUNDS > 1).then(pl.min_horizontal("ns_lo", pl.col("ns") / factor)),
+        ns_hi=pl.when(_ROUNDS > 1).then(pl.max_horizontal("ns_hi", pl.col("ns") * factor)),
+    )
 
 
 def _cumulative(buckets: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     return buckets.sort(*by, "low_ns").with_columns(through=_COUNT.cum_sum().over(by).cast(pl.Float64))
 
 
-def _read_off(points: pl.DataFrame, pooled: pl.DataFrame, share: pl.Expr, **values: pl.Expr) -> pl.DataFrame:
-    """Adds `values`, computed on the bucket in which each point's cumulative `share` is reached."""
+def _read_off(
+    points: pl.DataFrame, buckets: pl.DataFrame, by: list[str], rank: pl.Expr, **values: pl.Expr
+) -> pl.DataFrame:
+    """Adds `values`, computed on the bucket that holds each point's sample of that `rank`."""
     # Rounded, so that 0.99 * 400 is the 396th sample and not the 397th.
-    ranked = points.with_columns(rank=(share.fill_null(0) * _TOTAL).round(6)).sort("cell", "rank")
+    ranked = points.with_columns(rank=rank.round(6)).sort(*by, "rank")
     found = ranked.join_asof(
-        pooled, left_on="rank", right_on="through", by="cell", strategy="forward", check_sortedness=False
+        buckets, left_on="rank", right_on="through", by=by, strategy="forward", check_sortedness=False
     )
     return found.select(*points.columns, **values)
 
 
 def _spread(points: pl.DataFrame, buckets: pl.DataFrame) -> pl.DataFrame:
-    """The variance, judged from the rounds, of the share of samples below each point."""
-    each_round = _cumulative(buckets, ["cell", "round"]).with_columns(edge=_LOW.cast(pl.Float64))
-    sizes = buckets.group_by("cell", "round").agg(size=_COUNT.sum())
-    found = (
-        points.join(sizes, on="cell")
-        .sort("cell", "round", "ns")
-        .join_asof(each_round, left_on="ns", right_on="edge", by=["cell", "round"], check_sortedness=False)
+    """Sums of squares over the rounds: of their share below each point, and of their own log quantile."""
+    by, log = ["cell", "round"], pl.col("log")
+    each_round = _cumulative(buckets, by).with_columns(edge=_LOW.cast(pl.Float64))
+    sizes = buckets.group_by(by).agg(size=_COUNT.sum())
+    own = _read_off(
+        points.join(sizes, on="cell"), each_round, by, _QUANTILE * pl.col("size"), log=_HIGH.log()
+    )
+    found = own.sort(*by, "ns").join_asof(
+        each_round, left_on="ns", right_on="edge", by=by, check_sortedness=False
     )
     above_in_bucket = _COUNT * ((_HIGH - pl.col("ns")) / (_HIGH - _LOW)).clip(0, 1)
     residual = ((_THROUGH - above_in_bucket).fill_null(0) - _QUANTILE * pl.col("size")) / _TOTAL
     spread = found.with_columns(square=residual**2).group_by("cell", "quantile")
-    return spread.agg(squares=ordered_sum(pl.col("square")), rounds=pl.len())
+    return spread.agg(
+        squares=ordered_sum(pl.col("square")),
+        log_squares=ordered_sum((log - ordered_sum(log) / pl.len()) ** 2),
+        rounds=pl.len(),
+    )
 
 
 def _with_share_interval(points: pl.DataFrame) -> pl.DataFrame:
-    rounds = pl.col("rounds")
-    variance = pl.col("squares") * rounds / (rounds - 1)
+    variance = pl.col("squares") * _ROUNDS / (_ROUNDS - 1)
     # The variance rests on few rounds, which costs as much precision as t exceeds the normal quantile.
-    penalty = (float(ndtri(1 - TAIL)) / pl.lit(t_critical(points["rounds"]))) ** 2
+    penalty = (float(ndtri(1 - TAIL)) / pl.col("t")) ** 2
     effective = pl.min_horizontal(_TOTAL, _QUANTILE * (1 - _QUANTILE) / variance * penalty)
     sizes = points.select(below=effective * _QUANTILE, above=effective * (1 - _QUANTILE))
     below, above = sizes["below"].to_numpy(), sizes["above"].to_numpy()
