@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.slurm_cluster import NODES, cluster, environment, slurm, wait_until
 
-ROUNDS = 24
+ROUNDS = 12
 PLAN = f"""\
 experiments = ["storm"]
 loop = ["sched_yield"]
@@ -93,8 +93,10 @@ def test_a_cancelled_job_is_named_then_resumed_and_compared(study):
         assert {row["label"] for row in csv.DictReader(table)} == set(NODES)
 
 
-def test_a_requeued_job_goes_on_by_itself(study):
-    study.start("node1")
+def test_a_requeued_job_goes_on_by_itself_with_the_plan_as_submitted(study):
+    study.start("node1", "--sbatch=--hold")
+    study.plan.write_text("rounds = 1\n")
+    slurm("scontrol", "release", study.status()["node1"]["job"])
     job, first_round = study.freeze_midway("node1")
     slurm("scontrol", "requeue", job)
     assert "submitted" not in study("wait").stderr

@@ -16,6 +16,7 @@ def study(tmp_path):
         "format_version": 1,
         "token": "0",
         "partitions": dict.fromkeys(nodes, "p"),
+        "time_limit": None,
         "sbatch_options": [],
     }
     (tmp_path / "campaign.json").write_text(json.dumps(description))

@@ -33,17 +33,15 @@ def main(argv: Sequence[str]) -> int:
             partitions=args.partition,
             plan=args.plan,
             measure_options=measure_options,
-            sbatch_options=_sbatch_options(args),
             binaries=args.binary,
             check=not args.no_check,
         )
     else:
         campaign = Campaign.open(args.folder)
-        if args.action == "resume":
-            campaign = campaign.with_sbatch_options(_sbatch_options(args))
 
     match args.action:
         case "start" | "resume":
+            campaign = campaign.with_job_options(args.time, args.sbatch)
             status = commands.submit_unfinished(campaign)
             return commands.wait(campaign) if args.wait else status
         case "status":
@@ -54,10 +52,6 @@ def main(argv: Sequence[str]) -> int:
             return commands.cancel(campaign)
         case _:
             return commands.compare(campaign)
-
-
-def _sbatch_options(args: argparse.Namespace) -> list[str]:
-    return [*([f"--time={args.time}"] if args.time else []), *args.sbatch]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -93,7 +87,6 @@ def _parser() -> argparse.ArgumentParser:
         action.add_argument(
             "--sbatch",
             action="append",
-            default=[],
             metavar="OPTION",
             help="passed to sbatch, as in --sbatch=--account=lab; repeatable",
         )

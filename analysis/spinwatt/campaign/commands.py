@@ -27,21 +27,21 @@ def create(
     partitions: str | None,
     plan: str | None,
     measure_options: Sequence[str],
-    sbatch_options: list[str],
     binaries: Sequence[Path],
     check: bool,
 ) -> Campaign:
     for option in measure_options:
         if option.partition("=")[0] in RESERVED_OPTIONS:
             raise BadInput(f"a campaign decides `{option}` itself; leave it out")
-    options = [*([f"--plan={plan}"] if plan else []), *measure_options]
+        if option.partition("=")[0] == "--plan":
+            raise BadInput("give --plan before `--`, so that the campaign can keep a copy")
     if check:
-        _check_plan(options)
+        _check_plan([f"--plan={plan}", *measure_options] if plan else measure_options)
     return Campaign.create(
         folder,
         partitions=slurm.choose_partitions(nodes, partitions),
-        sbatch_options=sbatch_options,
-        measure_options=options,
+        plan=plan,
+        measure_options=measure_options,
         binaries=[_own_binary(), *binaries],
     )
 
@@ -112,6 +112,7 @@ def compare(campaign: Campaign) -> int:
 
 
 def _submit(campaign: Campaign, node: str) -> bool:
+    time_limit = [f"--time={campaign.time_limit}"] if campaign.time_limit else []
     try:
         job_id = slurm.submit(
             campaign.script,
@@ -119,7 +120,7 @@ def _submit(campaign: Campaign, node: str) -> bool:
             node=node,
             partition=campaign.partitions[node],
             log=campaign.log(node),
-            options=campaign.sbatch_options,
+            options=[*time_limit, *campaign.sbatch_options],
         )
     except Failure as refusal:
         with campaign.log(node).open("a", encoding="utf-8") as log:

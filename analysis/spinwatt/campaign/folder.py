@@ -25,11 +25,16 @@ if [ ! -e "$binary" ]; then
     echo "error: there is no $binary; copy a spinwatt binary for this node there, and resume"
     exit 1
 fi
-cd {working_folder}
+# Relative paths in the options start here, on a node that has this folder.
+cd {working_folder} 2>/dev/null || true
 if [ -e "$run/manifest.json" ]; then
     exec "$binary" measure --resume --no-analyze --out "$run"
 fi
-exec "$binary" measure --no-analyze --out "$run" --label "$SLURMD_NODENAME" {measure_options}
+# A plan's own relative paths start beside it, so the copy stands in only once the file has changed.
+plan={plan}
+[ ! -e "$1/plan.toml" ] || cmp -s -- "$plan" "$1/plan.toml" || plan="$1/plan.toml"
+exec "$binary" measure --no-analyze --out "$run" --label "$SLURMD_NODENAME" \\
+    ${{plan:+"--plan=$plan"}} {measure_options}
 """
 
 
@@ -40,7 +45,8 @@ class Campaign:
     """Tells this campaign's jobs from every other's."""
     partitions: dict[str, str]
     """By node."""
-    sbatch_options: list[str]
+    time_limit: str | None = None
+    sbatch_options: Sequence[str] = ()
 
     @classmethod
     def create(
@@ -48,13 +54,13 @@ class Campaign:
         folder: Path,
         *,
         partitions: dict[str, str],
-        sbatch_options: list[str],
+        plan: str | None,
         measure_options: Sequence[str],
         binaries: Sequence[Path],
     ) -> "Campaign":
         """Copies the binaries, as a run can be resumed only by the binary that began it."""
         by_architecture = {_architecture(binary): binary for binary in binaries}
-        campaign = cls(folder.absolute(), secrets.token_hex(4), partitions, sbatch_options)
+        campaign = cls(folder.absolute(), secrets.token_hex(4), partitions)
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise BadInput(f"{folder} exists already; choose another folder, or use `campaign resume`")
         for part in ("bin", "logs", "runs"):
@@ -63,8 +69,12 @@ class Campaign:
             copy = folder / "bin" / f"spinwatt-{architecture}"
             shutil.copyfile(binary, copy)
             copy.chmod(0o755)
+        if plan and Path(plan).is_file():
+            shutil.copyfile(plan, folder / "plan.toml")
         script = JOB_SCRIPT.format(
-            working_folder=shlex.quote(str(Path.cwd())), measure_options=shlex.join(measure_options)
+            working_folder=shlex.quote(str(Path.cwd())),
+            plan=shlex.quote(plan or ""),
+            measure_options=shlex.join(measure_options),
         )
         campaign.script.write_text(script, encoding="utf-8", errors="surrogateescape")
         campaign._save()
@@ -81,17 +91,22 @@ class Campaign:
                     "format_version": version,
                     "token": str(token),
                     "partitions": dict(partitions),
+                    "time_limit": str() | None as time_limit,
                     "sbatch_options": list(options),
                 } if version == FORMAT_VERSION and partitions and _are_text(partitions, options):
-                    return cls(folder.absolute(), token, partitions, options)
+                    return cls(folder.absolute(), token, partitions, time_limit, options)
         except ValueError as fault:
             raise BadInput(f"{path} is not JSON: {fault}") from None
         raise BadInput(f"{path} is damaged, or not of format version {FORMAT_VERSION}")
 
-    def with_sbatch_options(self, options: Sequence[str]) -> "Campaign":
-        """Keeps them for later jobs too. sbatch takes the last of a repeated option."""
-        campaign = replace(self, sbatch_options=[*self.sbatch_options, *options])
-        if options:
+    def with_job_options(self, time_limit: str | None, sbatch_options: Sequence[str] | None) -> "Campaign":
+        """Replaces those that are given, for later jobs too."""
+        campaign = replace(
+            self,
+            time_limit=time_limit or self.time_limit,
+            sbatch_options=self.sbatch_options if sbatch_options is None else [*filter(None, sbatch_options)],
+        )
+        if campaign != self:
             campaign._save()
         return campaign
 
