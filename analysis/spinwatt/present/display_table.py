@@ -11,6 +11,7 @@ from spinwatt.present import cells
 from spinwatt.present.caveats import SIMULATED, energy_caveats, simulation_warning
 from spinwatt.present.cells import Record
 from spinwatt.present.quantity import MISSING, Rounded, brief, rounded
+from spinwatt.present.table_layouts import LAYOUTS
 from spinwatt.results import Comparison, Results
 
 UNRESOLVED = "†"
@@ -18,63 +19,6 @@ UNRESOLVED_NOTE = "Unresolved: the interval includes no effect at all."
 FRONT_NOTE = "On the Pareto front: no other loop is both cheaper and quicker at p99."
 # The marks of these stand on the value or above the table, not on the row.
 _FLAGS_SHOWN_ELSEWHERE = ("simulated", "unresolved", "slowdown_unresolved", "timer_unresolved")
-
-
-@dataclass(frozen=True)
-class Layout:
-    title: str
-    names: tuple[str, ...]
-    """The columns that name a row within its block."""
-    main: tuple[str, ...]
-    """The metrics that fit on a page or a terminal."""
-    more: tuple[str, ...] = ()
-    """Those that only the report has room for."""
-
-
-_LAYOUTS = {
-    "generations": Layout(
-        "Generations",
-        ("group", "loop"),
-        ("cycles_per_call", "latency_p50_ns", "net_watts_per_waiter", "best_loop"),
-        (
-            "published_cycles",
-            "ns_per_call",
-            "latency_p99_ns",
-            "best_net_watts_per_waiter",
-            "best_latency_p99_ns",
-        ),
-    ),
-    "wake": Layout(
-        "Wakeup latency and cost",
-        ("loop",),
-        ("latency_p50_ns", "latency_p99_ns", "waiter_cpu_share", "net_watts_per_waiter", "joules_per_wakeup"),
-        ("latency_p999_ns", "waker_ns_per_wakeup", "context_switches_per_wakeup"),
-    ),
-    "break_even": Layout("Break-even rates", ("loop_a", "loop_b"), ("rate_hz",)),
-    "cost": Layout(
-        "The cost of one wait step",
-        ("loop",),
-        ("ns_per_call", "cycles_per_call", "published_cycles", "overshoot_ns", "joules_per_call"),
-        ("ticks_per_call", "net_watts"),
-    ),
-    "neighbor": Layout(
-        "What a waiter costs its neighbor",
-        ("loop",),
-        ("slowdown_ratio", "waiter_cpu_share", "joules_per_task", "yield_mean_ns"),
-        ("yield_min_ns", "yield_max_ns"),
-    ),
-    "storm": Layout(
-        "A storm of yields",
-        ("loop", "threads"),
-        ("calls_per_s", "throughput_kept", "cpus_busy", "package_watts"),
-        ("migrations_per_s",),
-    ),
-    "pool": Layout(
-        "A thread pool's back-off",
-        ("loop", "threads"),
-        ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task"),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -123,12 +67,11 @@ class DisplayTable:
 
 
 def display_tables(source: Results | Comparison) -> Iterator[DisplayTable]:
-    for name, layout in _LAYOUTS.items():
+    for name, layout in LAYOUTS.items():
         frame = source.tables.get(name)
         if frame is None or frame.is_empty():
             continue
-        experiment = "wake" if name in ("generations", "break_even") else name
-        keys = [key for key in KEYS[experiment] if key not in (*layout.names, *layout.main)]
+        keys = [key for key in KEYS.get(name, KEYS["wake"]) if key not in (*layout.names, *layout.main)]
         names, main, more = list(layout.names), list(layout.main), list(layout.more)
         notes = energy_caveats(name, frame)
         warning = SIMULATED if source.simulated else ""

@@ -23,11 +23,7 @@ _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 def charts_of(source: Results | Comparison) -> list[Chart]:
     if isinstance(source, Comparison):
         return [replace(chart, warning=simulation_warning(chart.data)) for chart in comparison_charts(source)]
-    tables = {
-        name: table
-        for name, table in source.tables.items()
-        if name == "break_even" or name == "latency_tails" or table.height
-    }
+    tables = source.tables
     charts = [*(wake_charts(tables) if "wake" in tables else ()), *study_charts(tables)]
     return [replace(chart, warning=SIMULATED if source.simulated else "") for chart in charts]
 

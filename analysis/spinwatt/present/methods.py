@@ -83,9 +83,7 @@ def _host(manifest: dict[str, Any]) -> Iterator[str]:
 
 def _design(results: Results) -> Iterator[str]:
     manifest, windows = results.manifest, results.raw.windows
-    durations = windows.filter(pl.col("kind") == "cell")["duration_s"].drop_nulls().sort()
-    if durations.is_empty():
-        return
+    durations = windows["duration_s"].sort()
     lengths = " to ".join(
         dict.fromkeys(brief(float(f"{durations[end] * 1e9:.2g}"), NANOSECONDS) for end in (0, -1))
     )
@@ -119,6 +117,8 @@ def _experiments(results: Results) -> Iterator[str]:
         yield f"In the {experiment} experiment, {procedure}{f' ({settings})' if settings else ''}."
         loops = table["loop"].unique(maintain_order=True)
         yield f"The {'loops were' if len(loops) > 1 else 'loop was'} {_listed(loops)}."
+    if "idle" in results.tables:
+        yield "Only the idle host was measured."
     clock = results.manifest.get("clock") or {}
     if "wake" in results.tables and clock.get("name"):
         unsynchronised = ", which was not known to agree between CPUs" * (clock.get("synchronised") is False)
@@ -179,7 +179,7 @@ def _statistics(results: Results) -> Iterator[str]:
         yield "One round gives no interval for a mean."
     if "wake" in results.tables:
         yield "Latency quantiles come from the pooled histograms of all rounds."
-    tables = [table for name, table in results.tables.items() if name in KEYS]
+    tables = [table for name, table in results.tables.items() if name in (*KEYS, "idle")]
     excluded, total = (sum(table[name].sum() for table in tables) for name in ("windows_excluded", "windows"))
     noisy = "dropped" if results.strict else "kept and flagged"
     yield f"Any window disturbed by steal time, other load, throttling or a power cap was {noisy}."

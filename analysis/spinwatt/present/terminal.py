@@ -2,11 +2,14 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import polars as pl
 from tabulate import tabulate
 
+from spinwatt.columns import KEYS
 from spinwatt.present.caveats import SIMULATED
+from spinwatt.present.charts.generations import at_one_rate
 from spinwatt.present.display_table import (
     FRONT_NOTE,
     UNRESOLVED,
@@ -40,11 +43,14 @@ def terminal_summary(results: Results) -> str:
 
 
 def comparison_summary(comparison: Comparison) -> str:
-    title = f"{comparison.tables['runs'].height} runs, compared with {comparison.reference}"
-    tables = [table for table in display_tables(comparison) if table.name != "break_even"]
-    short = [table for table in tables if len(table.lines) <= _MOST_COMPARED_LINES]
-    left_out = ", ".join(f"{table.name}.csv" for table in tables if table not in short)
-    return _summary(comparison, [title, f"Too long to show here: {left_out}." if left_out else ""], short)
+    frames = dict(comparison.tables)
+    if "generations" in frames:
+        frames["generations"] = at_one_rate(frames["generations"])
+    long = [name for name in KEYS if name in frames and frames[name].height > _MOST_COMPARED_LINES]
+    shown = {name: frame for name, frame in frames.items() if name not in (*long, "break_even")}
+    title = [f"{frames['runs'].height} runs, compared with {comparison.reference}"]
+    title += [f"Too long to show here, and left to the report: {', '.join(long)}."] if long else []
+    return _summary(comparison, title, list(display_tables(replace(comparison, tables=shown))))
 
 
 def _summary(source: Results | Comparison, title: list[str], tables: list[DisplayTable]) -> str:

@@ -1,4 +1,4 @@
-"""The figures of `compare`: the generations, and each experiment with its runs side by side."""
+"""The figures of `compare`: each experiment with its runs side by side."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,12 +6,15 @@ from dataclasses import replace
 import polars as pl
 
 from spinwatt.columns import KEYS, column
-from spinwatt.present import cells, quantity
-from spinwatt.present.cells import Part, Record
+from spinwatt.present import cells
+from spinwatt.present.cells import Part
 from spinwatt.present.charts import parts
-from spinwatt.present.drawing.chart import Axis, Chart, Panel, Row, RowsPanel
+from spinwatt.present.charts.generations import generations_chart
+from spinwatt.present.drawing.chart import Chart, Panel, RowsPanel
 from spinwatt.results import Comparison
 
+_MOST_PANELS = 6
+_USUAL_LOOPS = ("pause", "isb", "futex", "sched_yield", "spin")
 # For each experiment: the setting on the x axis, if it has one, and a figure's metrics.
 _SIDE_BY_SIDE = {
     "wake": ("rate_hz", ["joules_per_wakeup", "latency_p99_ns"]),
@@ -25,7 +28,7 @@ _SIDE_BY_SIDE = {
 def comparison_charts(comparison: Comparison) -> Iterator[Chart]:
     tables = comparison.tables
     if "generations" in tables and not tables["generations"].is_empty():
-        yield _generations(_at_one_rate(tables["generations"]))
+        yield generations_chart(tables["generations"])
     for experiment, (x, metrics) in _SIDE_BY_SIDE.items():
         if (table := tables.get(experiment)) is None:
             continue
@@ -36,7 +39,10 @@ def comparison_charts(comparison: Comparison) -> Iterator[Chart]:
         swept = {key for rows in table.partition_by("group") for key in cells.varying(rows, keys)}
         for part in cells.split(table, [key for key in keys if key in swept]):
             for metric in cells.filled(part.frame, metrics):
-                yield _side_by_side(part, experiment, x, metric, comparison.groups)
+                if part.frame["group"].n_unique() > _MOST_PANELS:
+                    yield _many_runs(part, experiment, x, metric)
+                else:
+                    yield _side_by_side(part, experiment, x, metric, comparison.groups)
 
 
 def _wake_metrics(table: pl.DataFrame) -> list[str]:
@@ -44,60 +50,6 @@ def _wake_metrics(table: pl.DataFrame) -> list[str]:
     all_have_p99 = all(rows["latency_p99_ns"].count() for rows in table.partition_by("group"))
     cpu_share = [] if all_have_energy else ["waiter_cpu_share"]
     return ["joules_per_wakeup", *cpu_share, "latency_p99_ns" if all_have_p99 else "latency_p50_ns"]
-
-
-def _at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
-    """A row for each group, at the rate that most groups share. A group without it keeps only its cost."""
-    rates = generations.drop_nulls("rate_hz").group_by("rate_hz").len()
-    if rates.is_empty():
-        return generations
-    rate = parts.usual_rate(rates.filter(pl.col("len") == pl.col("len").max())["rate_hz"])
-    rows = []
-    for group in generations.partition_by("group", maintain_order=True):
-        at_rate = group.filter(pl.col("rate_hz") == rate)
-        by_rate = pl.selectors.matches("^(rate_hz|latency_|net_watts|waiter_cpu|best_)")
-        rows.append(at_rate if at_rate.height else group.head(1).drop(by_rate))
-    return pl.concat(rows, how="diagonal").select(generations.columns)
-
-
-def _generations(frame: pl.DataFrame) -> Chart:
-    records = list(frame.iter_rows(named=True))
-    hints = frame["loop"].drop_nulls().unique(maintain_order=True).to_list() or ["pause"]
-    hint = " or ".join(hints)
-    rate = next((cells.setting_text("rate_hz", rate) for rate in frame["rate_hz"].drop_nulls()), "")
-    cost = cells.filled(frame, ["net_watts_per_waiter", "waiter_cpu_share"])[:1]
-    in_cycles = cells.filled(frame, ["cycles_per_call", "published_cycles"])
-    step = ["cycles_per_call"] if in_cycles else cells.filled(frame, ["ns_per_call"])
-    titles = dict.fromkeys(step, f"Latency of one {hint}")
-    titles |= dict.fromkeys([*cells.filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
-    panels: list[Panel] = [
-        RowsPanel(
-            title,
-            parts.axis(metric),
-            [parts.row(record, record["group"], metric) for record in records],
-            bars=True,
-        )
-        for metric, title in titles.items()
-    ]
-    if cells.filled(frame, ["best_loop"]) or not panels:
-        rows = [Row(record["group"], None, text=_cheapest(record)) for record in records]
-        panels.append(RowsPanel(f"Cheapest loop at {rate}", Axis("", quantity.COUNT), rows))
-    caption = (
-        f"What one {hint} takes on each CPU, what waiting with it costs, and the loop that costs least "
-        "(within the p99 target, if one was given). Error bars are 95% intervals. Published cycles are "
-        "InstLatx64's. The table of generations has every rate."
-    )
-    return Chart("generations", "Generations", caption, frame, panels, (2 if len(records) > 10 else 1, 4))
-
-
-def _cheapest(record: Record) -> str:
-    """The loop's watts follow its name where they are resolved."""
-    watts = cells.estimate(record, "best_net_watts_per_waiter")
-    if record["best_loop"] and watts and not watts.holds_zero:
-        return f"{record['best_loop']}, {quantity.rounded(watts, quantity.WATTS).alone}"
-    if record["best_loop"] and not watts:
-        return f"{record['best_loop']}, by CPU time"
-    return record["best_loop"] or quantity.MISSING
 
 
 def _side_by_side(part: Part, experiment: str, x: str | None, metric: str, groups: list[str]) -> Chart:
@@ -127,3 +79,39 @@ def _side_by_side(part: Part, experiment: str, x: str | None, metric: str, group
     columns = parts.grid_columns(len(panels)) if x else (1, 3)
     title = f"{experiment}: {column(metric).label}"
     return Chart(f"{experiment}-{metric}{part.suffix}", title, caption, data, panels, columns, part.text)
+
+
+def _many_runs(part: Part, experiment: str, x: str | None, metric: str) -> Chart:
+    """A row for each run and a panel for each of a few loops, at one value of `x`."""
+    frame, settings = part.frame.drop_nulls(metric), dict(part.settings)
+    if x:
+        shared = parts.most_shared(frame, x)
+        settings[x] = parts.usual_rate(shared) if x == "rate_hz" else max(shared)
+        frame = frame.filter(pl.col(x) == settings[x])
+    present = frame["loop"].unique(maintain_order=True).to_list()
+    loops = list(dict.fromkeys([*(loop for loop in _USUAL_LOOPS if loop in present), *present]))[:4]
+    frame = frame.filter(pl.col("loop").is_in(loops))
+    differing = cells.varying(frame, KEYS[experiment])
+    runs = frame.select("group", *differing).unique(maintain_order=True)
+    panels: list[Panel] = []
+    for loop in loops:
+        own = runs.join(
+            frame.filter(loop=loop).drop(differing), on="group", how="left", maintain_order="left"
+        )
+        rows = [
+            parts.row(record, cells.settings_text({key: record[key] for key in runs.columns}), metric)
+            for record in own.iter_rows(named=True)
+        ]
+        panels.append(RowsPanel(loop, parts.axis(metric, log=experiment != "neighbor"), rows))
+    text = f"With this many runs it shows {len(loops)} of the {len(present)} loops. The table has them all."
+    caption = parts.caption(frame, experiment, [metric], text)
+    name, title = f"{experiment}-{metric}{part.suffix}", f"{experiment}: {column(metric).label}"
+    return Chart(
+        name,
+        title,
+        caption,
+        parts.data(frame, experiment, [metric]),
+        panels,
+        (2, 4),
+        cells.settings_text(settings),
+    )

@@ -94,6 +94,12 @@ def caption(frame: pl.DataFrame, experiment: str, shown: Iterable[str], *sentenc
     return " ".join(filter(None, notes))
 
 
+def most_shared(frame: pl.DataFrame, key: str) -> list[float]:
+    """The values of `key` that the most groups of a comparison have."""
+    counts = frame.drop_nulls(key).group_by(key).agg(groups=pl.col("group").n_unique())
+    return counts.filter(pl.col("groups") == pl.col("groups").max())[key].to_list()
+
+
 def usual_rate(rates: Iterable[float]) -> float:
     """The one to show where there is room for only one."""
     return min(sorted(rates), key=lambda rate: abs(math.log(rate / _USUAL_RATE_HZ)))

@@ -76,11 +76,13 @@ def arrange(panels: list[Panel], columns: int, page_width: float, top: float) ->
     width = (page_width - 2 * EDGE - sum(gutters)) / columns - OVERHANG
     for start in range(0, len(slots), columns):
         row = slots[start : start + columns]
+        # A label is left out only where the whole row has the axes of the next, or it could be misread.
+        below = panels[start + columns : start + 2 * columns]
+        labelled = [panel.x for panel in below] != [slot.panel.x for slot in row]
         for column, slot in enumerate(row):
             slot.left = EDGE + sum(gutters[: column + 1]) + column * (width + OVERHANG)
             slot.gutter, slot.width = gutters[column], width
-            below = panels[start + column + columns : start + column + columns + 1]
-            _fit_to_width(slot, labelled=not below or below[0].x != slot.panel.x)
+            _fit_to_width(slot, labelled)
         top += max(lettering.height(slot.title) for slot in row) + 4
         for slot in row:
             slot.top = top

@@ -20,7 +20,7 @@ _SHAPES = {
     "o": 4.6, "s": 4.2, "^": 5.0, "v": 5.0, "D": 3.9, "P": 5.2,
     "X": 5.2, "*": 6.8, "<": 5.0, ">": 5.0, "p": 5.2, "d": 4.8,
 }
-# By the half of the marker that has the colour; the other is black. Published figures rely on these: only add.
+# By the half of the marker that has the colour; the other is black. Papers rely on these: only add.
 _COMMON_LOOPS = {
     "full": {
         "pause": ("o", _BLUE), "spin": ("s", _BLACK), "futex": ("^", _RED), "sched_yield": ("v", _GREEN),

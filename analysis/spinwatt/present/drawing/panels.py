@@ -109,10 +109,14 @@ def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> N
         return slot.x.share(x) * slot.width, y_scale.share(y) * slot.height
 
     segments = [segment for point in panel.points for segment in _intervals(point)]
-    for trace in (trace for trace in panel.traces if trace.kind == "front"):
-        for (x0, y0), (x1, y1) in pairwise(trace.path):
-            segments += [[(x0, y0), (x1, y0)], [(x1, y1), (x1, y0)]]
     lines = [Box(*at(*start), *at(*end)) for start, end in segments]
+    for trace in panel.traces:
+        for (x0, y0), (x1, y1) in pairwise(at(*corner) for corner in trace.path):
+            if trace.kind == "front":
+                lines += [Box(x0, y0 - 1, x1, y0 + 1), Box(x1 - 1, y1, x1 + 1, y0)]
+            else:
+                dots = ((x0 + (x1 - x0) * step / 30, y0 + (y1 - y0) * step / 30) for step in range(30))
+                lines += [Box(x, y, x, y) for x, y in dots]
     marks = [Mark(*at(point.x.value, point.y.value), point.label or point.loop) for point in panel.points]
     for box, text, side in point_labels.place(marks, lines, Box(1, 1, slot.width + 3, slot.height)):
         x, y = (box.left + 0.5) / slot.width, (box.bottom + box.top) / 2 / slot.height

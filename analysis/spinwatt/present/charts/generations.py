@@ -1,0 +1,62 @@
+"""The generations figure: the spin hint and the cheapest loop, on each CPU of a comparison."""
+
+import polars as pl
+
+from spinwatt.present import cells, quantity
+from spinwatt.present.cells import Record
+from spinwatt.present.charts import parts
+from spinwatt.present.drawing.chart import Axis, Chart, Panel, Row, RowsPanel
+
+
+def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
+    """A row for each group, at the rate that most groups share. A group without it keeps only its cost."""
+    if not generations["rate_hz"].count():
+        return generations
+    rate = parts.usual_rate(parts.most_shared(generations, "rate_hz"))
+    rows = []
+    for group in generations.partition_by("group", maintain_order=True):
+        at_rate = group.filter(pl.col("rate_hz") == rate)
+        by_rate = pl.selectors.matches("^(rate_hz|latency_|net_watts|waiter_cpu|best_)")
+        rows.append(at_rate if at_rate.height else group.head(1).drop(by_rate))
+    return pl.concat(rows, how="diagonal").select(generations.columns)
+
+
+def generations_chart(generations: pl.DataFrame) -> Chart:
+    frame = at_one_rate(generations)
+    records = list(frame.iter_rows(named=True))
+    hints = frame["loop"].drop_nulls().unique(maintain_order=True).to_list() or ["pause"]
+    hint = " or ".join(hints)
+    rate = next((cells.setting_text("rate_hz", rate) for rate in frame["rate_hz"].drop_nulls()), "")
+    cost = cells.filled(frame, ["net_watts_per_waiter", "waiter_cpu_share"])[:1]
+    in_cycles = cells.filled(frame, ["cycles_per_call", "published_cycles"])
+    step = ["cycles_per_call"] if in_cycles else cells.filled(frame, ["ns_per_call"])
+    titles = dict.fromkeys(step, f"Latency of one {hint}")
+    titles |= dict.fromkeys([*cells.filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
+    panels: list[Panel] = [
+        RowsPanel(
+            title,
+            parts.axis(metric),
+            [parts.row(record, record["group"], metric) for record in records],
+            bars=True,
+        )
+        for metric, title in titles.items()
+    ]
+    if cells.filled(frame, ["best_loop"]) or not panels:
+        rows = [Row(record["group"], None, text=_cheapest(record)) for record in records]
+        panels.append(RowsPanel(f"Cheapest loop at {rate}", Axis("", quantity.COUNT), rows))
+    caption = (
+        f"What one {hint} takes on each CPU, what waiting with it costs, and the loop that costs least "
+        "(within the p99 target, if one was given). Error bars are 95% intervals. Published cycles are "
+        "InstLatx64's. The table of generations has every rate."
+    )
+    return Chart("generations", "Generations", caption, frame, panels, (2 if len(records) > 10 else 1, 4))
+
+
+def _cheapest(record: Record) -> str:
+    """The loop's watts follow its name where they are resolved."""
+    watts = cells.estimate(record, "best_net_watts_per_waiter")
+    if record["best_loop"] and watts and not watts.holds_zero:
+        return f"{record['best_loop']}, {quantity.rounded(watts, quantity.WATTS).alone}"
+    if record["best_loop"] and not watts:
+        return f"{record['best_loop']}, by CPU time"
+    return record["best_loop"] or quantity.MISSING
