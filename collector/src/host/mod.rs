@@ -89,7 +89,7 @@ impl Host {
             .unwrap_or(&no_stanza);
         let identity = Identity::of(stanza);
         let kernel: Option<String> = root.value("proc/sys/kernel/osrelease");
-        let policies = cpufreq_policies(root);
+        let policies = system::all_policies(root);
         let cpufreq = |file| system::cpufreq_setting(root, &policies, file);
         let cores = BTreeSet::from_iter(cpus.iter().map(|cpu| cpu.core)).len();
         let present = root.cpu_list(format!("{CPU_DIR}/present"));
@@ -111,7 +111,7 @@ impl Host {
             scheduler: system::scheduler(root, kernel.as_deref()),
             kernel,
             clocksource: root.value(format!("{}/current_clocksource", system::CLOCKSOURCE_DIR)),
-            frequency_driver: cpufreq("scaling_driver"),
+            frequency_driver: system::frequency_driver(root, &policies),
             governor: cpufreq("scaling_governor"),
             energy_performance_preference: cpufreq("energy_performance_preference"),
             turbo: system::turbo(root, &policies),

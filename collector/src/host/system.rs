@@ -17,16 +17,27 @@ pub(super) fn scheduler(root: &Root, kernel: Option<&str>) -> Option<String> {
     Some(if version >= (6, 6) { "EEVDF" } else { "CFS" }.to_owned())
 }
 
-/// The cpufreq policies that have an online CPU, as paths under the root.
-pub fn cpufreq_policies(root: &Root) -> Vec<String> {
+/// Every cpufreq policy, as a path under the root. One whose CPUs are all offline cannot be read.
+pub(super) fn all_policies(root: &Root) -> Vec<String> {
     let dir = format!("{CPU_DIR}/cpufreq");
     let names = root.list(&dir).into_iter();
     names
         .filter(|name| name.starts_with("policy"))
         .map(|name| format!("{dir}/{name}"))
-        // Every file of a policy whose CPUs are all offline answers EBUSY.
-        .filter(|policy| root.read(format!("{policy}/scaling_governor")).is_ok())
         .collect()
+}
+
+/// The cpufreq policies that have an online CPU, as paths under the root.
+pub fn cpufreq_policies(root: &Root) -> Vec<String> {
+    let mut policies = all_policies(root);
+    policies.retain(|policy| root.read(format!("{policy}/scaling_governor")).is_ok());
+    policies
+}
+
+/// The kernel has one cpufreq driver for all CPUs.
+pub(super) fn frequency_driver(root: &Root, policies: &[String]) -> Option<String> {
+    let driver = |policy| root.value(format!("{policy}/scaling_driver"));
+    policies.iter().find_map(driver)
 }
 
 /// A cpufreq setting. Where policies differ, each value once, joined by commas.
@@ -43,7 +54,11 @@ pub(super) fn turbo(root: &Root, policies: &[String]) -> Option<bool> {
     is_set(format!("{CPU_DIR}/intel_pstate/no_turbo"))
         .map(|no_turbo| !no_turbo)
         .or_else(|| is_set(format!("{CPU_DIR}/cpufreq/boost")))
-        .or_else(|| is_set(format!("{}/boost", policies.first()?)))
+        .or_else(|| {
+            policies
+                .iter()
+                .find_map(|policy| is_set(format!("{policy}/boost")))
+        })
 }
 
 /// The kernel's verdict on each vulnerability that affects this CPU.
