@@ -6,7 +6,6 @@ Usage: python savings.py RUN FIGURE.pdf
 import sys
 
 import polars as pl
-
 import spinwatt
 
 run, figure_path = sys.argv[1:]

@@ -5,9 +5,8 @@ import shlex
 
 import pytest
 from pytest import approx
-from support.made_up_run import make_run, waiting
-
 from spinwatt.cli import main
+from support.made_up_run import make_run, waiting
 
 LOOPS = ("spin", "pause", "futex", "std-park")
 CHOICES = {"loops": LOOPS, "rates": (1000, 10_000, 100_000), "noise_watts": 0.02}

@@ -5,11 +5,10 @@ import signal
 import subprocess
 
 import pytest
-from support.command import BINARY, environment
-from support.made_up_run import make_run
-
 from spinwatt import present
 from spinwatt.cli import main
+from support.command import BINARY, environment
+from support.made_up_run import make_run
 
 SMALL = {"loops": ("pause", "futex"), "rates": (10_000,), "rounds": 2}
 

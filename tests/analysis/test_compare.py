@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import pytest
 from pytest import approx
-from support.made_up_run import BROADWELL, make_run, waiting
-
 from spinwatt import BadInput
 from spinwatt.compare import compare
+from support.made_up_run import BROADWELL, make_run, waiting
 
 SMALL = {"loops": ("pause", "futex"), "rates": (10_000,), "noise_watts": 0.01, "rounds": 4}
 

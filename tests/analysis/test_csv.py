@@ -9,15 +9,14 @@ import sys
 import pandas
 import polars as pl
 import pytest
-from support.command import REPOSITORY, require
-from support.made_up_run import make_run
-
 from spinwatt import load
 from spinwatt.columns import COLUMNS, column
 from spinwatt.compare import compare
 from spinwatt.csv_out import write_csv
 from spinwatt.flag_meanings import FLAGS
 from spinwatt.run.schema import RAW_FILES
+from support.command import REPOSITORY, require
+from support.made_up_run import make_run
 
 MANUAL = (REPOSITORY / "docs" / "files.md").read_text()
 
@@ -67,14 +66,16 @@ def test_pgfplots_reads_and_plots_them(written, tmp_path):
     for path in written:
         (tmp_path / path.name).write_text("".join(path.read_text().splitlines(keepends=True)[:20]))
     reads = "".join(
-        rf"\pgfplotstableread[col sep=comma]{{{path.name}}}\t\pgfplotstablegetrowsof\t\typeout{{rows \pgfplotsretval}}"
+        rf"\pgfplotstableread[col sep=comma]{{{path.name}}}\t"
+        r"\pgfplotstablegetrowsof\t\typeout{rows \pgfplotsretval}"
         for path in written
     )
     shutil.copy(folder / "wake.csv", tmp_path)
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{pgfplots,pgfplotstable}\begin{document}"
         + reads
-        + r"\begin{tikzpicture}\begin{axis}\addplot table[col sep=comma,x=rate_hz,y=joules_per_wakeup]{wake.csv};"
+        + r"\begin{tikzpicture}\begin{axis}"
+        r"\addplot table[col sep=comma,x=rate_hz,y=joules_per_wakeup]{wake.csv};"
         r"\end{axis}\end{tikzpicture}\end{document}"
     )
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]

@@ -7,9 +7,8 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.made_up_run import make_run
-
 from spinwatt import BadInput, load
+from support.made_up_run import make_run
 
 RAW = ("windows.csv", "energy.csv", "counters.csv", "latency.csv", "conditions.csv")
 

@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from support.made_up_run import DEFAULT_LOOPS, Waiting, make_run
-
 from spinwatt import load
+from support.made_up_run import DEFAULT_LOOPS, Waiting, make_run
 
 # By default the waker spins in every cell and control, so the noise is that of a socket with one busy thread.
 BUSY = {"broadwell-2s-busywait": "N1", "icelake-2s-busywait": "N0"}

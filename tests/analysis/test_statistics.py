@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
-
 from spinwatt.stats.contrasts import difference, ratio
 from spinwatt.stats.intervals import Mean, bounds, effect, estimate
 from spinwatt.stats.quantiles import quantiles, samples_needed
@@ -51,7 +50,7 @@ def buckets_of(samples):
 
 @pytest.mark.parametrize(
     ("per_round", "round_sd", "least_p99_coverage"),
-    # In the last, the rounds differ more than the samples do, and six rarely include the one that sets the p99.
+    # In the last, the rounds differ more than the samples do, and six often miss those that set the p99.
     [(70, 0, 0.93), (70, 0.2, 0.93), (300, 0.2, 0.93), (300, 0.6, 0.75)],
 )
 def test_quantile_intervals_cover_sampling_and_the_spread_between_rounds(

@@ -4,9 +4,8 @@ import math
 
 import pytest
 from pytest import approx
-from support.made_up_run import AWAKE_WATTS, IDLE_WATTS, SKYLAKE, Waiting, make_run, waiting
-
 from spinwatt import load
+from support.made_up_run import AWAKE_WATTS, IDLE_WATTS, SKYLAKE, Waiting, make_run, waiting
 
 SMALL = {"loops": ("pause", "futex"), "rates": (1000,), "noise_watts": 0.001}
 

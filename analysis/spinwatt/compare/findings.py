@@ -75,8 +75,8 @@ def _changes(table: pl.DataFrame, experiment: str, reference: str) -> Iterator[s
             where = f" with {setting_text(row, keys)}" if keys else ""
             chance = " (1 in 20 may by chance)" if len(resolved) <= len(compared) / 5 else ""
             yield (
-                f"In {experiment}, {len(resolved)} of {counted(len(compared), 'cell')} differ from {reference} "
-                f"in {label}{chance}. The clearest is {row['loop']} on {row['group']}{where}, "
+                f"In {experiment}, {len(resolved)} of {counted(len(compared), 'cell')} differ from "
+                f"{reference} in {label}{chance}. The clearest is {row['loop']} on {row['group']}{where}, "
                 f"at {with_interval(row, name)} times the reference."
             )
         elif len(compared):
