@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::arch::{self, Features, Routine, Routines};
 use crate::catalog::Name;
+use crate::signal::Line;
 use crate::spec::{Argument, MAX_BURST};
 use crate::stage::Limit;
 use crate::{Unavailable, clock};
@@ -122,22 +123,27 @@ impl Instruction {
                 .get_or_init(|| self.returns_at_once(PROBE_TIME))
     }
 
+    /// Times steps on a quiet word that each should last `asked`.
     pub fn returns_at_once(&self, asked: Duration) -> bool {
         let asked_ticks = clock::to_ticks(asked);
         let probe = Instruction {
             size: asked_ticks,
             ..*self
         };
-        let quiet = crate::signal::Line::default();
-        let mut lasted_ticks = [0; PROBES].map(|_| {
-            let start = clock::now();
-            probe.once(&quiet.0, 0, start + asked_ticks);
-            clock::now().wrapping_sub(start)
-        });
+        let mut lasted_ticks = [0; PROBES].map(|_| probe.time_quiet_step());
         // The median, because an interrupt can cut one wait short or stretch it. A quarter leaves
         // room for a hypervisor that traps the instruction and comes straight back.
         lasted_ticks.sort_unstable();
         lasted_ticks[PROBES / 2] < asked_ticks / 4
+    }
+
+    /// Not inlined, so that every probe but the first runs code that is already warm.
+    #[inline(never)]
+    fn time_quiet_step(&self) -> u64 {
+        let quiet = Line::default();
+        let start = clock::now();
+        self.once(&quiet.0, 0, start + self.size);
+        clock::now().wrapping_sub(start)
     }
 
     fn call_rounds(&self, routine: Routine, rounds: u64) {

@@ -1,0 +1,110 @@
+"""Every loop through the real `spinwatt measure`."""
+
+import hashlib
+import os
+import subprocess
+
+import pytest
+from support import disassembly
+from support.command import REPOSITORY, require
+from support.measured import manifest, rows
+
+BRIEF = ["--rounds", "1", "--window", "50ms", "--settle", "10ms", "--meter", "none", "--no-analyze"]
+WAKE = ["--rate", "1k", "--waiters", "1"]
+
+
+@pytest.fixture
+def measure(run, tmp_path):
+    require(len(os.sched_getaffinity(0)) > 1, "needs two CPUs")
+    return lambda *args, **options: run("measure", *args, *BRIEF, "--out", "run", cwd=tmp_path, **options)
+
+
+@pytest.fixture
+def build_plugin(tmp_path):
+    is_arm = disassembly.architecture() == "aarch64"
+    compiler = os.environ.get("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "cc") if is_arm else "cc"
+
+    def build(source):
+        command = [compiler, "-O2", "-shared", "-fPIC", "-o", "libmine.so", "-x", "c", "-"]
+        subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
+        return tmp_path / "libmine.so"
+
+    return build
+
+
+def cells(tmp_path):
+    return {row["loop"]: row for row in rows(tmp_path / "run", kind="cell")}
+
+
+def test_every_available_loop_sees_every_signal(measure, listed, tmp_path):
+    offered = {
+        entry["example"]: entry for name, entry in listed.items() if entry["available"] and name != "plugin"
+    }
+    measure(*WAKE, *(f"--loop={example}" for example in offered))
+    measured = cells(tmp_path)
+    assert measured.keys() == offered.keys()
+    for example, row in measured.items():
+        assert int(row["wakeups"]) == int(row["signals"]) > 0, example
+        assert ("does_not_wait" in row["flags"]) == offered[example]["does_not_wait"], example
+
+
+def test_the_manifest_names_the_clock_and_the_libraries(measure, tmp_path):
+    measure(*WAKE, "--loop", "futex")
+    recorded = manifest(tmp_path / "run")
+    is_arm = disassembly.architecture() == "aarch64"
+    assert recorded["status"] == "complete"
+    assert recorded["clock"]["name"] == ("cntvct_el0" if is_arm else "tsc")
+    assert recorded["clock"]["resolution_ns"] > 0
+    assert ("event_stream" in recorded["wait_facts"]) == is_arm
+    assert recorded["libraries"].keys() >= {"crossbeam-utils", "parking_lot", "rust-std"}
+
+
+def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, listed, tmp_path):
+    stderr = measure(*WAKE).stderr
+    lacking = {entry["example"] for entry in listed.values() if "does not offer" in (entry["reason"] or "")}
+    assert lacking <= {skip["what"] for skip in manifest(tmp_path / "run")["skipped"]}
+    assert all(example in stderr for example in lacking)
+    hint = "isb" if disassembly.architecture() == "aarch64" else "pause"
+    measured = cells(tmp_path).keys()
+    assert {hint, f"{hint}:2us+futex"} <= measured and not lacking & measured
+
+
+@pytest.mark.parametrize(
+    ("experiment", "options", "count"),
+    [
+        ("cost", [], "calls"),
+        ("neighbor", [], "tasks"),
+        ("storm", ["--threads", "2"], "calls"),
+        ("pool", ["--threads", "2", "--task", "1us"], "tasks"),
+    ],
+)
+def test_the_other_experiments_run(measure, tmp_path, experiment, options, count):
+    measure(experiment, "--loop", "sched_yield", "--loop", "select0", *options)
+    assert sum(int(row[count]) for row in cells(tmp_path).values()) > 0
+
+
+def test_asking_for_an_unavailable_loop_is_refused_with_its_reason(measure, listed, tmp_path):
+    unavailable = [entry for entry in listed.values() if not entry["available"]]
+    assert unavailable
+    for entry in unavailable:
+        assert entry["reason"] in measure("--loop", f"spin:1us+{entry['example']}", status=2).stderr
+        assert not (tmp_path / "run").exists()
+
+
+def test_the_example_plugin_is_measured_and_its_hash_recorded(measure, build_plugin, tmp_path):
+    library = build_plugin((REPOSITORY / "examples" / "plugin" / "spin_then_sleep.c").read_text())
+    measure(*WAKE, "--loop", "plugin=./libmine.so")
+    row = cells(tmp_path)["plugin=./libmine.so"]
+    assert int(row["wakeups"]) == int(row["signals"]) > 0
+    assert manifest(tmp_path / "run")["plugins"] == {
+        "./libmine.so": hashlib.sha256(library.read_bytes()).hexdigest()
+    }
+
+
+def test_a_plugin_that_never_returns_ends_the_run_with_a_message(measure, build_plugin):
+    build_plugin("#include <unistd.h>\nvoid spinwatt_wait(void) { for (;;) pause(); }")
+    assert "plugin=./libmine.so" in measure(*WAKE, "--loop", "plugin=./libmine.so", status=1).stderr
+
+
+def test_a_missing_plugin_is_bad_input(measure):
+    assert "No such file" in measure("--loop", "plugin=./libmine.so", status=2).stderr
