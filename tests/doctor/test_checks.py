@@ -1,5 +1,6 @@
 """What `doctor` finds on recorded hosts, and what `--save` keeps. No test here needs root."""
 
+import fcntl
 import json
 import os
 import socket
@@ -149,6 +150,14 @@ def test_this_host_survives_saving(spinwatt, tmp_path):
     assert examine(spinwatt, tmp_path)["host"] == live["host"] | {"hostname": None}
     assert json.loads((tmp_path / "doctor.json").read_text())["checks"] == live["checks"]
     assert by_name(live)["clocks_agree"]["status"] in {"ok", "note"}
+
+
+def test_a_measurement_in_progress_is_left_alone(spinwatt, tmp_path):
+    with (tmp_path / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        report = json.loads(spinwatt("doctor", "--json", env={"SPINWATT_LOCK": lock.name}).stdout)
+    assert report["self_test"] is None
+    assert f"process {os.getpid()}" in by_name(report)["measurement"]["finding"]
 
 
 def test_one_allowed_cpu_fails(spinwatt):

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::meter::{Meter, Reading};
 
 /// The default plan's window.
-pub const WINDOW: Duration = Duration::from_millis(200);
+const WINDOW: Duration = Duration::from_millis(200);
 const SETTLE: Duration = Duration::from_millis(80);
 /// Whether the core is busy. Busy windows are like a run's controls, whose noise limits what it can resolve.
 const PATTERN: [bool; 12] = [

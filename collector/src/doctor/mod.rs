@@ -20,8 +20,9 @@ use serde::Serialize;
 
 use crate::host::{Host, Root};
 use crate::meter::{self, Status};
+use crate::settings::HostLock;
 use crate::{bad_input, say};
-use check::Check;
+use check::{Check, Verdict};
 
 /// The self-test starts no window that would end later than this.
 const TIME_LIMIT: Duration = Duration::from_millis(9300);
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
     let output = if args.json {
         report.json()?
     } else {
-        text::render(&report)
+        text::render(&report, &root)
     };
     if let Some(folder) = &args.save {
         report.host.hostname = None;
@@ -109,7 +110,12 @@ fn examine(root: &Root, sensor: Option<&str>) -> Result<Report> {
     checks.extend(tuning::checks(root, &host));
     checks.extend(disturbances::checks(root, &host));
     let mut self_test = None;
-    if root.is_live() {
+    if let Some(run) = root.is_live().then(HostLock::holder).flatten() {
+        let finding = format!(
+            "The self-test is skipped, since it would spoil a measurement in progress: {run}."
+        );
+        checks.push(Verdict::Warn.of("measurement", finding));
+    } else if root.is_live() {
         let working = trials.into_iter().filter_map(|trial| trial.meter).collect();
         self_test = Some(self_test::run(&host, working, deadline, &mut checks)?);
     }

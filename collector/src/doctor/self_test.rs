@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::check::{Check, Verdict};
 use super::clocks;
-use super::load_test::{self, WINDOW, Window};
+use super::load_test::{self, Window};
 use crate::host::{Host, allowed_cpus, set_affinity};
 use crate::meter::{Meter, Reading, package_watts};
 
@@ -165,11 +165,11 @@ fn resolution(figures: &Figures) -> Option<Check> {
     Some(if watts < COARSE_WATTS {
         Verdict::Ok.of("resolution", finding)
     } else {
-        let advice = format!("{finding} Quiet the host, or measure for longer.");
-        Verdict::Warn.of("resolution", advice).fix(format!(
-            "spinwatt measure --rounds 20 --window {}ms",
-            (3 * WINDOW).as_millis()
-        ))
+        let advice =
+            format!("{finding} Quiet the host, or take four times the rounds to halve it.");
+        Verdict::Warn
+            .of("resolution", advice)
+            .fix("spinwatt measure --rounds 24")
     })
 }
 

@@ -2,11 +2,11 @@
 
 use super::Report;
 use super::check::Verdict;
-use crate::host::Host;
+use crate::host::{Host, Root};
 
 const WIDTH: usize = 100;
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, root: &Root) -> String {
     let mut lines = vec![
         report.host.cpu_model.clone(),
         identity(&report.host),
@@ -37,7 +37,7 @@ pub fn render(report: &Report) -> String {
                 .map(|line| format!("{}  {line}", margin("", ""))),
         );
     }
-    if report.self_test.is_none() {
+    if !root.is_live() {
         lines.extend([
             String::new(),
             "This host is a recording: whether its meters move was not tested.".to_owned(),

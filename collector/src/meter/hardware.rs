@@ -148,3 +148,50 @@ impl Meter for Hardware {
         description
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::layout::{Part, Quantity};
+    use super::super::source::Origin;
+    use super::*;
+
+    #[test]
+    fn no_kind_of_channel_or_fault_allocates_inside_a_window() {
+        let energy = Quantity::Energy {
+            joules_per_count: 1e-6,
+            modulus: Some(1e9),
+        };
+        let channel = |socket, quantity, text: &str| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, text).unwrap();
+            let origin = Origin::Files(vec![file.path().to_owned()]);
+            let source = origin.open().unwrap();
+            Channel::new(
+                Part::new(Some(socket), "package", origin, quantity),
+                source,
+                0.001,
+                None,
+            )
+        };
+        let channels = vec![
+            channel(0, Quantity::Microwatts, "5000000\n"),
+            channel(1, energy, "7\n"),
+            channel(2, energy, "no number\n"),
+        ];
+        let mut meter = Hardware::new("test", String::new(), channels, 0.0);
+        let allocations = allocation_counter::measure(|| {
+            meter.begin();
+            meter.sample();
+            meter.end();
+        });
+        assert_eq!(allocations.count_total, 0);
+
+        let [steady, frozen, failing] = meter.readings().try_into().unwrap();
+        assert!((steady.watts().unwrap() - 5.0).abs() < 1e-6);
+        assert_eq!((frozen.joules, frozen.flags), (None, vec![flag::FROZEN]));
+        assert_eq!(
+            (failing.joules, failing.flags),
+            (None, vec![flag::READ_FAILED])
+        );
+    }
+}
