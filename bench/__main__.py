@@ -22,7 +22,8 @@ def line(result: Result) -> str:
     quartiles = " ({:.2f} to {:.2f})".format(*result.quartiles) if result.quartiles else ""
     figures = [f"{value:.5g} {result.unit}".strip() for value in (result.ours, result.reference)]
     verdict = "met" if result.target.holds(result.ratio) else "MISSED"
-    return f"| {' | '.join([result.what, *figures, f'{result.ratio:.4g}{quartiles}', str(result.target), verdict])} |"
+    cells = [result.what, *figures, f"{result.ratio:.4g}{quartiles}", str(result.target), verdict]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> int:

@@ -31,7 +31,8 @@ def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
     # In force only inside the testbed's own mount namespace.
     sudoers.write_text(f"Defaults !fqdn, !use_pty\n#{NOBODY} ALL=(root) NOPASSWD:SETENV: {binary}\n")
     sudoers.chmod(0o440)
-    as_user = f'mount --bind sudoers /etc/sudoers && exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"'
+    drop_root = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+    as_user = f'mount --bind sudoers /etc/sudoers && exec {drop_root} "$@"'
     measure = [binary, "measure", *SHORT, *ONE_CELL, "--meter", "auto", "--out", "run"]
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{answer}\n".encode())
