@@ -48,6 +48,7 @@ _DEFINITIONS = {
     "rounds": ("Rounds", "", "Rounds whose window was not dropped whole."),
     "windows": ("Windows", "", "Committed windows."),
     "windows_excluded": ("Windows excluded", "", "Those left out of at least one metric."),
+    "windows_noisy": ("Noisy windows", "", "Those that were flagged as noisy and kept."),
     "flags": ("Flags", "", "What to know before using the row, joined by `;`."),
     # Power and conditions
     "idle_watts": ("Idle power", "W", "Package power of the sockets in use while nothing runs."),

@@ -69,6 +69,10 @@ FLAGS = {
     "unresolved": Flag(
         "The interval of the net power holds zero, or there is none.", "Use more --rounds or --waiters."
     ),
+    "below_baseline": Flag(
+        "The cell drew measurably less power than its baseline, which waiting rarely explains.",
+        "Look for other load, a power cap, or a waker that the loop holds up.",
+    ),
     "time_unresolved": Flag(
         "The time of a step cannot be told from that of the loop around it.", weakens=False
     ),

@@ -21,15 +21,15 @@ def by_setting(table: pl.DataFrame, keys: Sequence[str]) -> list[pl.DataFrame]:
     return ordered.partition_by(list(keys), maintain_order=True)
 
 
-def cheapest_tier(block: pl.DataFrame, cost: str) -> pl.DataFrame:
-    """The cheapest loop and those that the intervals cannot tell from it, the quickest first.
+def lowest_tier(block: pl.DataFrame, name: str) -> pl.DataFrame:
+    """The loop with the lowest value and those that the intervals cannot tell from it, quickest first.
 
-    Where costs are within the noise, the lowest estimate is only the luckiest.
+    Where values are within the noise, the lowest estimate is only the luckiest.
     """
-    known = block.filter(pl.col(cost).is_not_null())
-    least = known.sort(cost, "loop").head(1).select(renamed(cost, "least"))
-    is_dearer = difference(cost, "least", "gap")[1] > 0
-    tier = known.join(least, how="cross").filter(~is_dearer.fill_null(pl.col(cost) > pl.col("least")))
+    known = block.filter(pl.col(name).is_not_null())
+    least = known.sort(name, "loop").head(1).select(renamed(name, "least"))
+    is_higher = difference(name, "least", "gap")[1] > 0
+    tier = known.join(least, how="cross").filter(~is_higher.fill_null(pl.col(name) > pl.col("least")))
     return tier.select(block.columns).sort("latency_p99_ns", "latency_p50_ns", "loop", nulls_last=True)
 
 

@@ -124,10 +124,11 @@ def _method(tables: Mapping[str, pl.DataFrame], has_energy: bool) -> Iterator[We
 
 
 def _said_by_the_collector(run: Run) -> Iterator[Weakness]:
-    by_reason: dict[str, dict[str, None]] = {}
+    skips: dict[tuple[str, str], list[str]] = {}
     for skipped in run.manifest["skipped"]:
-        by_reason.setdefault(skipped["reason"], {})[f"{skipped['what']} in {skipped['experiment']}"] = None
-    for reason, what in by_reason.items():
-        yield Weakness("skipped", f"Not measured: {listed(what)} ({reason}).")
+        skips.setdefault((skipped["experiment"], skipped["reason"]), []).append(skipped["what"])
+    for (experiment, reason), what in skips.items():
+        yield Weakness("skipped", f"Not measured in {experiment}: {listed(what)} ({reason}).")
     for warning in dict.fromkeys(run.manifest["warnings"]):
-        yield Weakness("warning", f"The collector warned: {warning.rstrip('.')}.")
+        if not warning.startswith("energy is simulated"):
+            yield Weakness("warning", f"The collector warned: {warning.rstrip('.')}.")

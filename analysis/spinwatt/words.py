@@ -22,6 +22,8 @@ def amount(value: float, unit: str = "") -> str:
         value, unit = value / 1000.0**step, _PREFIXES[step] + unit
     elif abs(value) >= 999_500:
         value, unit = value / 1e6, f"million {unit}"
+    elif abs(value) >= 10_000:
+        value, unit = value / 1e3, f"thousand {unit}"
     rounded = float(f"{value:.3g}") + 0.0
     return f"{f'{rounded:.6f}'.rstrip('0').rstrip('.')} {unit}".strip()
 

@@ -176,6 +176,20 @@ def test_the_whole_interval_decides(tmp_path, choices, verdict, reason):
     assert claim["verdict"] == verdict and reason in claim["reason"]
 
 
+@pytest.mark.parametrize(
+    ("flag", "noisy_rounds", "verdict"),
+    [("foreign_load", 4, UNTESTABLE), ("steal", 1, "holds"), ("power_capped", 6, "holds")],
+)
+def test_a_cell_that_was_mostly_disturbed_gives_no_verdict(tmp_path, flag, noisy_rounds, verdict):
+    def disturb(row, _):
+        row["flags"] = flag if row["round"] < noisy_rounds else None
+
+    results = load(make_run(tmp_path / "run", experiments=("cost",), edit=disturb, **EXACT))
+    claim = one(results.tables["claims"], claim_id="pause_on_skylake")
+    assert (claim["verdict"], claim["flags"]) == (verdict, flag)
+    assert ("disturbed host" in results.findings[0].text) == (noisy_rounds > 3)
+
+
 def test_simulated_power_settles_no_claim(tmp_path):
     claims = claims_of(tmp_path, experiments=("pool",), threads=(8,), meter="simulated")
     assert claims["backoff_saves_power"]["verdict"] == UNTESTABLE

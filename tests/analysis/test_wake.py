@@ -113,7 +113,10 @@ def test_no_effect_is_unresolved_and_a_negative_one_stays_negative(tmp_path):
 
     run = make_run(tmp_path / "run", edit=exact, **SMALL)
     assert (cell(run)["joules_per_wakeup"], cell(run)["flags"]) == (0, {"unresolved"})
-    assert (cell(run, "futex")["net_watts_per_waiter"], cell(run, "futex")["flags"]) == (-1, set())
+    assert (cell(run, "futex")["net_watts_per_waiter"], cell(run, "futex")["flags"]) == (
+        -1,
+        {"below_baseline"},
+    )
 
 
 def test_a_meter_fault_spoils_power_but_not_latency(tmp_path):
@@ -147,6 +150,7 @@ def test_a_noisy_window_is_kept_and_flagged_unless_strict(tmp_path, kind, kept_w
     assert kept["net_watts_per_waiter"] == approx(kept_watts, abs=0.01) and "foreign_load" in kept["flags"]
     assert strict["net_watts_per_waiter"] == approx(2.4, abs=0.01) and "foreign_load" not in strict["flags"]
     assert (kept["windows_excluded"], strict["windows_excluded"], strict["windows"]) == (0, 1, 6)
+    assert (kept["windows_noisy"], strict["windows_noisy"]) == (kind == "cell", 0)
 
 
 def test_a_bad_clock_spoils_latency_but_not_power(tmp_path):
@@ -249,4 +253,4 @@ def test_findings_give_the_tables_numbers_and_weaknesses_name_their_cause(tmp_pa
     assert next(iter(weaknesses)) == "simulated"
     assert {"few_rounds", "virtual_machine", "spinning_waker", "new_flag"} < weaknesses.keys()
     assert "-50.0%" in weaknesses["turbostat_disagrees"]
-    assert "8 of 51 windows" in weaknesses["steal"] and "wfe in wake (needs Arm64)" in weaknesses["skipped"]
+    assert "8 of 51 windows" in weaknesses["steal"] and "in wake: wfe (needs Arm64)" in weaknesses["skipped"]

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from spinwatt.columns import HOST_SETTINGS, SETTINGS
-from spinwatt.flags import joined_flags
+from spinwatt.flags import NOISY, joined_flags
 from spinwatt.selection import by_setting, swept
 from spinwatt.stats.contrasts import renamed
-from spinwatt.words import Row, key_text, setting_text, with_interval
+from spinwatt.words import Row, flags_of, key_text, setting_text, with_interval
 
 HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
 
@@ -23,7 +23,7 @@ class NotMeasured(Exception):
 @dataclass(frozen=True)
 class Evidence:
     row: Row
-    """Has `measured`, its interval and `flags`."""
+    """A row of `Measurements.cells`, with `measured` and its interval."""
     sentence: str
     """What was measured, with `{}` for the value."""
     obstacle: str | None = None
@@ -52,7 +52,11 @@ class Measurements:
         settings = HOST_SETTINGS if experiment in ("storm", "pool") else SETTINGS
         rows = by_setting(rows, settings)[0]
         chosen = setting_text(rows.row(0, named=True), swept(table, settings))
-        return rows.with_columns(*renamed(metric, "measured"), setting=pl.lit(chosen))
+        return rows.with_columns(
+            *renamed(metric, "measured"),
+            setting=pl.lit(chosen),
+            mostly_noisy=pl.col("windows_noisy") > pl.col("rounds") / 2,
+        )
 
 
 def contrast(
@@ -60,10 +64,14 @@ def contrast(
 ) -> pl.DataFrame:
     """`measured` of the first rows against that of the second rows that agree with them in `on`."""
     on = (*on, *HOST_SETTINGS)
-    others = second.select(*on, *renamed("measured", "other"), other_flags="flags")
+    others = second.select(
+        *on, *renamed("measured", "other"), other_flags="flags", other_noisy="mostly_noisy"
+    )
     pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
     pairs = pairs.with_columns(
-        *how("measured", "other", "measured"), joined_flags(pl.col("flags"), pl.col("other_flags"))
+        *how("measured", "other", "measured"),
+        joined_flags(pl.col("flags"), pl.col("other_flags")),
+        mostly_noisy=pl.col("mostly_noisy") | pl.col("other_noisy"),
     )
     if not pairs["measured"].count():
         raise NotMeasured("The cells to be compared were not measured alike or not precisely enough.")
@@ -98,6 +106,14 @@ class Claim:
         low, high = row["measured_lo"], row["measured_hi"]
         if low is None or high is None:
             return UNTESTABLE, "One round gives no interval."
+        # A power cap is usual when every CPU is busy, and it spoils only what is said about watts.
+        spoilers = [flag for flag in NOISY if flag != "power_capped" or self.unit == "W"]
+        noise = [flag for flag in flags_of(row) if flag in spoilers]
+        if noise and row["mostly_noisy"]:
+            return (
+                UNTESTABLE,
+                f"Most of its windows were noisy ({' and '.join(noise)}): measure on a quiet host.",
+            )
         if self.least <= low and high <= self.most:
             return HOLDS, None
         if high < self.least or self.most < low:

@@ -8,7 +8,7 @@ import polars as pl
 from spinwatt.columns import SETTINGS
 from spinwatt.flags import joined_flags
 from spinwatt.loop_names import HINTS
-from spinwatt.selection import by_setting, cheapest_tier, first
+from spinwatt.selection import by_setting, first, lowest_tier
 from spinwatt.stats.intervals import bounds
 from spinwatt.tables.break_even import SETTING
 from spinwatt.tables.published import published_cycles
@@ -49,7 +49,7 @@ def _rows(
         return
     for block in by_setting(wake, SETTING)[0].sort("rate_hz").partition_by("rate_hz", maintain_order=True):
         meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
-        best = first(cheapest_tier(meeting, ranked_by(wake)))
+        best = first(lowest_tier(meeting, ranked_by(wake)))
         keys = block.select("rate_hz", "waiters", "waker").row(0, named=True)
         yield _row(group, step, first(block.filter(_IS_HINT)), best) | keys
 

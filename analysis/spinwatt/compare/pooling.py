@@ -47,6 +47,9 @@ def pooled(runs: Sequence[pl.DataFrame], experiment: str) -> pl.DataFrame:
         if name in cells
     }
     doubts |= {"one_round": pl.col("rounds") == 1, "all_dropped": pl.col("rounds") == 0}
+    doubts["below_baseline"] = (
+        pl.col("net_watts_per_waiter_hi" if experiment == "wake" else "net_watts_hi") < 0
+    )
     kept = pl.col("flags").str.replace_all(rf"\b({'|'.join(doubts)})\b", "")
     return in_order(cells.with_columns(joined_flags(kept, **doubts)), experiment).select(order)
 

@@ -6,20 +6,27 @@ from functools import partial
 import polars as pl
 
 from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS
-from spinwatt.columns import HOST_SETTINGS, SETTINGS
+from spinwatt.columns import HOST_SETTINGS, KEYS, SETTINGS
 from spinwatt.findings import classics
 from spinwatt.findings.wake import wake
 from spinwatt.results import Finding
 from spinwatt.selection import by_setting, swept
 from spinwatt.tables.break_even import SETTING
-from spinwatt.words import energy_text, setting_text
+from spinwatt.words import energy_text, listed, setting_text
 
 MOST_SETTINGS = 4
 """A wider sweep is better read in its table."""
 
 
 def findings(tables: Mapping[str, pl.DataFrame]) -> list[Finding]:
-    return [*_claims(tables), *_experiments(tables), *_idle(tables)]
+    return [*_disturbance(tables), *_claims(tables), *_experiments(tables), *_idle(tables)]
+
+
+def _disturbance(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:
+    is_mostly_noisy = pl.col("windows_noisy").sum() > pl.col("rounds").sum() / 2
+    if names := [name for name in KEYS if name in tables and tables[name].select(is_mostly_noisy).item()]:
+        text = f"Most windows of {listed(names)} met other load, steal, throttling or a power cap"
+        yield Finding(names[0], f"{text}, so those results describe a disturbed host.")
 
 
 def _experiments(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:

@@ -73,7 +73,9 @@ def pool(rows: pl.DataFrame) -> Iterator[str]:
     else:
         text += f"throughput ranges from {with_interval(worst, 'tasks_per_s')} with {worst['loop']} "
         text += f"to {with_interval(best, 'tasks_per_s')} with {best['loop']}"
-    if thrifty := lowest(block.filter(~has_flag("unresolved")), "joules_per_task"):
+        if best["tasks_per_s_lo"] is None or best["tasks_per_s_lo"] <= (worst["tasks_per_s_hi"] or 0):
+            text += ", a difference that may be noise"
+    if thrifty := lowest(block.filter(~has_flag("unresolved", "below_baseline")), "joules_per_task"):
         text += f". With {thrifty['loop']} a task costs {energy_text(thrifty, 'joules_per_task')}"
-        text += ", the least" if len(block) > 1 else ""
+        text += ", the lowest estimate" if len(block) > 1 else ""
     yield text

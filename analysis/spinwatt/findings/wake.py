@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.loop_names import HINTS
-from spinwatt.selection import cheapest_tier, first, lowest
+from spinwatt.selection import first, lowest, lowest_tier
 from spinwatt.tables.break_even import SETTING
 from spinwatt.tables.wake import ranked_by
 from spinwatt.words import Row, amount, counted, energy_text, flags_of, value_of, with_interval
@@ -35,7 +35,7 @@ def waiter_text(row: Row, cost: str) -> str:
 
 
 def _trade_off(block: pl.DataFrame, cost: str) -> Iterator[str]:
-    tier = cheapest_tier(block, cost)
+    tier = lowest_tier(block, cost)
     quickest, cheapest = lowest(block, "latency_p50_ns"), first(tier)
     rate = amount(block["rate_hz"][0], "Hz")
     if not (row := quickest or cheapest):
@@ -43,14 +43,18 @@ def _trade_off(block: pl.DataFrame, cost: str) -> Iterator[str]:
     if len(block) == 1:
         yield f"At {rate} a waiter in {row['loop']} {waiter_text(row, cost)}"
         return
-    rank = "has the lowest median latency" if quickest else "is the cheapest"
+    quick_ties = _ties(lowest_tier(block, "latency_p50_ns"))
+    rank = f"has the lowest median latency{quick_ties}" if quickest else f"is the cheapest{_ties(tier)}"
     text = f"At {rate}, {row['loop']} {rank}: a waiter {waiter_text(row, cost)}"
     if cheapest and row["loop"] in tier["loop"]:
         text += ". No loop is measurably cheaper"
     elif cheapest:
-        ties = f", tied with {counted(len(tier) - 1, 'other')}" if len(tier) > 1 else ""
-        text += f". The cheapest is {cheapest['loop']}{ties}: it {waiter_text(cheapest, cost)}"
+        text += f". The cheapest is {cheapest['loop']}{_ties(tier)}: it {waiter_text(cheapest, cost)}"
     yield text
+
+
+def _ties(tier: pl.DataFrame) -> str:
+    return f", tied with {counted(len(tier) - 1, 'other')}" if len(tier) > 1 else ""
 
 
 def _crossing(crossings: pl.DataFrame) -> Iterator[str]:

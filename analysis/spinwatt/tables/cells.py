@@ -15,7 +15,7 @@ KEPT = ~pl.col("dropped")
 CPUS_BUSY = pl.col("cpu_time_ns") / 1e9 / pl.col("duration_s")
 WAITER_CPU_SHARE = Mean(CPUS_BUSY / pl.col("waiters").fill_null(1), most=1.0)
 CALLS_PER_S = pl.col("calls") / pl.col("duration_s")
-COUNTS = ("rounds", "windows", "windows_excluded")
+COUNTS = ("rounds", "windows", "windows_excluded", "windows_noisy")
 
 
 def summarise(windows: pl.DataFrame, means: Mapping[str, Mean]) -> pl.DataFrame:
@@ -41,6 +41,7 @@ def tallies(spoilers: list[str]) -> list[pl.Expr]:
         KEPT.sum().cast(pl.Int64).alias("rounds"),
         pl.len().cast(pl.Int64).alias("windows"),
         (~KEPT | has_flag(*spoilers)).sum().cast(pl.Int64).alias("windows_excluded"),
+        (KEPT & pl.col("noisy")).sum().cast(pl.Int64).alias("windows_noisy"),
         flags.unique().str.join(";").alias("flags"),
     ]
 
@@ -52,6 +53,7 @@ def finish(cells: pl.DataFrame, run: Run, experiment: str, **raised: pl.Expr) ->
         pl.col("flags"),
         simulated=pl.lit(run.manifest["meter"] == "simulated"),
         unresolved=is_unresolved(net),
+        below_baseline=pl.col(f"{net}_hi") < 0,
         one_round=pl.col("rounds") == 1,
         all_dropped=pl.col("rounds") == 0,
         **raised,

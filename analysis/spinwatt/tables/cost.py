@@ -41,13 +41,15 @@ def cost_tables(run: Run, windows: pl.DataFrame) -> dict[str, pl.DataFrame]:
 
 def _pause_generations(run: Run, pause: pl.DataFrame) -> pl.DataFrame:
     host = run.manifest["host"]
-    ns_per_cycle = pause["ns_per_call"].item() / pause["cycles_per_call"].item()
-    per_thousand = zip(bounds("ns_per_call"), bounds("ns_per_1000_pauses"), strict=True)
+    # Time that the thread spent off its CPU says nothing about the clock.
+    on_cpu_ns = pause["ns_per_call"].item() * (pause["waiter_cpu_share"].item() or 1)
+    ns_per_cycle = on_cpu_ns / pause["cycles_per_call"].item()
+    per_thousand = zip(bounds("cycles_per_call"), bounds("ns_per_1000_pauses"), strict=True)
     measured = pause.select(
         pl.lit(str(host.get("microarchitecture") or host["cpu_model"])).alias("microarchitecture"),
         pl.lit("measured").alias("source"),
         *bounds("cycles_per_call"),
-        *((pl.col(one) * 1000).alias(thousand) for one, thousand in per_thousand),
+        *((pl.col(one) * 1000 * ns_per_cycle).alias(thousand) for one, thousand in per_thousand),
         "flags",
     )
     published = pl.DataFrame(

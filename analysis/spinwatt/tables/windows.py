@@ -18,7 +18,9 @@ _HOST_SETTINGS = ["governor", "idle_latency_us", "round"]
 def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
     """`cell` numbers the cells. `dropped` marks the windows that no metric may use."""
     windows = run.windows.with_columns(
-        dropped=_is_dropped(strict), tasks_per_s=pl.col("tasks") / pl.col("duration_s")
+        dropped=_is_dropped(strict),
+        noisy=has_flag(*NOISY),
+        tasks_per_s=pl.col("tasks") / pl.col("duration_s"),
     )
     cells = windows.filter(kind="cell").with_columns(
         cell=pl.struct("experiment", "block", "loop").rank("dense")
@@ -50,7 +52,7 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
 
 
 def idle_windows(run: Run, strict: bool) -> pl.DataFrame:
-    idle = run.windows.filter(kind="idle").with_columns(dropped=_is_dropped(strict))
+    idle = run.windows.filter(kind="idle").with_columns(dropped=_is_dropped(strict), noisy=has_flag(*NOISY))
     power = _power(run.energy, idle["sockets"].drop_nulls().unique())
     idle = idle.join(power, on=["window_id", "sockets"], how="left")
     return idle.with_columns(
