@@ -33,7 +33,7 @@ def test_the_simulated_meter_follows_its_model_and_marks_every_row(spinwatt, tmp
         kind = kinds[row["window_id"]]
         highest[kind] = max(highest[kind], float(row["joules"]) / float(row["duration_s"]))
     # Other load takes CPU time from the spinning threads, so only the bounds are fixed.
-    assert highest["idle"] == pytest.approx(20, abs=0.5)
+    assert highest["idle"] == pytest.approx(20, abs=2)
     assert 20.5 < highest["control"] < 34.5 and 20.5 < highest["cell"] < 38.5
 
 

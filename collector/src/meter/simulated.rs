@@ -13,8 +13,10 @@ use super::{Meter, Reading, domain, flag};
 use crate::host::Host;
 
 const IDLE_WATTS_PER_SOCKET: f64 = 20.0;
-/// Leaving the deepest package state, paid in full once one CPU is always busy.
+/// Leaving the deepest package state.
 const AWAKE_WATTS: f64 = 10.0;
+/// From this load on, the package never sleeps. A spinning waker stays above it on a shared host too.
+const ALWAYS_AWAKE_CPUS: f64 = 0.25;
 const WATTS_PER_BUSY_CPU: f64 = 4.0;
 const JOULES_PER_CONTEXT_SWITCH: f64 = 15e-6;
 /// Each reading is off by a uniform amount of at most this.
@@ -55,7 +57,7 @@ impl Usage {
 }
 
 fn active_watts(busy_cpus: f64, switches_per_s: f64) -> f64 {
-    AWAKE_WATTS * busy_cpus.min(1.0)
+    AWAKE_WATTS * (busy_cpus / ALWAYS_AWAKE_CPUS).min(1.0)
         + WATTS_PER_BUSY_CPU * busy_cpus
         + JOULES_PER_CONTEXT_SWITCH * switches_per_s
 }
@@ -131,6 +133,7 @@ impl Meter for Simulated {
             "model": {
                 "idle_watts_per_socket": IDLE_WATTS_PER_SOCKET,
                 "awake_watts": AWAKE_WATTS,
+                "always_awake_cpus": ALWAYS_AWAKE_CPUS,
                 "watts_per_busy_cpu": WATTS_PER_BUSY_CPU,
                 "joules_per_context_switch": JOULES_PER_CONTEXT_SWITCH,
                 "noise_watts": NOISE_WATTS,
