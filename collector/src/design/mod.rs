@@ -211,9 +211,8 @@ fn add_blocks(draft: &mut Draft) -> Result<()> {
             if !block.is_real_time() || keep_lead_free(&mut block, draft) {
                 draft.design.blocks.push(block);
             }
-            let design = &draft.design;
-            if design.blocks.len() % 64 == 0 {
-                check_size(design)?;
+            if draft.design.blocks.len() > MAX_WINDOWS_PER_ROUND {
+                return check_size(draft.design);
             }
         }
         let blocks = &mut draft.design.blocks;
