@@ -53,9 +53,11 @@ def estimate(record: Record, name: str) -> Estimate | None:
 
 def is_unresolved(name: str, found: Estimate) -> bool:
     """Whether the interval leaves the direction of an effect open. Only differences and ratios have one."""
-    if name.endswith("_ratio"):
+    if name.endswith(("_ratio", "_kept")):
         return found.lo is not None and found.hi is not None and found.lo <= 1 <= found.hi
-    return found.holds_zero and ("net_watts" in name or name.startswith(("joules_per", "overshoot")))
+    return found.holds_zero and any(
+        part in name for part in ("net_watts", "joules_per", "overshoot", "_per_call")
+    )
 
 
 def flags_of(record: Record) -> list[str]:

@@ -10,7 +10,7 @@ from spinwatt.flag_meanings import FLAGS
 from spinwatt.present import cells
 from spinwatt.present.caveats import SIMULATED, energy_caveats, simulation_warning
 from spinwatt.present.cells import Record
-from spinwatt.present.quantity import MISSING, Rounded, brief, rounded
+from spinwatt.present.quantity import MISSING, Estimate, Rounded, brief, rounded
 from spinwatt.present.table_layouts import LAYOUTS
 from spinwatt.results import Comparison, Results
 
@@ -18,14 +18,19 @@ UNRESOLVED = "†"
 UNRESOLVED_NOTE = "Unresolved: the interval includes no effect at all."
 FRONT_NOTE = "On the Pareto front: no other loop is both cheaper and quicker at p99."
 # The marks of these stand on the value or above the table, not on the row.
-_FLAGS_SHOWN_ELSEWHERE = ("simulated", "unresolved", "slowdown_unresolved", "timer_unresolved")
+_FLAGS_SHOWN_ELSEWHERE = (
+    "simulated",
+    "unresolved",
+    "time_unresolved",
+    "slowdown_unresolved",
+    "timer_unresolved",
+)
 
 
 @dataclass(frozen=True)
 class Cell:
     content: Rounded | str
-    order: float | None = None
-    """What a number sorts by."""
+    estimate: Estimate | None = None
     unresolved: bool = False
 
     def __str__(self) -> str:
@@ -86,11 +91,16 @@ def display_tables(source: Results | Comparison) -> Iterator[DisplayTable]:
         main, more = cells.filled(frame, main), cells.filled(frame, more)
         shown = [*swept, *names, *main, *more]
         with_front = isinstance(source, Results)
+        everywhere = _flags_of_every_row(frame)
+        notes += [f"In every row: {flag_meaning(flag)}" for flag in everywhere]
         blocks = [
             Block(
                 part.text,
                 part.suffix,
-                [_line(record, shown, keys, with_front) for record in part.frame.iter_rows(named=True)],
+                [
+                    _line(record, shown, keys, everywhere, with_front)
+                    for record in part.frame.iter_rows(named=True)
+                ],
             )
             for part in cells.split(frame, swept)
         ]
@@ -115,8 +125,13 @@ def _runs_together(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.concat(frame.partition_by(list(names), maintain_order=True))
 
 
-def _line(record: Record, shown: list[str], keys: list[str], with_front: bool) -> Line:
-    flags = [flag for flag in cells.flags_of(record) if flag not in _FLAGS_SHOWN_ELSEWHERE]
+def _flags_of_every_row(frame: pl.DataFrame) -> list[str]:
+    first, *others = (cells.flags_of(record) for record in frame.select("flags").unique().to_dicts())
+    return sorted(set(first).intersection(*others).difference(_FLAGS_SHOWN_ELSEWHERE))
+
+
+def _line(record: Record, shown: list[str], keys: list[str], unmarked: list[str], with_front: bool) -> Line:
+    flags = [flag for flag in cells.flags_of(record) if flag not in (*unmarked, *_FLAGS_SHOWN_ELSEWHERE)]
     content = {name: _cell(record, name, name in keys or name == "threads") for name in shown}
     return Line(content, flags, with_front and bool(record.get("pareto")))
 
@@ -131,8 +146,8 @@ def _cell(record: Record, name: str, is_setting: bool) -> Cell:
     if found is None:
         return Cell(MISSING)
     if is_setting or name == "published_cycles":
-        return Cell(brief(found.value, cells.unit_of(name), 7), found.value)
-    return Cell(rounded(found, cells.unit_of(name)), found.value, cells.is_unresolved(name, found))
+        return Cell(brief(found.value, cells.unit_of(name), 7), found)
+    return Cell(rounded(found, cells.unit_of(name)), found, cells.is_unresolved(name, found))
 
 
 def heading(name: str) -> str:

@@ -61,12 +61,6 @@ class Rounded:
     lo: str | None = None
     hi: str | None = None
 
-    @property
-    def alone(self) -> str:
-        """Without the interval, and with three digits at most."""
-        capped = _significant(float(self.value.replace(MINUS, "-")), 3)
-        return (capped if len(capped) < len(self.value) and capped != "0" else self.value) + self.suffix
-
     def __str__(self) -> str:
         if self.below is None:
             return self.value + self.suffix
@@ -93,6 +87,15 @@ def rounded(estimate: Estimate, unit: Unit) -> Rounded:
         below = above = max(below, above)
     digits = [_fixed(number, decimals) for number in (value, below, above, lo, hi)]
     return Rounded(digits[0], suffix, *digits[1:])
+
+
+def alone(estimate: Estimate, unit: Unit) -> str:
+    """Where there is no room for the interval: three digits, or two if it reaches past a tenth."""
+    size = abs(estimate.value)
+    reach = max(abs(end - estimate.value) for end in estimate.known_values())
+    factor, suffix = unit.prefixed(size)
+    digits = 2 if reach > size / 10 else 3
+    return _significant(float(f"{estimate.value * factor:.{digits}g}"), digits) + suffix
 
 
 def brief(value: float, unit: Unit, digits: int = 3) -> str:

@@ -3,12 +3,14 @@
 import shutil
 import sys
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
 from tabulate import tabulate
 
 from spinwatt.columns import KEYS
 from spinwatt.present.caveats import SIMULATED
+from spinwatt.present.cells import unit_of
 from spinwatt.present.charts.generations import at_one_rate
 from spinwatt.present.display_table import (
     FRONT_NOTE,
@@ -22,13 +24,13 @@ from spinwatt.present.display_table import (
     has_unresolved,
     heading,
 )
-from spinwatt.present.quantity import MINUS, MISSING, TIMES
+from spinwatt.present.quantity import MINUS, MISSING, TIMES, alone
 from spinwatt.present.wrapping import wrap, wrap_name
 from spinwatt.results import Comparison, Results
 
 _MOST_FINDINGS = 8
 _MOST_COMPARED_LINES = 60
-_NARROWEST_NAME = 12
+_NAME_WIDTHS = (40, 26, 20, 16, 12)
 _ALWAYS_ASCII = str.maketrans({MINUS: "-", MISSING: "-", TIMES: "x", "\N{MICRO SIGN}": "u", UNRESOLVED: "?"})
 # There is room for the interval only where it decides most: on power, energy and ratios.
 _WITH_INTERVAL = ("watts", "joules", "ratio", "rate_hz", "tasks_per_s", "calls_per_s", "ns_per_call")
@@ -87,16 +89,7 @@ def _claims(claims: pl.DataFrame, width: int) -> list[str]:
 
 
 def _table(table: DisplayTable, width: int) -> list[str]:
-    # The last metrics go first where even narrow names leave no room; the report has them all.
-    for kept in range(len(table.main), -1, -1):
-        for name_width in (40, 32, 26, 22, 19, 16, _NARROWEST_NAME):
-            columns = [*table.names, *table.main[:kept]]
-            grid = _grid(table, columns, name_width, width)
-            if max(map(len, grid)) <= width:
-                break
-        else:
-            continue
-        break
+    columns, grid = _fitted(table, width)
     title = table.title + (f" ({table.setting})" if table.setting else "")
     notes = {"*": FRONT_NOTE} if any(line.on_front for line in table.lines) else {}
     if has_unresolved(table.lines, columns):
@@ -107,6 +100,16 @@ def _table(table: DisplayTable, width: int) -> list[str]:
         *grid,
         *(line for mark, note in notes.items() for line in _hanging(f"{mark} ", note, width)),
     ]
+
+
+def _fitted(table: DisplayTable, width: int) -> tuple[list[str], list[str]]:
+    """Wraps long names, and if that is not enough leaves the last metrics to the report."""
+    for kept, name_width in product(range(len(table.main), -1, -1), _NAME_WIDTHS):
+        columns = [*table.names, *table.main[:kept]]
+        grid = _grid(table, columns, name_width, width)
+        if max(map(len, grid)) <= width:
+            break
+    return columns, grid
 
 
 def _grid(table: DisplayTable, columns: list[str], name_width: int, width: int) -> list[str]:
@@ -144,10 +147,12 @@ def _grid(table: DisplayTable, columns: list[str], name_width: int, width: int) 
 
 
 def _text(name: str, cell: Cell) -> str:
-    if isinstance(cell.content, str):
-        return "-" if cell.content == MISSING else cell.content
+    if isinstance(cell.content, str) or cell.estimate is None:
+        return "-" if cell.content == MISSING else str(cell.content)
     with_interval = any(part in name for part in _WITH_INTERVAL)
-    text = (str(cell.content) if with_interval else cell.content.alone) + UNRESOLVED * cell.unresolved
+    text = (
+        str(cell.content) if with_interval else alone(cell.estimate, unit_of(name))
+    ) + UNRESOLVED * cell.unresolved
     text = text.translate(_ALWAYS_ASCII)
     return (
         text

@@ -56,7 +56,7 @@ def _cheapest(record: Record) -> str:
     """The loop's watts follow its name where they are resolved."""
     watts = cells.estimate(record, "best_net_watts_per_waiter")
     if record["best_loop"] and watts and not watts.holds_zero:
-        return f"{record['best_loop']}, {quantity.rounded(watts, quantity.WATTS).alone}"
+        return f"{record['best_loop']}, {quantity.alone(watts, quantity.WATTS)}"
     if record["best_loop"] and not watts:
         return f"{record['best_loop']}, by CPU time"
     return record["best_loop"] or quantity.MISSING

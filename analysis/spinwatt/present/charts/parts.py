@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -17,7 +18,7 @@ _IDENTITY = ("run_id", "label", "group", "cpu_id", "meter", "loop")
 
 
 def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
-    reference = 1.0 if name.endswith("_ratio") else None
+    reference = 1.0 if name.endswith(("_ratio", "_kept")) else None
     return Axis(column(name).label, cells.unit_of(name), log, reference, swept)
 
 
@@ -47,7 +48,12 @@ def lines_panel(frame: pl.DataFrame, title: str, x: str, y: str, *, log: bool) -
             else:
                 stretches.append([])
         traces += [Trace(path, str(loop)) for path in stretches if len(path) > 1]
-    return PlotPanel(title, axis(x, log=True, swept=True), axis(y, log=log), points, traces)
+    panel = PlotPanel(title, axis(x, log=True, swept=True), axis(y, log=log), points, traces)
+    return (
+        replace(panel, if_empty="the reference")
+        if y == "throughput_kept" and "none" in frame["timer"]
+        else panel
+    )
 
 
 def row(record: Record, name: str, metric: str) -> Row:
@@ -82,7 +88,7 @@ def caption(frame: pl.DataFrame, experiment: str, shown: Iterable[str], *sentenc
             "Error bars are 95% intervals." if has_intervals else "There are too few rounds for intervals."
         )
     for name in cells.filled(frame, shown):
-        if missing := frame[name].null_count():
+        if (missing := frame[name].null_count()) and name != "throughput_kept":
             notes.append(f"{column(name).label} is missing in {missing} of {frame.height} cells.")
     if "flags" in frame:
         restless = frame.filter(pl.col("flags").str.contains("does_not_wait"))["loop"].unique(

@@ -50,6 +50,7 @@ class PlotPanel:
     traces: list[Trace]
     labelled: bool = False
     """Whether names go beside the points, where there is room. The first points choose first."""
+    if_empty: str = "not measured"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from spinwatt.present.drawing import lettering
 from spinwatt.present.drawing.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel
 from spinwatt.present.drawing.scale import OVERHANG, Scale
-from spinwatt.present.quantity import MISSING, Estimate, brief, rounded
+from spinwatt.present.quantity import MISSING, Estimate, alone, brief
 
 EDGE = 2.0
 TICK_ROOM = 5.0
@@ -42,7 +42,7 @@ def row_text(row: Row, axis: Axis, room: float) -> str:
         return lettering.shortened(row.text, (room - 2) * lettering.SIZE / lettering.SMALL_SIZE)
     if row.estimate is None:
         return MISSING if row.published is None else f"({brief(row.published, axis.unit)})"
-    return "" if row.unresolved and row.estimate.holds_zero else rounded(row.estimate, axis.unit).alone
+    return "" if row.unresolved and axis.reference is None else alone(row.estimate, axis.unit)
 
 
 def crossing_text(slot: Slot, crossing: Crossing) -> tuple[str, float, bool]:

@@ -47,7 +47,7 @@ def draw_plot(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale, styles: 
         axes.add_line(Line2D(*zip(*trace.path, strict=True), **look))
     _draw_points(axes, _side_by_side(panel.points, slot, y_scale) if panel.x.swept else panel.points, styles)
     if not panel.points and not panel.traces:
-        axes.text(0.5, 0.5, "no values", ha="center", va="center", color=INK, transform=axes.transAxes)
+        axes.text(0.5, 0.5, panel.if_empty, _SMALL, ha="center", va="center", transform=axes.transAxes)
     if panel.labelled:
         _label_points(axes, slot, panel, y_scale)
 

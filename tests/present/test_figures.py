@@ -1,0 +1,184 @@
+"""What the figures show, read back from the matplotlib objects."""
+
+from itertools import combinations
+
+import matplotlib
+import polars as pl
+import pytest
+from matplotlib.text import Text
+from spinwatt import present
+from spinwatt.compare import compare
+from spinwatt.present.drawing.loop_style import loop_styles
+from spinwatt.present.figure_files import charts_of
+from support.made_up_run import BROADWELL, MANY_LOOPS, make_run
+
+
+def drawn_texts(figure):
+    """Each text that ends up on the page, with its box."""
+    found, draw = [], Text.draw
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            found.append((text.get_text(), text.get_window_extent(renderer)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", record)
+        figure.draw_without_rendering()
+    return found
+
+
+def words(figure):
+    return [text.get_text().replace("\n", " ") for text in figure.findobj(Text)]
+
+
+def marks(axes, loop):
+    """The (x, y, hollow) of a loop's markers."""
+    style = loop_styles([loop])[loop]
+    return [
+        (x, y, line.get_markerfacecolor() != style.colour)
+        for line in axes.lines
+        if (line.get_marker(), line.get_markeredgecolor()) == (style.shape, style.colour)
+        for x, y in line.get_xydata()
+    ]
+
+
+def assert_legible(figures):
+    for name, figure in figures.items():
+        texts = drawn_texts(figure)
+        assert texts
+        # A text's box includes the room for ascenders and descenders, which may touch.
+        inked = [(text, box.padded(-1)) for text, box in texts]
+        assert not [(name, a, b) for (a, one), (b, other) in combinations(inked, 2) if one.overlaps(other)]
+        page = figure.bbox
+        assert not [
+            (name, text) for text, box in inked if not (page.contains(*box.min) and page.contains(*box.max))
+        ]
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("run", ["many_loops", "classics", "awkward", "smallest", "no_energy"])
+def test_no_text_overlaps_another_or_leaves_the_page(analysed, run, columns):
+    assert_legible(present.figures(analysed(run), columns))
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_comparison_of_unlike_runs_is_legible(compared, columns):
+    assert_legible(present.figures(compared("broadwell", "skylake", "awkward", "no_energy"), columns))
+
+
+def test_the_tradeoff_puts_each_loop_at_its_row_and_joins_the_front(analysed):
+    results = analysed("default")
+    panel = present.figures(results)["tradeoff"].axes[2]
+    block = results.tables["wake"].filter(rate_hz=10000)
+    assert panel.get_title() == "10k wakeups/s"
+    for loop, latency, watts in block.select("loop", "latency_p99_ns", "net_watts_per_waiter").rows():
+        assert [mark[:2] for mark in marks(panel, loop)] == [(latency, watts)]
+    (front,) = (line for line in panel.lines if line.get_drawstyle() == "steps-post")
+    assert list(front.get_xdata()) == sorted(block.filter("pareto")["latency_p99_ns"])
+
+
+def test_negative_and_unresolved_values_stay_in_view_on_the_log_axis(analysed):
+    wake = analysed("noisy").tables["wake"]
+    assert (wake["joules_per_wakeup"] < 0).any()
+    axes = present.figures(analysed("noisy"))["joules_per_wakeup"].axes[0]
+    low, high = axes.get_ylim()
+    assert low < wake["joules_per_wakeup_lo"].min() and wake["joules_per_wakeup_hi"].max() < high
+    for (loop,), rows in wake.group_by("loop"):
+        expected = [(y, lo <= 0 <= hi) for y, lo, hi in rows.select(pl.col("^joules_per_wakeup.*$")).rows()]
+        assert sorted(mark[1:] for mark in marks(axes, loop)) == sorted(expected)
+    values = sorted([*wake["joules_per_wakeup"], 0])
+    heights = [axes.transData.transform((1000, value))[1] for value in values]
+    assert heights == sorted(heights) and axes.bbox.y0 < heights[0] < heights[-1] < axes.bbox.y1
+
+
+def test_the_break_even_of_pause_and_futex_is_marked_at_its_rate(analysed):
+    results = analysed("default")
+    rate = results.tables["break_even"].filter(loop_a="futex", loop_b="pause")["rate_hz"].item()
+    figure = present.figures(results)["joules_per_wakeup"]
+    assert f"futex → pause at {rate / 1000:.0f}k/s" in words(figure)
+    assert any(list(line.get_xdata()) == [rate, rate] for line in figure.axes[0].lines)
+
+
+def test_a_spin_budget_runs_from_blocking_at_once_to_never_blocking(analysed):
+    (chart,) = (chart for chart in charts_of(analysed("default")) if chart.name == "spin_budget")
+    panel = chart.panels[-1]
+    budgets = {(point.x.value, point.y.value): point.label for point in panel.points}
+    assert [budgets[corner] for corner in panel.traces[0].path] == ["0", "2us", "20us", "∞"]
+
+
+def test_without_energy_the_figures_show_cpu_share(analysed):
+    figures = present.figures(analysed("no_energy"))
+    assert list(figures) == ["tradeoff", "waiter_cpu_share", "latency_tails", "spin_budget"]
+    assert figures["tradeoff"].axes[0].get_ylabel() == "Waiter CPU share"
+
+
+def test_a_panel_without_a_p99_shows_the_median_and_says_so(analysed):
+    slow, fast = present.figures(analysed("awkward"))["tradeoff"].axes
+    assert (slow.get_xlabel(), fast.get_xlabel()) == ("Median latency", "p99 latency")
+    assert marks(slow, "pause")
+
+
+def test_each_swept_setting_gets_a_figure_of_its_own(analysed):
+    charts = {chart.name: chart for chart in charts_of(analysed("swept")) if chart.name.startswith("joules")}
+    assert len(charts) == 4
+    chart = charts["joules_per_wakeup-waiters-4-governor-powersave"]
+    assert chart.setting == "4 waiters, governor powersave"
+    rows = analysed("swept").tables["wake"].filter(waiters=4, governor="powersave")
+    assert sorted(point.y.value for point in chart.panels[0].points) == sorted(rows["joules_per_wakeup"])
+
+
+def test_every_experiment_has_a_figure_and_a_simulated_run_marks_them_all(analysed):
+    figures = present.figures(analysed("classics"))
+    assert {"cost", "pause_generations", "neighbor", "storm-pinned-true", "pool"} <= set(figures)
+    assert all(any("SIMULATED" in text for text in words(figure)) for figure in figures.values())
+    assert not any(chart.warning for chart in charts_of(analysed("default")))
+
+
+def test_the_generations_figure_shows_the_skylake_step_on_a_linear_axis(compared):
+    axes = present.figures(compared("broadwell", "skylake"))["generations"].axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["Broadwell", "Skylake"]
+    assert (axes.get_xscale(), axes.get_xlim()[0]) == ("linear", 0)
+    assert [mark[0] for mark in marks(axes, "pause")] == pytest.approx([9.5, 140], rel=0.05)
+
+
+def test_simulated_beside_measured_is_marked_on_the_figure_and_on_the_run(compared):
+    charts = [
+        chart for chart in charts_of(compared("broadwell", "awkward")) if not chart.name.startswith("cost")
+    ]
+    assert len(charts) == 3 and all("SIMULATED" in chart.warning for chart in charts)
+    assert ["(simulated)" in row.name for row in charts[0].panels[0].rows] == [False, True]
+    assert ["(simulated)" in panel.title for panel in charts[1].panels] == [False, True]
+
+
+def test_many_runs_get_a_row_each(tmp_path):
+    choices = {"rounds": 2, "loops": ("spin", "pause"), "rates": (1000, 10000), "host": BROADWELL}
+    labels = [f"host {seed}" for seed in range(7)]
+    comparison = compare(
+        [make_run(tmp_path / label, label=label, seed=seed, **choices) for seed, label in enumerate(labels)]
+    )
+    figure = present.figures(comparison, 1)["wake-joules_per_wakeup"]
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == labels
+    expected = comparison.tables["wake"].filter(loop="pause", rate_hz=10000)["joules_per_wakeup"]
+    assert [mark[0] for mark in marks(figure.axes[0], "pause")] == list(expected)
+    assert_legible({"many": figure})
+
+
+def test_loops_differ_in_their_markers_alone():
+    loops = [*MANY_LOOPS, "isb", "wfe", *(f"pause:{budget}us+futex" for budget in range(200, 240))]
+    markers = {(style.shape, style.fill, style.other_half) for style in loop_styles(loops).values()}
+    assert len(markers) == len(loops)
+
+
+def test_a_loop_looks_the_same_whatever_else_ran():
+    loops = [*MANY_LOOPS, "pause:7us+futex", "plugin=./mine.so"]
+    assert loop_styles(loops) == {loop: loop_styles([loop])[loop] for loop in loops}
+
+
+def test_a_users_matplotlib_settings_neither_apply_nor_change(analysed, tmp_path):
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "pdf.fonttype": 3}):
+        figure = present.figures(analysed("smallest"))["tradeoff"]
+        figure.savefig(tmp_path / "own.pdf")
+        assert matplotlib.rcParams["font.size"] == 30
+    assert figure.axes[0].xaxis.label.get_fontsize() == 7
+    assert b"/FontFile2" in (tmp_path / "own.pdf").read_bytes()
