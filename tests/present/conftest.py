@@ -19,7 +19,7 @@ RUNS = {
     "noisy": {"noise_watts": 2.0, "waiters": (1,), "rounds": 3},
     "swept": {"rounds": 2, "rates": (1000, 10000), "waiters": (1, 4), "loops": ("pause", "futex")}
     | {"governors": (None, "powersave")},
-    "idle": {"experiments": (), "rounds": 2},
+    "idle": {"experiments": (), "rounds": 2, "manifest": {"plan": {"experiments": ["idle"]}}},
     "awkward": {"label": AWKWARD_LABEL, "loops": ("pause", "futex", "sleep=1ms", AWKWARD_LOOP)}
     | {"meter": "simulated", "rates": (10, 100000), "rounds": 3, "manifest": {"warnings": [AWKWARD_LABEL]}},
     "skylake": {"experiments": ("wake", "cost"), "loops": ("pause", "sleep=1ms"), "rounds": 3},

@@ -26,7 +26,7 @@ def run_tool(*command, **options):
 
 def compiled(body, folder, preamble=""):
     """The text of a page 7 inches wide, into which everything must fit."""
-    page = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{7in}\setlength{\oddsidemargin}{-.25in}"
+    page = r"\documentclass{article}\usepackage{booktabs}\textwidth=7in \oddsidemargin=-0.25in "
     (folder / "paper.tex").write_text(f"{page}{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n")
     log = run_tool("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex", cwd=folder)
     assert not re.search("Overfull|too large|multiply defined", log), log

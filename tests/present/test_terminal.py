@@ -18,10 +18,8 @@ def test_summaries_fit_the_terminal(analysed, compared, monkeypatch, terminal, w
 
 def test_a_row_gives_latency_cpu_share_watts_and_joules_even_in_80_columns(analysed, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    block = present.terminal_summary(analysed("default")).split("At 10k/s:")[1].split("\n\n")[0]
-    row = re.search(
-        r"^pause +(\d+) ns +\d+ ns +([\d.]+)% +([\d.]+) ± \S+ W +([\d.]+) ± \S+ uJ +\*$", block, re.M
-    )
+    block = present.terminal_summary(analysed("default")).split("\n10k/s:")[1].split("\n\n")[0]
+    row = re.search(r"^pause +(\d+) ns +\d+ ns +([\d.]+)% +([\d.]+) W +([\d.]+) ± \S+ uJ +\*$", block, re.M)
     assert [float(number) for number in row.groups()] == pytest.approx([110, 100, 2.4, 240], rel=0.05)
 
 

@@ -24,7 +24,8 @@ _UNITS = {
 _SETTING_TEXT = {
     "rate_hz": "{}",
     "waker": "waker: {}",
-    "arrival": "{} arrivals",
+    "arrival": "arrival: {}",
+    "placement": "placement: {}",
     "timer": "timer: {}",
     "task_ns": "{} tasks",
     "group": "{}",

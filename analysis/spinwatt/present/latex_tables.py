@@ -61,7 +61,7 @@ def _float(table: DisplayTable, lines: list[Line], caption: str, label: str) -> 
             r"\begin{table*}[tp]",
             r"\centering",
             f"\\caption{{{warning}{latex(caption)}}}",
-            f"\\label{{{label}}}",
+            f"\\label{{{label}}}\\smallskip",
             r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
             f"\\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}",
             r"\toprule",

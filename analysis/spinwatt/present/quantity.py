@@ -86,7 +86,8 @@ def rounded(estimate: Estimate, unit: Unit) -> Rounded:
     if max(below, above) < _NEARLY_SYMMETRIC * min(below, above):
         below = above = max(below, above)
     digits = [_fixed(number, decimals) for number in (value, below, above, lo, hi)]
-    return Rounded(digits[0], suffix, *digits[1:])
+    # Set apart, the prefix of `6.1 ± 0.8 k/s` is seen to belong to both numbers.
+    return Rounded(digits[0], " " * (unit == PER_SECOND) + suffix, *digits[1:])
 
 
 def alone(estimate: Estimate, unit: Unit) -> str:

@@ -31,7 +31,7 @@ LAYOUTS = {
         "Wakeup latency and cost",
         ("loop",),
         ("latency_p50_ns", "latency_p99_ns", "waiter_cpu_share", "net_watts_per_waiter", "joules_per_wakeup"),
-        ("latency_p999_ns", "waker_ns_per_wakeup", "context_switches_per_wakeup"),
+        ("latency_p999_ns", "waker_ns_per_wakeup"),
     ),
     "break_even": Layout("Break-even rates", ("loop_a", "loop_b"), ("rate_hz",)),
     "cost": Layout(

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from dataclasses import replace
-from itertools import product
+from itertools import product, zip_longest
 
 import polars as pl
 from tabulate import tabulate
@@ -90,7 +90,7 @@ def _claims(claims: pl.DataFrame, width: int) -> list[str]:
 
 def _table(table: DisplayTable, width: int) -> list[str]:
     columns, grid = _fitted(table, width)
-    title = table.title + (f" ({table.setting})" if table.setting else "")
+    title = table.title + (f" ({table.setting.translate(_ALWAYS_ASCII)})" if table.setting else "")
     notes = {"*": FRONT_NOTE} if any(line.on_front for line in table.lines) else {}
     if has_unresolved(table.lines, columns):
         notes["?"] = UNRESOLVED_NOTE
@@ -103,59 +103,55 @@ def _table(table: DisplayTable, width: int) -> list[str]:
 
 
 def _fitted(table: DisplayTable, width: int) -> tuple[list[str], list[str]]:
-    """Wraps long names, and if that is not enough leaves the last metrics to the report."""
-    for kept, name_width in product(range(len(table.main), -1, -1), _NAME_WIDTHS):
+    """To fit, it gives up all intervals but the last, then wraps names, then leaves out the last metrics."""
+    for kept, name_width, roomy in product(range(len(table.main), -1, -1), _NAME_WIDTHS, (True, False)):
         columns = [*table.names, *table.main[:kept]]
-        grid = _grid(table, columns, name_width, width)
+        with_interval = [name for name in columns if any(part in name for part in _WITH_INTERVAL)]
+        grid = _grid(table, columns, with_interval if roomy else with_interval[-1:], name_width, width)
         if max(map(len, grid)) <= width:
             break
     return columns, grid
 
 
-def _grid(table: DisplayTable, columns: list[str], name_width: int, width: int) -> list[str]:
+def _grid(
+    table: DisplayTable, columns: list[str], with_interval: list[str], name_width: int, width: int
+) -> list[str]:
+    """All blocks are laid out as one table, so that their columns line up."""
     letters = flag_letters(table.lines)
     rows: list[list[str]] = []
-    titles = {}
+    settings = {}
     for block in table.blocks:
-        titles[len(rows)] = block.setting
+        settings[len(rows)] = block.setting.translate(_ALWAYS_ASCII)
         for line in block.lines:
-            marks = "*" * line.on_front + "".join(letters[flag] for flag in line.flags)
-            texts = [
-                wrap_name(_text(name, line.cells[name]), name_width if name in table.text_columns else 40)
-                for name in columns
+            texts = {name: _text(name, line.cells[name], name in with_interval) for name in columns}
+            parts = [
+                wrap_name(text, name_width) if name in table.text_columns else [text]
+                for name, text in texts.items()
             ]
-            for depth in range(max(map(len, texts))):
-                rows.append(
-                    [*(text[depth] if depth < len(text) else "" for text in texts), "" if depth else marks]
-                )
-    headings = [
-        wrap(heading(name), max(10, *(len(row[index]) for row in rows))) for index, name in enumerate(columns)
-    ]
-    depth = max(map(len, headings))
-    top = [[*(([""] * depth + text)[level - depth] for text in headings), ""] for level in range(depth)]
+            marks = "*" * line.on_front + "".join(letters[flag] for flag in line.flags)
+            rows += map(list, zip_longest(*parts, [marks], fillvalue=""))
+    top = _headings(columns, rows)
     alignments = [*("left" if name in table.text_columns else "right" for name in columns), "left"]
     lines = tabulate(top + rows, tablefmt="plain", colalign=alignments, disable_numparse=True).splitlines()
-    grid = [*lines[:depth], "-" * max(map(len, lines))]
-    for index, text in enumerate(lines[depth:]):
-        if titles.get(index):
-            grid += [""] * bool(index) + wrap(
-                f"At {titles[index]}:" if titles[index][0].isdigit() else f"{titles[index].capitalize()}:",
-                width,
-            )
+    grid = [*lines[: len(top)], "-" * max(map(len, lines))]
+    for index, text in enumerate(lines[len(top) :]):
+        if settings.get(index):
+            grid += [""] * bool(index) + wrap(f"{settings[index]}:", width)
         grid.append(text)
     return grid
 
 
-def _text(name: str, cell: Cell) -> str:
+def _headings(columns: list[str], rows: list[list[str]]) -> list[list[str]]:
+    """Rows of words that end level, each heading wrapped to its column."""
+    widths = [max(10, *(len(row[index]) for row in rows)) for index in range(len(columns))]
+    upwards = [wrap(heading(name), width)[::-1] for name, width in zip(columns, widths, strict=True)]
+    return [[*level, ""] for level in zip_longest(*upwards, fillvalue="")][::-1]
+
+
+def _text(name: str, cell: Cell, with_interval: bool) -> str:
     if isinstance(cell.content, str) or cell.estimate is None:
         return "-" if cell.content == MISSING else str(cell.content)
-    with_interval = any(part in name for part in _WITH_INTERVAL)
-    text = (
-        str(cell.content) if with_interval else alone(cell.estimate, unit_of(name))
-    ) + UNRESOLVED * cell.unresolved
-    text = text.translate(_ALWAYS_ASCII)
-    return (
-        text
-        if "utf" in (getattr(sys.stdout, "encoding", None) or "utf").lower()
-        else text.replace("±", "+/-")
-    )
+    text = str(cell.content) if with_interval else alone(cell.estimate, unit_of(name))
+    text = (text + UNRESOLVED * cell.unresolved).translate(_ALWAYS_ASCII)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text if "utf" in encoding.lower() else text.replace("±", "+/-")

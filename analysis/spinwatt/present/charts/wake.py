@@ -105,7 +105,9 @@ def _against_rate(part: Part, metric: str, break_even: pl.DataFrame) -> Chart:
         panels.append(CrossingsPanel("Break-even rates (cheaper below → cheaper above)", plot.x, crossings))
         marks = marked.select("loop_a", "loop_b", "rate_hz", "rate_hz_lo", "rate_hz_hi", "flags")
         data = pl.concat([data, marks], how="diagonal_relaxed")
-        text += f" Dashed rules mark {marked.height} of the {break_even.height} break-even rates."
+        text += (
+            f" Dashed rules mark break-even rates: {marked.height} of the {break_even.height} in the table."
+        )
     caption = parts.caption(part.frame, "wake", [metric], text)
     return Chart(
         metric + part.suffix, f"{column(metric).label} against rate", caption, data, panels, (1, 1), part.text
