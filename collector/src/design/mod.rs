@@ -121,6 +121,24 @@ impl Design {
             .sum()
     }
 
+    /// One line for each reason to skip.
+    pub fn skipped_lines(&self) -> impl Iterator<Item = String> {
+        let reasons = self.skipped.iter().map(|skipped| &skipped.reason).unique();
+        reasons.map(|reason| {
+            let entries = || {
+                self.skipped
+                    .iter()
+                    .filter(|skipped| skipped.reason == *reason)
+            };
+            let what = entries().map(|skipped| &skipped.what).unique().join(", ");
+            let experiments = entries()
+                .map(|skipped| &skipped.experiment)
+                .unique()
+                .join(", ");
+            format!("skipped in {experiments}: {what}: {reason}")
+        })
+    }
+
     /// A plan may lose parts to the host, but not all of them, and no loop that it names.
     fn check_covers(&self, plan: &Plan) -> Result<()> {
         let reasons = |about: &dyn Fn(&Skipped) -> bool| {

@@ -30,8 +30,8 @@ pub fn print(job: &Job) -> Result<()> {
             writeln!(out, "    {}", wait.spec())?;
         }
     }
-    for skipped in &design.skipped {
-        writeln!(out, "skipped: {skipped}")?;
+    for line in design.skipped_lines() {
+        writeln!(out, "{line}")?;
     }
     let cells: usize = design.blocks.iter().map(|block| block.loops.len()).sum();
     let (windows, time) = (

@@ -37,10 +37,7 @@ pub fn run(
         .warnings
         .iter()
         .for_each(|warning| say!("warning: {warning}"));
-    job.design
-        .skipped
-        .iter()
-        .for_each(|skipped| say!("skipped: {skipped}"));
+    job.design.skipped_lines().for_each(|line| say!("{line}"));
 
     let mut rig = Rig::new(&job.plan, host, meter, job.seating.lead.id, stop.clone())?;
     rig.turbostat = turbostat;

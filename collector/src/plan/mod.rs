@@ -7,6 +7,7 @@ mod source;
 mod study;
 mod text_file;
 mod trace;
+mod trace_table;
 mod trace_time;
 mod value;
 
