@@ -42,6 +42,7 @@ FIRST_CPU = min(os.sched_getaffinity(0))
         ("--trace absent.txt", "absent.txt"),
         ("--plan papr", "did you mean `paper`"),
         ("--plan absent.toml", "absent.toml"),
+        ("--plan /dev/null", "is empty"),
         ("--resume", "--out"),
         ("--resume --out absent", "holds no run"),
         ("cost --loop futex", "no single step"),

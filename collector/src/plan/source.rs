@@ -91,6 +91,9 @@ impl Source {
                 error.message().trim()
             )
         })?;
+        if document.get_ref().is_empty() {
+            return Err(bad_input!("the plan {} is empty", path.display()));
+        }
         let flags = Flags::default().values();
         let every_key: Vec<&str> = flags.iter().map(|(key, _)| key.as_str()).collect();
         let mut source = Source::default();

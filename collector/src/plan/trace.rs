@@ -64,11 +64,23 @@ impl Trace {
                 against.len()
             ));
         }
+        let longest_step = |pair: &&[(u64, i128)]| (pair[1].1 - pair[0].1).abs();
+        let strays = times
+            .windows(2)
+            .filter(|pair| against.binary_search(&pair[1].0).is_ok());
+        let worst = strays
+            .max_by_key(longest_step)
+            .map(|pair| (pair[1].0, longest_step(&pair)));
         times.sort_by_key(|&(_, time)| time);
         let (first, last) = match times[..] {
             [(_, first), .., (_, last)] if first < last => (first, last),
             _ => return Err("it needs at least two different arrival times".to_owned()),
         };
+        if let Some((line, _)) = worst.filter(|&(_, step)| step > (last - first) / 2) {
+            return Err(format!(
+                "line {line}: the time jumps over half the trace against its order. Sort it, unless the cause is midnight or a thousands mark"
+            ));
+        }
         if last - first > MAX_SPAN_NS {
             return Err("it spans over a year. Is --trace-unit right?".to_owned());
         }
@@ -110,6 +122,7 @@ mod tests {
             "# a comment\n\n5.000\n 5.001 \n5.0035\n\n",
             "0.0035\n0.001\n0\n",
             "1ms\n2 ms\n4500us\n",
+            "Export of 1 May\nid;time_ms\n1;0\n2;1\n3;3,5\n",
             "time_s\n0,000\n0,001\n0,0035\n",
             "Time (ms)\n0\n1\n3.5\n",
             "id,path,arrivalUs\n1,\"/a,\nb\",10\n2,/c,1010\n3,/d,3510\n",
@@ -136,6 +149,11 @@ mod tests {
             ("a,b\n1,2\n3,4\n", "--trace-column: a, b"),
             ("id,time\n1,0,5\n2,1,5\n", "line 2 has 3 fields"),
             ("0\n900000000\n", "over a year"),
+            ("id,time\n1,0\n2,1\nTotal,1\n", "line 4 is a summary"),
+            (
+                "time_ms\n0\n200\n400\n600\n800\n1,000\n1,200\n",
+                "thousands mark",
+            ),
         ] {
             let error = arrivals(text).unwrap_err();
             assert!(error.contains(cause), "{text}: {error}");

@@ -5,6 +5,9 @@ use csv::StringRecord;
 use super::trace_time::{Unit, parse_ns};
 use crate::error::suggest;
 
+const SEPARATORS: [u8; 4] = *b"\t;,|";
+const MAX_TITLE_LINES: usize = 10;
+
 /// Each time in nanoseconds, after its line's number.
 pub fn read_times(
     text: &str,
@@ -12,13 +15,12 @@ pub fn read_times(
     unit: Option<Unit>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<(u64, i128)>, String> {
-    let is_content = |line: &&str| {
-        !line.trim().is_empty() && !line.trim_start().starts_with('#') && !line.starts_with("sep=")
-    };
-    let mut lines = text.lines().filter(is_content);
-    let first_line = lines.next().ok_or("it holds no arrival times")?;
-    let delimiter = delimiter_of(first_line, lines.next());
-    let mut rows = rows(text, delimiter).peekable();
+    let (start, first_line) = table_start(text).ok_or("it holds no arrival times")?;
+    let second_line = content_lines(text).find(|&(line, _)| line > start);
+    let delimiter = delimiter_of(first_line, second_line.map(|(_, text)| text));
+    let mut rows = rows(text, delimiter)
+        .skip_while(|&(line, _)| line < start)
+        .peekable();
     let (_, first) = rows.peek().cloned().ok_or("it holds no arrival times")?;
     let has_header = first
         .iter()
@@ -46,6 +48,14 @@ pub fn read_times(
                 first.len()
             ));
         }
+        if ["total", "totals", "sum", "average"]
+            .iter()
+            .any(|word| row[0].eq_ignore_ascii_case(word))
+        {
+            return Err(format!(
+                "line {line} is a summary row, not an arrival: delete it"
+            ));
+        }
         let field = row.get(index).unwrap_or_default();
         if let (None, Ok(number)) = (unit, field.replace(',', ".").parse()) {
             let assumed = Unit::of_unix_time(number).unwrap_or(Unit::SECONDS);
@@ -65,10 +75,36 @@ pub fn read_times(
     Ok(times)
 }
 
+fn content_lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    let is_content =
+        |line: &str| !(line.is_empty() || line.starts_with('#') || line.starts_with("sep="));
+    (1..)
+        .zip(text.lines())
+        .filter(move |(_, line)| is_content(line.trim()))
+}
+
+/// The table's first line: its header, below any titles.
+fn table_start(text: &str) -> Option<(u64, &str)> {
+    fn pieces(line: &str) -> impl Iterator<Item = &str> {
+        let pieces = line
+            .split(SEPARATORS.map(char::from))
+            .map(|piece| piece.trim().trim_matches('"'));
+        pieces.filter(|piece| !piece.is_empty())
+    }
+    let has_no_time = |line| pieces(line).all(|piece| parse_ns(piece, Unit::SECONDS).is_none());
+    let above_data = content_lines(text)
+        .take(MAX_TITLE_LINES)
+        .take_while(|&(_, line)| has_no_time(line));
+    let header = above_data
+        .filter(|(_, line)| pieces(line).count() > 1)
+        .last();
+    header.or_else(|| content_lines(text).next())
+}
+
 /// `None` for a plain list, in which a comma is a decimal mark.
 fn delimiter_of(first_line: &str, second_line: Option<&str>) -> Option<u8> {
     let first_line = first_line.trim();
-    let mark = [b'\t', b';', b',', b'|']
+    let mark = SEPARATORS
         .into_iter()
         .find(|&mark| first_line.as_bytes().contains(&mark));
     let is_one_time = |line: &str| parse_ns(line.trim().trim_matches('"'), Unit::SECONDS).is_some();
