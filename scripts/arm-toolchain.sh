@@ -61,7 +61,8 @@ find_rust() {
     have cargo || PATH="$HOME/.cargo/bin:$PATH"
     have rustc && [[ -d $(rustc --print target-libdir --target $target) ]] && return
     [[ ! -e $tools/rust/.complete ]] && have rustup && rustup target add $target >&2 && return
-    conda_install rust "rust>=1.88" "rust-std-$target" ||
+    # Old builds of the target do not say which compiler they need, so it gets a minimum too.
+    conda_install rust "rust>=1.88" "rust-std-$target>=1.88" ||
         fail "install Rust's Arm64 target: rustup target add $target"
     # Only Rust's own programs, so that conda's C compiler does not replace the host's.
     mkdir -p "$tools/rust/front"
