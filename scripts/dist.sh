@@ -64,5 +64,6 @@ fi
 
 (cd "$staged" && sha256sum spinwatt-* >SHA256SUMS)
 mkdir -p dist
+rm -f dist/spinwatt-*.whl
 cp "$staged"/* dist/
 (cd "$staged" && printf 'dist/%s\n' *)
