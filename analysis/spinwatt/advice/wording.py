@@ -10,7 +10,15 @@ from spinwatt.results import Results
 from spinwatt.stats.intervals import bounds
 from spinwatt.words import Row, amount, energy_text, flags_of, listed, setting_text, value_of, with_interval
 
-_RUN_WEAKNESSES = ("simulated", "no_energy", "unfinished", "few_rounds", "virtual_machine", "spinning_waker")
+_RUN_WEAKNESSES = (
+    "simulated",
+    "no_energy",
+    "unfinished",
+    "windows_missing",
+    "few_rounds",
+    "virtual_machine",
+    "spinning_waker",
+)
 
 
 def as_text(advice: Advice, results: Results) -> str:

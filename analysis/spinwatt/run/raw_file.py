@@ -46,8 +46,11 @@ def _checked_header(data: bytes, file: RawFile, path: Path) -> list[str]:
     try:
         header = next(lines, [])
         if missing := [column for column in file.columns if column not in header]:
-            is_foreign = len(missing) == len(file.columns)
-            raise damaged(path, "its header is missing" if is_foreign else f"it has no column {missing[0]}")
+            if len(missing) == len(file.columns):
+                raise damaged(
+                    path, "line 1 is not the header that spinwatt writes, with commas between names"
+                )
+            raise damaged(path, f"it has no column {missing[0]}")
         if len(set(header)) < len(header):
             raise damaged(path, "its header names a column twice")
         # polars would pad a short row in silence. Counting commas clears a sound file without parsing it.

@@ -12,6 +12,7 @@ from spinwatt.flags import joined_flags
 from spinwatt.stats.intervals import bounds, effect, estimate
 from spinwatt.tables.cells import KEPT
 from spinwatt.tables.wake import COSTS, ranked_by
+from spinwatt.words import Row
 
 SETTING = [key for key in KEYS["wake"] if key != "rate_hz"]
 """What stays the same along one loop's curve over the rates."""
@@ -45,7 +46,7 @@ def break_even_table(windows: pl.DataFrame, wake: pl.DataFrame) -> pl.DataFrame:
     gaps = paired_gaps(windows, cost).drop_nulls(bounds("gap")).sort("rate_hz")
     curves = gaps.group_by(*SETTING, "loop", "other").agg("rate_hz", *bounds("gap"))
     curves = curves.filter(pl.col("gap_hi").list.min() < 0, pl.col("gap_lo").list.max() > 0)
-    own_rows = wake.partition_by(*SETTING, "loop", as_dict=True)
+    own_rows = wake.rows_by_key([*SETTING, "loop"], named=True)
 
     rows = []
     for curve in curves.iter_rows(named=True):
@@ -92,15 +93,14 @@ def _rising_zeros(rates: Sequence[float], values: Sequence[float]) -> list[float
     return [x0 + (x1 - x0) * y0 / (y0 - y1) for (x0, y0), (x1, y1) in segments if y0 <= 0 < y1]
 
 
-def _at_crossing(pair: Sequence[pl.DataFrame], rate_hz: float) -> dict[str, Any]:
+def _at_crossing(pair: Sequence[Sequence[Row]], rate_hz: float) -> dict[str, Any]:
     """What the two loops cost there on average, and the flags of the cells on either side."""
     facts: dict[str, Any] = {}
     for name in COSTS:
-        curves = [loop.select("rate_hz", name).drop_nulls() for loop in pair]
-        values = [np.interp(rate_hz, curve["rate_hz"], curve[name]) for curve in curves if len(curve)]
+        curves = [{cell["rate_hz"]: cell[name] for cell in loop if cell[name] is not None} for loop in pair]
+        values = [np.interp(rate_hz, list(curve), list(curve.values())) for curve in curves if curve]
         facts[name] = float(np.mean(values)) if values else None
-    flags = []
-    for loop in pair:
-        above = int(np.searchsorted(loop["rate_hz"], rate_hz))
-        flags += loop["flags"][max(above - 1, 0) : above + 1].to_list()
-    return facts | {"flags": ";".join(flags)}
+    sides = neighbours([cell["rate_hz"] for cell in pair[0]], rate_hz)
+    return facts | {
+        "flags": ";".join(cell["flags"] for loop in pair for cell in loop if cell["rate_hz"] in sides)
+    }
