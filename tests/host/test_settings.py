@@ -70,7 +70,7 @@ def test_nothing_is_written_unless_asked(spinwatt, run, second_run, cpufreq):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda stop: stop.name)
 def test_a_signal_puts_the_governor_back(running, cpufreq, shared_folder, stop):
-    require(signal.getsignal(signal.SIGHUP) != signal.SIG_IGN, "needs SIGHUP, which nohup ignores")
+
     running.send_signal(stop)
     assert running.wait(30) == 128 + stop
     assert (cpufreq.governors(), journals(shared_folder)) == (AS_FOUND, [])

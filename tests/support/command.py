@@ -1,6 +1,7 @@
 """Runs the real `spinwatt` binary."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -48,4 +49,6 @@ class Spinwatt:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            # Under nohup, the child would inherit an ignored SIGHUP.
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
         )
