@@ -6,6 +6,7 @@ import matplotlib
 import polars as pl
 import pytest
 from matplotlib.text import Text
+import spinwatt
 from spinwatt import present
 from spinwatt.compare import compare
 from spinwatt.present.drawing.loop_style import loop_styles
@@ -182,3 +183,13 @@ def test_a_users_matplotlib_settings_neither_apply_nor_change(analysed, tmp_path
         assert matplotlib.rcParams["font.size"] == 30
     assert figure.axes[0].xaxis.label.get_fontsize() == 7
     assert b"/FontFile2" in (tmp_path / "own.pdf").read_bytes()
+
+
+def test_a_panel_without_values_says_so_and_invents_no_ticks(tmp_path):
+    def spoil(window, _energy):
+        window["flags"] = "unsynchronised_clock"
+
+    results = spinwatt.load(make_run(tmp_path / "run", rounds=2, rates=(1000,), loops=("pause",), edit=spoil))
+    figure = present.figures(results)["tradeoff"]
+    assert "not measured" in words(figure)
+    assert len(figure.axes[0].get_xticks()) == len(figure.axes[0].get_yticks()) == 0

@@ -43,9 +43,11 @@ def _rows_of(frame: pl.DataFrame, part: Part) -> pl.DataFrame:
 
 
 def _blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    for block in cells.split(frame, ["rate_hz"]):
-        rate = quantity.brief(block.settings["rate_hz"], quantity.PER_SECOND)
-        yield rate.replace("/s", " wakeups/s"), block.frame
+    blocks = cells.split(frame, ["rate_hz"])
+    rates = [quantity.brief(block.settings["rate_hz"], quantity.PER_SECOND) for block in blocks]
+    for rate, block in zip(rates, blocks, strict=True):
+        exact = rate if rates.count(rate) == 1 else block.text
+        yield exact.replace("/s", " wakeups/s"), block.frame
 
 
 def _latency_column(block: pl.DataFrame) -> str:

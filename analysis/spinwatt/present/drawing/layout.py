@@ -91,6 +91,11 @@ def arrange(panels: list[Panel], columns: int, page_width: float, top: float) ->
     return slots, top
 
 
+def _name(text: str, room: float) -> str:
+    """A run's label can be any length, and must not stretch the figure past a page."""
+    return lettering.wrapped(lettering.shortened(text, 4 * room), room)
+
+
 def _y_of(panel: Panel) -> object:
     if isinstance(panel, RowsPanel):
         return [row.name for row in panel.rows]
@@ -121,20 +126,20 @@ def _measure_left_side(slot: Slot, panels: list[Panel], plot_height: float, page
     elif isinstance(panel, RowsPanel):
         slot.y_ticks, slot.height = {}, 1.0
         for row in panel.rows:
-            name = lettering.wrapped(row.name, min(0.47 * page_width, 130))
+            name = _name(row.name, min(0.47 * page_width, 130))
             pitch = lettering.height(name or " ") + (3.5 if len(panel.rows) < 8 else 2)
             slot.y_ticks[slot.height + pitch / 2] = name
             slot.height += pitch
         slot.height += 1
-    if slot.shows_y and slot.y_ticks:
-        slot.gutter = TICK_ROOM + max(map(lettering.width, slot.y_ticks.values())) + 1
+    if slot.shows_y and slot.y_ticks is not None:
+        slot.gutter = TICK_ROOM + max(map(lettering.width, slot.y_ticks.values()), default=0) + 1
         slot.gutter += lettering.height(slot.y_label) + 3 if slot.y_label else 0
     slot.gutter = max(slot.gutter, OVERHANG + 3)
 
 
 def _fit_to_width(slot: Slot, labelled: bool) -> None:
     panel = slot.panel
-    slot.title = lettering.wrapped(panel.title, slot.width)
+    slot.title = _name(panel.title, slot.width)
     slot.x_label = lettering.wrapped(panel.x.label, slot.width + OVERHANG) if labelled else ""
     if isinstance(panel, RowsPanel):
         room = min(_VALUE_ROOM / slot.width, 0.55)

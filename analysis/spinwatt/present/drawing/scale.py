@@ -117,6 +117,8 @@ class Scale:
     def ticks(self, length: float, horizontal: bool) -> dict[float, str]:
         """The finest set of round values whose labels stay apart along `length` points."""
         ticks: dict[float, str] = {}
+        if not self.estimates:
+            return ticks
         low, high = self.limits
         for candidates in self._tick_choices():
             ticks, spans = {}, []
