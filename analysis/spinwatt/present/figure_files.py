@@ -12,8 +12,9 @@ from spinwatt.present.charts.compared import comparison_charts
 from spinwatt.present.charts.studies import study_charts
 from spinwatt.present.charts.wake import wake_charts
 from spinwatt.present.drawing.chart import Chart
-from spinwatt.present.drawing.figure import WIDTHS_INCHES, draw
+from spinwatt.present.drawing.figure import draw
 from spinwatt.present.drawing.loop_style import LoopStyle, loop_styles
+from spinwatt.present.two_processes import run_both
 from spinwatt.results import Comparison, Results
 
 # Without dates, the same run gives the same bytes.
@@ -48,8 +49,12 @@ def write_figures(source: Results | Comparison, folder: Path) -> list[Chart]:
     charts, styles = charts_of(source), styles_of(source.tables.values())
     for chart in charts:
         write_csv(chart.data, folder / f"{chart.name}.csv")
-        for columns in WIDTHS_INCHES:
+
+    def save(columns: int) -> None:
+        for chart in charts:
             figure = draw(chart, styles, columns)
             for kind, metadata in _METADATA.items():
                 figure.savefig(folder / file_name(chart, columns, kind), metadata=metadata)
+
+    run_both(lambda: save(2), forked=lambda: save(1))
     return charts
