@@ -5,8 +5,8 @@ from itertools import combinations
 import matplotlib
 import polars as pl
 import pytest
-from matplotlib.text import Text
 import spinwatt
+from matplotlib.text import Text
 from spinwatt import present
 from spinwatt.compare import compare
 from spinwatt.present.drawing.loop_style import loop_styles

@@ -2,7 +2,6 @@ import os
 import time
 
 import pytest
-
 from spinwatt.present.two_processes import run_both
 
 
