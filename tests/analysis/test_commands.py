@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import time
+import weakref
 
 import pytest
 from spinwatt import present
@@ -110,12 +112,18 @@ def test_results_older_than_the_run_are_set_aside_when_the_analysis_fails(run, p
     assert [path.name for path in run.glob("results*")] == ["results.outdated-1000"]
 
 
+def signal_in_a_finalizer(stop):
+    weakref.finalize(set(), signal.raise_signal, stop)
+    time.sleep(30)
+
+
+@pytest.mark.parametrize("send", [signal.raise_signal, signal_in_a_finalizer])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_nothing_half_written(run, presenting, stop):
+def test_a_signal_leaves_nothing_half_written(run, presenting, stop, send):
     before = contents(run)
     # A shell starts a background job with SIGINT ignored.
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    presenting(lambda: signal.raise_signal(stop))
+    presenting(lambda: send(stop))
     try:
         assert main(["analyze", str(run)]) == 128 + stop and contents(run) == before
     finally:

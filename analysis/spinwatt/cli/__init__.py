@@ -5,18 +5,16 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from types import FrameType
 
 from polars.exceptions import PanicException
 
 from spinwatt.cli.arguments import parser
+from spinwatt.cli.signals import stopping_by_exception
 from spinwatt.errors import BadInput, Failure
 
 
 def main(argv: Sequence[str]) -> int:
     """Runs the subcommand that `argv` starts with, and returns the exit status."""
-    # Raised as an exception, the signal lets a half-written folder be removed.
-    previous_handler = signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
@@ -39,10 +37,9 @@ def main(argv: Sequence[str]) -> int:
         return _report(str(error), 1)
     except (Exception, PanicException) as error:
         return _report(f"{type(error).__name__}: {error}", 1)
-    finally:
-        signal.signal(signal.SIGTERM, previous_handler)
 
 
+@stopping_by_exception()
 def _dispatch(argv: Sequence[str]) -> int:
     try:
         if argv and argv[0] == "campaign":
@@ -54,10 +51,6 @@ def _dispatch(argv: Sequence[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0
-
-
-def _terminate(number: int, _frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)
 
 
 def _discard_stdout() -> None:
