@@ -49,6 +49,8 @@ install_packages() {
         rm -r $venv
         fail "this Python has no pip. On Debian or Ubuntu: sudo apt install python3-venv"
     fi
+    # Every group holds the packages of run.txt.
+    cp requirements/run.txt $venv/run.installed
     cp "$requirements" "$venv/$group.installed"
 }
 
