@@ -85,7 +85,10 @@ static double wake(uint32_t count, double rate_hz) {
     while (!ready.value) {}
     uint64_t start = stamp(), time;
     for (uint32_t n = 1; n <= count; n++) {
-        while ((time = stamp()) < start + due[n]) {}
+        if ((time = stamp()) < start + due[n]) {
+            while (stamp() < start + due[n]) {}
+            time = stamp();
+        }
         atomic_store_explicit(&word.value, n, memory_order_release);
         sent[n] = time;
     }

@@ -1,11 +1,12 @@
 //! The two ends of a signal.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::libraries::{Sleeper, Waker};
 use crate::program::{Ending, Program};
 use crate::signal::{self, Line};
+use crate::stage::{Action, Stage};
 
 /// The end of a [channel](crate::Loop::channel) that signals.
 pub struct Notifier {
@@ -56,14 +57,19 @@ impl Notifier {
     pub fn notify(&mut self) {
         self.published = self.published.wrapping_add(1 << 1);
         let (word, value, sleeps_on_word) = (&self.line.0, self.published, self.sleeps_on_word);
-        let publish = move || match sleeps_on_word {
-            true => signal::publish_and_wake(word, value),
-            false => word.store(value, Ordering::Release),
-        };
         match &mut self.library {
-            None => publish(),
-            Some(library) => library.notify(&publish),
+            None => publish(word, value, sleeps_on_word),
+            // The closure is built in this arm alone, to keep its stores from ahead of a plain signal's.
+            Some(library) => library.notify(&move || publish(word, value, sleeps_on_word)),
         }
+    }
+}
+
+#[inline]
+fn publish(word: &AtomicU32, value: u32, sleeps_on_word: bool) {
+    match sleeps_on_word {
+        true => signal::publish_and_wake(word, value),
+        false => word.store(value, Ordering::Release),
     }
 }
 
@@ -73,18 +79,31 @@ impl Waiter {
     ///
     /// The number wraps from `u32::MAX` to 0. A waiter must not fall 2^31 signals behind. Dropping the
     /// [`Notifier`] does not end a wait: to stop a waiter, set a flag of your own and notify.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&mut self) -> u32 {
-        let seen = self.sequence << 1;
-        let signals = self.next_value(seen).wrapping_sub(seen) >> 1;
-        self.sequence = self.sequence.wrapping_add(signals);
+        let (word, sequence) = (&self.line.0, self.sequence);
+        let seen = sequence << 1;
+        // A first stage of instructions returns straight into the caller. After a long wait the
+        // code and stack on the way back are cold, and each line of them adds to the latency.
+        let mut stages_run = 0;
+        if let Some(Stage {
+            action: Action::Instruction(instruction),
+            limit,
+        }) = self.program.stages.first()
+        {
+            instruction.run(word, seen, *limit);
+            stages_run = 1;
+        }
+        let value =
+            signal::changed(word, seen).unwrap_or_else(|| self.next_value(seen, stages_run));
+        self.sequence = sequence.wrapping_add(value.wrapping_sub(seen) >> 1);
         self.sequence
     }
 
-    #[inline]
-    fn next_value(&mut self, seen: u32) -> u32 {
+    #[cold]
+    fn next_value(&mut self, seen: u32, stages_run: usize) -> u32 {
         let word = &self.line.0;
-        let mut stages = &self.program.stages[..];
+        let mut stages = &self.program.stages[stages_run..];
         loop {
             for stage in stages {
                 stage.run(word, seen);

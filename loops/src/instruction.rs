@@ -50,13 +50,12 @@ impl Instruction {
     /// Checks and steps until the word differs from `seen` or the limit is reached.
     #[inline]
     pub fn run(&self, word: &AtomicU32, seen: u32, limit: Limit) {
-        match limit {
-            Limit::None => self.call(self.routines.forever, word, seen, 0),
-            Limit::Checks(checks) => self.call(self.routines.counted, word, seen, checks),
-            Limit::Ticks(ticks) => {
-                self.call(self.routines.timed, word, seen, arch::ticks() + ticks)
-            }
+        let (routine, limit) = match limit {
+            Limit::None => (self.routines.forever, 0),
+            Limit::Checks(checks) => (self.routines.counted, checks),
+            Limit::Ticks(ticks) => (self.routines.timed, arch::ticks() + ticks),
         };
+        self.call(routine, word, seen, limit);
     }
 
     /// One step, whatever the word holds, except that a monitor does not wait on a changed word.

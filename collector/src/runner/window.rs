@@ -167,9 +167,14 @@ impl<'a> Window<'a> {
         self.close();
     }
 
+    /// Whether a lead that has no time to pass must call `wait_until` all the same.
+    #[inline]
+    pub fn needs_lead(&self, now: u64) -> bool {
+        now >= self.next_sample_ticks || self.rig.stop.signal().is_some()
+    }
+
     /// Passes the time from `now` to `due`, and samples the meter when it needs that.
     /// Returns the last reading of the clock, or `u64::MAX` once the user has asked to stop.
-    #[inline]
     pub fn wait_until(&mut self, mut now: u64, due: u64, pace: Pace) -> u64 {
         while self.rig.stop.signal().is_none() {
             if now >= self.next_sample_ticks {

@@ -127,7 +127,8 @@ impl Experiment for Wake {
     }
 }
 
-/// The waker's end of the channel to one waiter.
+/// The waker's end of the channel to one waiter. It shares no cache line with what a waiter reads.
+#[repr(align(128))]
 struct Line {
     notifier: Notifier,
     sent: u32,
@@ -155,12 +156,21 @@ impl Waker {
         let (mut now, mut sent, mut busy_ticks) = (start, 0, 0);
         for (signal, slot) in signals.iter().zip(sent_at) {
             let line = &mut self.lines[signal.waiter];
-            let stamp = window.wait_until(now, start + signal.due_ticks, self.pace);
-            if stamp > give_up {
+            let due = start + signal.due_ticks;
+            if now > give_up {
                 break;
             }
+            // A late signal's stamp is the reading after the one before it.
+            if now < due || window.needs_lead(now) {
+                if window.wait_until(now, due, self.pace) > give_up {
+                    break;
+                }
+                // Reading the line first keeps a cache miss on it out of the latency.
+                std::hint::black_box(line.sent);
+                now = clock::now();
+            }
             line.notifier.notify();
-            now = clock::now();
+            let stamp = std::mem::replace(&mut now, clock::now());
             *slot = stamp;
             line.sent += 1;
             sent += 1;
