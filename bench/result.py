@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median, quantiles
 
-PAIRS = 21
+PAIRS = 41
 
 
 class Unavailable(Exception):

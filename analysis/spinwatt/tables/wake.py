@@ -52,9 +52,7 @@ def wake_tables(run: Run, windows: pl.DataFrame) -> dict[str, pl.DataFrame]:
     cells = with_fronts(cells.join(summarise(windows, _MEANS), on="cell"), ["block"])
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
-    resolution_ns = run.manifest["clock"]["resolution_ns"]
-    median_ns = pl.coalesce("latency_p50_ns_lo", "latency_p50_ns")
-    is_blurred = median_ns <= resolution_ns
+    is_blurred = _is_blurred("latency_p50_ns", run)
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
     wake = finish(cells, run, "wake", below_clock_resolution=is_blurred, few_samples=few_samples)
     return {"wake": wake, "latency_tails": _tails_table(run, cells, tails)}
@@ -74,6 +72,12 @@ def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
     return cells.sort("row").drop("row")
 
 
+def _is_blurred(latency_ns: str, run: Run) -> pl.Expr:
+    """Two readings one step apart may be any time from nothing to two steps apart."""
+    resolution_ns: float = run.manifest["clock"]["resolution_ns"]
+    return pl.col(latency_ns) < 1.5 * resolution_ns
+
+
 def _named(points: pl.DataFrame, name: str) -> pl.DataFrame:
     return points.select("cell", *renamed("ns", name))
 
@@ -91,7 +95,7 @@ def _budgets(loops: pl.Series) -> pl.DataFrame:
 def _tails_table(run: Run, cells: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
     keys = ["loop", *KEYS["wake"]]
     rows = in_order(cells.select("cell", *keys, "flags").join(tails, on="cell"), "wake", "quantile")
-    is_blurred = pl.coalesce("ns_lo", "ns") <= run.manifest["clock"]["resolution_ns"]
+    is_blurred = _is_blurred("ns", run)
     return rows.select(
         *identity(run),
         *keys,

@@ -148,7 +148,9 @@ impl Seating {
 
     /// What the choice of these waiter CPUs does to a result.
     pub fn flags(&self, placement: Placement, waiter_cpus: &[usize]) -> Vec<&'static str> {
-        let is_meter_cpu = |id: &usize| self.meter_cpus.iter().any(|first| first.id == *id);
+        // A read from the lead's own CPU needs no interrupt.
+        let is_meter_cpu =
+            |&id: &usize| id != self.lead.id && self.meter_cpus.iter().any(|first| first.id == id);
         let flags = [
             (placement == Placement::Smt, "smt_sibling"),
             (waiter_cpus.iter().any(is_meter_cpu), "waiter_on_meter_cpu"),
@@ -205,6 +207,7 @@ mod tests {
         let seating = seating(&server(), 0..32);
         assert_eq!(seating.lead.id, 0);
         assert_eq!(seating.seats(Placement::SameCpu), Ok(vec![0]));
+        assert!(seating.flags(Placement::SameCpu, &[0]).is_empty());
         assert_eq!(seating.seats(Placement::Smt), Ok(vec![16]));
         assert_eq!(seating.seats(Placement::SameL3), Ok(vec![1, 2, 3]));
         assert_eq!(seating.seats(Placement::OtherL3), Ok(vec![4, 5, 6, 7]));
