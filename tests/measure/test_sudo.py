@@ -33,7 +33,7 @@ def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
     sudoers.chmod(0o440)
     drop_root = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
     as_user = f'mount --bind sudoers /etc/sudoers && exec {drop_root} "$@"'
-    measure = [binary, "measure", *SHORT, *ONE_CELL, "--meter", "auto", "--out", "run"]
+    measure = [binary, "measure", *SHORT, *ONE_CELL, "--meter", "auto", "--out", bed.out]
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{answer}\n".encode())
     done = subprocess.run(
