@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,11 +36,13 @@ def _spent_in_span(*command: object) -> tuple[float, int]:
     return after[0] - before[0], after[1] - before[1]
 
 
-def overhead(shop: Workshop) -> Iterator[Result]:
+def overhead(_shop: Workshop) -> Iterator[Result]:
     output("perf", "stat", "true")
     idle = (SPINWATT, "measure", "idle", "--window", f"{SPAN_S}s", "--settle", "0ms", "--no-analyze", "--out")
     perf = ("perf", "stat", "-I", 200, "sleep", SPAN_S + 1.5)
-    pairs = [(_spent_in_span(*idle, shop.new_path()), _spent_in_span(*perf)) for _ in range(5)]
+    # In memory, since each of these windows is a whole round, and a disk's syncs belong to the round.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as runs:
+        pairs = [(_spent_in_span(*idle, f"{runs}/{n}"), _spent_in_span(*perf)) for n in range(5)]
     for index, (what, unit) in enumerate([("CPU time", "ms"), ("context switches", "")]):
         figures = [(ours[index], theirs[index]) for ours, theirs in pairs]
         yield of_pairs(
