@@ -63,6 +63,7 @@ def test_a_thousand_pauses_on_other_generations_at_this_clock(tables):
         ("AuthenticAMD-23-1-2", None, 3),
         ("AuthenticAMD-23-31-0", None, 65),
         ("AuthenticAMD-25-11-1", None, 65),
+        ("AuthenticAMD-25-1-1", None, 65),
         ("0x413fd0c1", None, None),
     ],
 )

@@ -34,7 +34,8 @@ GENERATIONS = (
     # In an id the family is decimal and the model hexadecimal, as perf spells them.
     Generation("Zen and Zen+", 3, "AuthenticAMD-23-(1|8|11|18)-.*"),
     Generation("Zen 2", 65, "AuthenticAMD-23-(31|71)-.*"),
-    Generation("Zen 3 to Zen 5", 65, "AuthenticAMD-(25-(21|11|61)|26-44)-.*"),
+    # Milan (25-1) is built from the compute dies of the dumped Vermeer (25-21).
+    Generation("Zen 3 to Zen 5", 65, "AuthenticAMD-(25-(1|21|11|61)|26-44)-.*"),
 )
 
 
