@@ -36,6 +36,16 @@ def test_a_failed_analysis_says_that_the_measurement_is_safe(spinwatt, tmp_path)
     spinwatt("analyze", tmp_path / "run")
 
 
+def test_sigterm_during_the_analysis_stops_it_too(spinwatt, tmp_path):
+    (tmp_path / "polars.py").write_text("import time; time.sleep(600)")
+    stuck = {"PYTHONPATH": f"{tmp_path}:{REPOSITORY / 'analysis'}"}
+    process = spinwatt.start("measure", *BRIEF, "--meter", "none", "--out", tmp_path / "run", env=stuck)
+    next(line for line in process.stderr if line.startswith("Analysing"))
+    process.terminate()
+    assert "safe" in process.communicate(timeout=30)[1]
+    assert process.returncode == 143
+
+
 def test_the_manual_names_every_flag_of_measure(spinwatt):
     flags = set(re.findall(r"^ +(--[a-z-]+)", spinwatt("measure", "--help").stdout, re.MULTILINE))
     manual = (REPOSITORY / "docs" / "commands.md").read_text()

@@ -174,6 +174,18 @@ def test_joules_per_wakeup_of_a_sleeping_waiter(bed):
     assert float(cell["joules_per_wakeup"]) == pytest.approx(0.001 * switches, rel=0.05)
 
 
+def test_break_even_is_where_two_loops_switch_equally_often(bed):
+    cells = ["--loop", "futex,sleep=1ms", "--rate", "200,2k", "--arrival", "periodic", "--waiters", 1]
+    tree = zone("0", "package-0", 20, joules_per_switch=0.01)
+    bed.run(tree, "measure", *cells, "--window", "100ms", "--settle", "10ms", "--out", bed.out)
+    at_2k = [row for row in bed.rows("results/wake.csv") if float(row["rate_hz"]) == 2000]
+    switches = {row["loop"]: float(row["context_switches_per_wakeup"]) for row in at_2k}
+    [crossing] = bed.rows("results/break_even.csv")
+    assert (crossing["loop_a"], crossing["loop_b"]) == ("futex", "sleep=1ms")
+    true_hz = 2000 * switches["sleep=1ms"] / switches["futex"]
+    assert float(crossing["rate_hz"]) == pytest.approx(true_hz, rel=0.15)
+
+
 def measure_wake(bed, tree, loop, rate_hz):
     cell = ["--loop", loop, "--rate", rate_hz, "--waiters", 1]
     bed.run(tree, "measure", *cell, "--rounds", 4, "--window", "300ms", "--settle", "110ms", "--out", bed.out)

@@ -90,11 +90,9 @@ impl Experiment for Pool {
             jobs.push(window.spawn(Role::Worker, cpus, move |post| {
                 let (mut done, mut carry) = (0, 1);
                 post.start()?;
-                while !if done % TASKS_PER_CLOCK_READ == 0 {
-                    post.is_over_or_late()
-                } else {
-                    post.is_over()
-                } {
+                let is_late =
+                    |done: u64| done.is_multiple_of(TASKS_PER_CLOCK_READ) && post.is_over_or_late();
+                while !post.is_over() && !is_late(done) {
                     carry = chain::run(rounds, carry ^ queue.take(&mut backoff));
                     done += 1;
                     post.count(1);

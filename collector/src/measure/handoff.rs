@@ -1,12 +1,12 @@
 //! What follows a finished measurement: its analysis, or the command that makes it.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::quoted;
 use crate::error::Stopped;
+use crate::runner::Stop;
 use crate::store::{RESULTS_FOLDER, owner};
 use crate::{python, say};
 
@@ -21,18 +21,15 @@ pub fn finish(out: &Path, analyze: bool) -> Result<()> {
         say!("the folder to one that has it, and finish there with:\n  spinwatt analyze {run}");
         return Ok(());
     };
+    let stop = Stop::on_signals()?;
     say!("Analysing {run}");
-    let status = command.arg("--").arg(out).status();
+    let status = stop.run(command.arg("--").arg(out));
     owner::give(&out.join(RESULTS_FOLDER));
     let message =
         format!("The measurement is safe in {run}. Retry with:\n  spinwatt analyze {run}");
-    match status.map(|status| (status.code(), status.signal())) {
-        Ok((Some(0), _)) => Ok(()),
-        Ok((Some(130), _) | (_, Some(libc::SIGINT))) => Err(Stopped {
-            signal: libc::SIGINT as u8,
-            message,
-        }
-        .into()),
-        _ => anyhow::bail!("the analysis failed. {message}"),
+    match (status.is_ok_and(|status| status.success()), stop.signal()) {
+        (_, Some(signal)) => Err(Stopped { signal, message }.into()),
+        (true, None) => Ok(()),
+        (false, None) => anyhow::bail!("the analysis failed. {message}"),
     }
 }

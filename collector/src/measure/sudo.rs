@@ -39,9 +39,9 @@ pub fn offer(denial: &anyhow::Error, out: &Path) -> Result<()> {
         .args(["measure", "--no-analyze", "--out"])
         .arg(out);
     command.args(env::args_os().skip(2));
-    // Ctrl-C reaches the collector too. This process waits for it to save its work.
-    let _stop = Stop::on_signals()?;
-    let status = command.status().context("cannot run sudo")?;
+    let status = Stop::on_signals()?
+        .run(&mut command)
+        .context("cannot run sudo")?;
     match status.code().or(status.signal().map(|signal| 128 + signal)) {
         Some(0) => Ok(()),
         code => Err(Reported(code.unwrap_or(1) as u8).into()),

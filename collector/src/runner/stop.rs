@@ -1,10 +1,16 @@
 //! The user's wish to stop, by signal.
 
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{io, mem, ptr};
+use std::time::Duration;
+use std::{io, mem, ptr, thread};
 
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+use rustix::process::{Pid, Signal, kill_process};
+
+const POLL: Duration = Duration::from_millis(50);
+const POLLS_BEFORE_PASSING_ON: u32 = 10;
 
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicUsize>);
@@ -23,6 +29,23 @@ impl Stop {
         // Once it is caught, a write past `ulimit -f` fails as on a full disk.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         Ok(stop)
+    }
+
+    /// Runs a child to its end, and passes a wish to stop on to it.
+    pub fn run(&self, command: &mut Command) -> io::Result<ExitStatus> {
+        let mut child = command.spawn()?;
+        let mut polls_since_signal = 0;
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            polls_since_signal += u32::from(self.signal().is_some());
+            // A terminal signals the child too, and a second signal could cut its cleaning up short.
+            if polls_since_signal == POLLS_BEFORE_PASSING_ON {
+                let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+            }
+            thread::sleep(POLL);
+        }
     }
 
     #[inline]
