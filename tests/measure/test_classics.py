@@ -14,10 +14,8 @@ def best(run, column, choose=max, **keys):
 
 
 def test_cost_orders_a_check_a_system_call_and_a_sleep(measure):
-    run = measure("cost", "--loop", "spin,sched_yield,sleep=1ms,sleep=100ms", "--rounds", 3)
-    check, call, sleep = (
-        best(run, "step_ns", min, loop=name) for name in ("spin", "sched_yield", "sleep=1ms")
-    )
+    run = measure("cost", "--loop", "spin,select0,sleep=1ms,sleep=100ms", "--rounds", 3)
+    check, call, sleep = (best(run, "step_ns", min, loop=name) for name in ("spin", "select0", "sleep=1ms"))
     assert 0 < 5 * check < call < sleep
     assert sleep > best(run, "requested_ns", loop="sleep=1ms") == 1e6
     assert best(run, "step_ns", min, loop="sleep=100ms") > 1e8, "a step longer than the window is still timed"

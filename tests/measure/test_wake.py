@@ -68,7 +68,7 @@ def test_a_waker_that_cannot_keep_up_is_flagged(measure):
 
 
 def test_timer_slack_reaches_the_waiter(measure):
-    args = ("--loop", "sleep=1us", "--rate", "1k", "--waiters", 1, "--window", "100ms")
+    args = ("--loop", "sleep=200us", "--rate", "1k", "--waiters", 1, "--window", "100ms")
     run = measure(*args, "--timer-slack", "1ns,20ms")
 
     def switches(slack_ns):
