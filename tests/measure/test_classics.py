@@ -65,11 +65,12 @@ def test_a_storm_arms_the_timer_that_it_names(measure, tmp_path):
 
 def test_storm_threads_stop_at_their_deadline_and_the_window_says_so(spinwatt, tmp_path):
     args = ("--loop", "sched_yield", "--threads", 1, "--timer", "none", "--pinned", "true", "--rounds", 1)
-    process = spinwatt.start("measure", "storm", *SHORT, *args, "--settle", "1s", "--out", tmp_path / "run")
+    timing = ("--settle", "1s", "--window", "500ms")
+    process = spinwatt.start("measure", "storm", *SHORT, *args, *timing, "--out", tmp_path / "run")
     wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 2)  # noqa: PTH208
     time.sleep(0.3)
     process.send_signal(signal.SIGSTOP)
-    time.sleep(2.1)
+    time.sleep(2.6)
     process.send_signal(signal.SIGCONT)
     process.communicate()
     assert "load_stopped_early" in rows(tmp_path / "run", kind="cell")[0]["flags"]
