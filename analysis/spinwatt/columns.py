@@ -88,7 +88,7 @@ _DEFINITIONS = {
     "ns_per_call": ("Time per call", "ns", "Wall time of one step, less the loop around it."),
     "ticks_per_call": ("Ticks per call", "ticks", "The same in ticks of the TSC or `cntvct_el0`."),
     "cycles_per_call": ("Cycles per call", "cycles", "Core cycles that one step spends on the CPU."),
-    "published_cycles": ("Published cycles", "cycles", "One `pause` on these cores, according to InstLatx64."),
+    "published_cycles": ("Published cycles", "cycles", "One `pause` on these cores, from InstLatx64."),
     "requested_ns": ("Requested time", "ns", "What a timed step asks for."),
     "overshoot_ns": ("Overshoot", "ns", "Time per call less the time requested."),
     "joules_per_call": ("Energy per call", "J", "Net power times the time per call."),
