@@ -32,10 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else {
         table(&listings)
     };
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write the list"),
-    }
+    writeln!(io::stdout(), "{text}").context("cannot write the list")
 }
 
 fn examine(entry: &'static Entry) -> anyhow::Result<Listing> {

@@ -1,7 +1,7 @@
 //! Settings that shape a result. Each check is silent on a host that lacks its setting.
 
 use super::check::{Check, Verdict};
-use crate::host::{CPU_DIR, Host, Root};
+use crate::host::{CLOCKSOURCE_DIR, CPU_DIR, Host, Root};
 
 pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
     let all = [
@@ -22,7 +22,6 @@ fn set(file: &str, value: &str) -> String {
 
 fn clocksource(root: &Root, host: &Host) -> Option<Check> {
     const NAME: &str = "clocksource";
-    const FOLDER: &str = "sys/devices/system/clocksource/clocksource0";
     let current = host.clocksource.as_deref()?;
     if ["tsc", "arch_sys_counter"].contains(&current) {
         return Some(Verdict::Ok.of(
@@ -35,10 +34,13 @@ fn clocksource(root: &Root, host: &Host) -> Option<Check> {
     );
     let check = Verdict::Warn.of(NAME, finding);
     let available = root
-        .read(format!("{FOLDER}/available_clocksource"))
+        .read(format!("{CLOCKSOURCE_DIR}/available_clocksource"))
         .unwrap_or_default();
     Some(if available.split_whitespace().any(|name| name == "tsc") {
-        check.fix(set(&format!("{FOLDER}/current_clocksource"), "tsc"))
+        check.fix(set(
+            &format!("{CLOCKSOURCE_DIR}/current_clocksource"),
+            "tsc",
+        ))
     } else {
         check.fix("sudo dmesg | grep -i clocksource")
     })

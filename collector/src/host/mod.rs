@@ -22,7 +22,7 @@ use serde::Serialize;
 pub use affinity::{allowed_cpus, set_affinity};
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use root::Root;
-pub use system::cpufreq_policies;
+pub use system::{CLOCKSOURCE_DIR, cpufreq_policies};
 pub use topology::{Cpu, Topology};
 
 use crate::bad_input;
@@ -110,7 +110,7 @@ impl Host {
             hostname: root.value("proc/sys/kernel/hostname"),
             scheduler: system::scheduler(root, kernel.as_deref()),
             kernel,
-            clocksource: root.value(format!("{}/current_clocksource", system::CLOCKSOURCE_DIR)),
+            clocksource: root.value(format!("{CLOCKSOURCE_DIR}/current_clocksource")),
             frequency_driver: system::frequency_driver(root, &policies),
             governor: cpufreq("scaling_governor"),
             energy_performance_preference: cpufreq("energy_performance_preference"),

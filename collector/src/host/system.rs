@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cpuinfo::Stanza;
 use super::{CPU_DIR, Root};
 
-pub(super) const CLOCKSOURCE_DIR: &str = "sys/devices/system/clocksource/clocksource0";
+pub const CLOCKSOURCE_DIR: &str = "sys/devices/system/clocksource/clocksource0";
 
 /// The fair scheduler, which decides what `sched_yield` does. EEVDF replaced CFS in Linux 6.6.
 pub(super) fn scheduler(root: &Root, kernel: Option<&str>) -> Option<String> {

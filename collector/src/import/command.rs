@@ -50,10 +50,10 @@ pub fn run(args: Args) -> Result<()> {
         tally.warn();
         return Ok(());
     };
-    match fault.downcast_ref::<io::Error>().map(io::Error::kind) {
-        Some(io::ErrorKind::BrokenPipe) => Ok(()),
-        Some(_) => Err(fault).context("cannot write the CSV"),
-        None => Err(fault).context(name),
+    if fault.is::<io::Error>() {
+        Err(fault).context("cannot write the CSV")
+    } else {
+        Err(fault).context(name)
     }
 }
 

@@ -19,7 +19,7 @@ pub use stop::Stop;
 pub use window::Window;
 
 use crate::design::{Block, Slot};
-use crate::host::{Host, Root, allowed_cpus, set_affinity};
+use crate::host::{CLOCKSOURCE_DIR, Host, Root, allowed_cpus, set_affinity};
 use crate::meter::Meter;
 use crate::plan::Plan;
 use crate::store::Record;
@@ -122,7 +122,7 @@ pub fn nanoseconds(span_ticks: u64) -> f64 {
 /// Whether stamps from two CPUs can be compared. Linux withdraws the `tsc` clocksource once they
 /// cannot; Arm64's counter is shared by design.
 pub fn clocks_agree(root: &Root) -> bool {
-    let offered = root.read("sys/devices/system/clocksource/clocksource0/available_clocksource");
+    let offered = root.read(format!("{CLOCKSOURCE_DIR}/available_clocksource"));
     !cfg!(target_arch = "x86_64")
         || offered.map_or(true, |names| names.split_whitespace().contains(&"tsc"))
 }
