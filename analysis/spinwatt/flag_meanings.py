@@ -22,9 +22,14 @@ FLAGS = {
     "power_capped": Flag(
         "The package ran at its power limit, which hides differences between loops.", _QUIET
     ),
+    "firmware_stall": Flag("The firmware stalled the CPUs (an SMI), which can lengthen the latency's tail."),
     # The load
     "waker_behind": Flag(
         "The waker could not keep to its schedule.", "Use a lower --rate or fewer --waiters."
+    ),
+    "waker_overloaded": Flag(
+        "A waker had under 5 us a signal, so loops that block may have got a smaller load.",
+        "Use a lower --rate, fewer --waiters or more --cpus.",
     ),
     "smt_sibling": Flag("A waiter shared its core with another thread of the rig.", "Allow more cores."),
     "waiter_on_meter_cpu": Flag(
@@ -32,6 +37,10 @@ FLAGS = {
     ),
     "does_not_wait": Flag("This host offers the loop's instruction, but it returns at once."),
     "oversubscribed": Flag("There were more threads than CPUs.", weakens=False),
+    "spread_by_rig": Flag(
+        "The kernel balances nothing on isolated CPUs, so spinwatt pinned the unpinned threads.",
+        "Choose --cpus that are not isolated.",
+    ),
     "load_stopped_early": Flag(
         "The threads reached their own deadline before the window closed, so it is left out."
     ),
@@ -57,6 +66,7 @@ FLAGS = {
     # The counters
     "multiplexed": Flag("A counter ran for only a part of the window, and is scaled up."),
     "not_permitted": Flag("This user may not open the perf event, so its value is empty."),
+    "counters_off": Flag("The hardware counters were turned off, so their values are empty.", weakens=False),
     "not_supported": Flag("The host has no such perf event, so its value is empty."),
     "not_counted": Flag("The perf event never got a counter, so its value is empty."),
     "open_failed": Flag("The perf event could not be opened for another reason, so its value is empty."),
@@ -66,6 +76,10 @@ FLAGS = {
         "A window lacks the package energy of a socket in use, and is left out of power.", _DOCTOR
     ),
     "no_baseline": Flag("A round has no usable control or idle window, and is left out of net values."),
+    "socket_asleep_in_control": Flag(
+        "A waiter's socket slept in the control, so net power includes waking that whole package.",
+        "Measure again, with a CPU to spare on that socket.",
+    ),
     "unresolved": Flag(
         "The interval of the net power holds zero, or there is none.", "Use more --rounds or --waiters."
     ),

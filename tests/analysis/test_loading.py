@@ -81,6 +81,14 @@ def test_rows_that_a_power_cut_took_from_the_last_round_uncommit_their_windows(r
     assert len(load(run).raw.windows) == 13
 
 
+def test_format_1_gives_the_same_tables_without_the_columns_that_format_2_needs(run, sound, tmp_path):
+    old = make_run(tmp_path / "old", loops=("pause", "futex"), rates=(100,), rounds=3, format_version=1)
+    assert_same_tables(old, sound)
+    assert [load(each).raw.windows["waker_cpus"].max() for each in (old, run)] == [None, "0"]
+    change_manifest(old, format_version=2)
+    assert "windows.csv is damaged: it has no column waker_cpus" in refusal(old)
+
+
 def refusal(run):
     with pytest.raises(BadInput) as refused:
         load(run)
@@ -90,7 +98,7 @@ def refusal(run):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"format_version": 2, "host": None}, "format_version 2, which is newer"),
+        ({"format_version": 3, "host": None}, "format_version 3, which is newer"),
         ({"format_version": "1"}, "format_version should be a whole number"),
         ({"format_version": 0}, "never was a format_version 0"),
         ({"label": None}, "label is missing"),

@@ -19,7 +19,7 @@ HEADERS = {
     "windows": "window_id round block experiment kind loop rate_hz waiters threads task_ns timer pinned "
     "waker arrival placement timer_slack_ns idle_latency_us governor policy core_type lead_cpu cpus sockets "
     "started_s duration_s signals wakeups coalesced waker_busy_ns calls step_ns requested_ns chain_ghz "
-    "tasks flags",
+    "tasks flags waker_cpus awake_cpus",
     "energy": "window_id meter socket domain joules duration_s flags",
     "counters": "window_id role event threads value time_enabled_ns time_running_ns flags",
     "conditions": "window_id quantity value",
@@ -136,6 +136,7 @@ class MadeUpRun:
     threads: tuple = (1, 2, 8, 32)
     governors: tuple = (None,)
     waker: str = "spin"
+    format_version: int = 2
     rounds: int = 6
     window_s: float = 0.2
     seed: int = 1
@@ -175,6 +176,8 @@ class MadeUpRun:
         folder.mkdir(parents=True)
         (folder / "manifest.json").write_text(json.dumps(self.describe(len(self.rows["windows"]))))
         for name, header in HEADERS.items():
+            if self.format_version == 1:
+                header = header.removesuffix(" waker_cpus awake_cpus")
             lines = [header.split(), *([row.get(key) for key in header.split()] for row in self.rows[name])]
             text = "".join(",".join("" if v is None else str(v) for v in line) + "\n" for line in lines)
             (folder / f"{name}.csv").write_text(text)
@@ -269,7 +272,7 @@ class MadeUpRun:
     def wake(self, row):
         waiters, loop = row["waiters"], row["loop"]
         row["signals"] = signals = round(row["rate_hz"] * row["duration_s"]) * waiters
-        row["waker_busy_ns"] = round(signals * 20)
+        row["waker_cpus"], row["waker_busy_ns"] = "0", round(signals * 20)
         self.histogram(row, "waker_late", signals, 40, 0.3)
         if not loop:
             return 0
@@ -336,7 +339,7 @@ class MadeUpRun:
         label = host["microarchitecture"] if self.label is None else self.label
         domains = [] if self.meter == "none" else ["package", "dram"]
         return {
-            "format_version": 1,
+            "format_version": self.format_version,
             "tool_version": "0.1.0",
             "binary_sha256": "0" * 64,
             "run_id": f"made-up-{self.seed}-{host['cpu_id']}-{self.meter}",

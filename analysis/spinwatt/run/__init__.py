@@ -14,10 +14,11 @@ from spinwatt.run.schema import DETAIL_FILES
 
 def read_run(folder: Path) -> Run:
     manifest = read_manifest(folder)
+    version = manifest["format_version"]
     # First, because a run that is still going writes a window's row after its other rows.
-    windows = read_raw_file(folder, "windows")
+    windows = read_raw_file(folder, "windows", version)
     check_windows(windows, folder / "windows.csv")
-    details = {name: read_raw_file(folder, name, committed=windows["window_id"]) for name in DETAIL_FILES}
+    details = {name: read_raw_file(folder, name, version, windows["window_id"]) for name in DETAIL_FILES}
 
     windows = whole_windows(Run(folder, manifest, windows, **details)).sort("window_id")
     wanted = "idle" if manifest["plan"].get("experiments") == ["idle"] else "cell"

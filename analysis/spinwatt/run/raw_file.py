@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -14,9 +15,15 @@ from spinwatt.run.schema import RAW_FILES, RawFile
 LINE = "line"
 
 
-def read_raw_file(folder: Path, name: str, committed: pl.Series | None = None) -> pl.DataFrame:
+def read_raw_file(
+    folder: Path, name: str, format_version: int, committed: pl.Series | None = None
+) -> pl.DataFrame:
     """Rows of windows outside `committed`, and a last line without its newline, are left out."""
     path, file = folder / f"{name}.csv", RAW_FILES[name]
+    absent = {column: file.columns[column] for column in file.since_format_2 if format_version < 2}
+    file = replace(
+        file, columns={column: dtype for column, dtype in file.columns.items() if column not in absent}
+    )
     data = _whole_lines(path)
     header = _checked_header(data, file, path)
     rows = _parse(data, file, path).with_row_index(LINE, offset=2)
@@ -26,7 +33,8 @@ def read_raw_file(folder: Path, name: str, committed: pl.Series | None = None) -
     for is_faulty, fault in _faults(file):
         if (line := rows.select(pl.col(LINE).filter(is_faulty).min()).item()) is not None:
             raise damaged(path, f"line {line}: {fault}")
-    return rows.select(column for column in header if column in file.columns)
+    empty = {column: pl.lit(None, dtype) for column, dtype in absent.items()}
+    return rows.select(*(column for column in header if column in file.columns), **empty)
 
 
 def damaged(path: Path, cause: str) -> BadInput:

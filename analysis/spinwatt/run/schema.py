@@ -1,4 +1,4 @@
-"""The raw files of format 1: their columns, and what a sound row looks like."""
+"""The raw files: their columns, and what a sound row looks like."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from spinwatt.columns import KEYS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class RawFile:
     never_empty: tuple[str, ...]
     may_be_negative: tuple[str, ...] = ()
     words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    since_format_2: tuple[str, ...] = ()
+    """Columns that a run of format 1 lacks. They read as empty there."""
 
 
 def _typed(dtype: type[pl.DataType], names: str) -> dict[str, type[pl.DataType]]:
@@ -30,12 +32,13 @@ RAW_FILES = {
         | _typed(pl.Float64, "rate_hz idle_latency_us started_s duration_s")
         | _typed(pl.Float64, "waker_busy_ns step_ns requested_ns chain_ghz")
         | _typed(pl.String, "experiment kind loop timer waker arrival placement governor policy core_type")
-        | _typed(pl.String, "cpus sockets flags")
+        | _typed(pl.String, "cpus sockets flags waker_cpus awake_cpus")
         | _typed(pl.Boolean, "pinned"),
         key=("window_id",),
         never_empty=("window_id", "round", "experiment", "kind", "duration_s"),
         may_be_negative=("step_ns",),
         words={"kind": ("cell", "control", "idle"), "experiment": (*KEYS, "idle")},
+        since_format_2=("waker_cpus", "awake_cpus"),
     ),
     "energy": RawFile(
         _typed(pl.Int64, "window_id socket")
