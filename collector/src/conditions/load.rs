@@ -16,6 +16,11 @@ const FOREIGN_CPUS_LIMIT: f64 = 0.25;
 /// An idle server's housekeeping grows with its CPUs.
 const FOREIGN_LIMIT_PER_CPU: f64 = 0.002;
 
+/// How many CPUs other programs may keep busy, of `cpus` in all, before a window is flagged.
+pub fn foreign_limit_cpus(cpus: usize) -> f64 {
+    FOREIGN_CPUS_LIMIT.max(FOREIGN_LIMIT_PER_CPU * cpus as f64)
+}
+
 /// One CPU's time, in ticks.
 #[derive(Clone, Copy, Default)]
 struct Ticks {
@@ -64,16 +69,15 @@ impl Load {
         Some(self.cpus.get(&cpu)?.idle as f64 * TICK_S)
     }
 
-    /// `others` are the CPUs that share a socket with the `used` ones.
+    /// `others` are the rest of the CPUs on the sockets that are summed.
     pub fn report(&self, used: &[usize], others: &[usize], wall_s: f64, report: &mut Report) {
-        let of = |cpus: &[usize]| -> Vec<Ticks> {
-            let listed = cpus.iter().filter_map(|cpu| self.cpus.get(cpu));
-            listed.copied().collect()
+        let of = |cpus: &[usize]| -> Option<Vec<Ticks>> {
+            cpus.iter().map(|cpu| self.cpus.get(cpu).copied()).collect()
         };
-        let (used, others) = (of(used), of(others));
-        if used.is_empty() && others.is_empty() {
+        // lxcfs lists only a container's CPUs, numbered from 0, so ours would pass for others.
+        let (Some(used), Some(others)) = (of(used), of(others)) else {
             return;
-        }
+        };
         report_steal(
             if used.is_empty() { &others } else { &used },
             wall_s,
@@ -83,8 +87,7 @@ impl Load {
         let foreign_s =
             self.foreign_s(&used, wall_s) + seconds(&others, |t| t.tasks + t.interrupts);
         report.add("foreign_cpus_busy", foreign_s / wall_s);
-        let cpus = (used.len() + others.len()) as f64;
-        let limit_s = FOREIGN_CPUS_LIMIT.max(FOREIGN_LIMIT_PER_CPU * cpus) * wall_s;
+        let limit_s = foreign_limit_cpus(used.len() + others.len()) * wall_s;
         // Each busy CPU's count is rounded by itself, so those errors add in quadrature.
         let rounding_s = (2.0 + (used.len() as f64).sqrt()) * TICK_S;
         report.flag_if(foreign_s > limit_s.max(rounding_s), "foreign_load");

@@ -11,14 +11,17 @@ mod residency;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use crate::counters::perf::PerfEvent;
+use crate::counters::pmu::Pmu;
 use crate::host::{Host, Root};
 use cpuidle::CpuIdle;
 use frequency::Frequency;
 use limits::Quotas;
 use load::Load;
+pub use load::foreign_limit_cpus;
 use residency::Residency;
 
 /// Per-CPU quantities are means, so a sample keeps a window with hundreds of threads cheap.
@@ -45,10 +48,24 @@ impl Report {
     }
 }
 
+/// Where a window's threads are, and what its result covers.
+#[derive(Default)]
+pub struct Seats<'a> {
+    /// All on which this process may run in the window.
+    pub used_cpus: &'a [usize],
+    /// Where the loop may run. Frequency and idle depth are theirs or, without any, of `used_cpus`.
+    pub loop_cpus: &'a [usize],
+    /// How many threads share `loop_cpus`.
+    pub threads: usize,
+    /// The sockets whose energy the result sums. Those of `used_cpus` count even if not listed.
+    pub summed_sockets: &'a [u32],
+}
+
 pub struct Conditions {
     root: Root,
     scope: Scope,
     frequency: Frequency,
+    smi: Option<PerfEvent>,
     core_residency: Residency,
     package_residency: Residency,
     cpuidle: CpuIdle,
@@ -62,11 +79,15 @@ pub struct Conditions {
 /// The CPUs that matter to one window.
 struct Scope {
     used: Vec<usize>,
-    /// The rest of the sockets in use. Other sockets' energy is not part of a result.
+    /// The rest of the sockets that are summed. Other sockets' energy is not part of a result.
     others: Vec<usize>,
     /// Some of the waiters' CPUs, each on its own core.
     watched: Vec<usize>,
-    /// One CPU of each socket in use, by socket.
+    /// Those of `watched` that surely have a thread: none where fewer threads roam over more CPUs.
+    occupied: Vec<usize>,
+    /// The CPUs whose frequency is the threads'.
+    clocked: Vec<usize>,
+    /// One CPU of each socket that is summed, by socket.
     packages: BTreeMap<u32, usize>,
 }
 
@@ -75,6 +96,7 @@ struct Edge {
     time: Instant,
     load: Load,
     cycles: frequency::Cycles,
+    smi_count: Option<u64>,
     core_residency: residency::Tallies,
     package_residency: residency::Tallies,
     sleeps: Option<Vec<cpuidle::Sleep>>,
@@ -83,26 +105,34 @@ struct Edge {
 }
 
 impl Scope {
-    fn new(host: &Host, used_cpus: &[usize], waiter_cpus: &[usize]) -> Self {
+    fn new(host: &Host, seats: &Seats) -> Self {
         let all = &host.topology.cpus;
-        let is_used = |id| used_cpus.contains(id) || waiter_cpus.contains(id);
-        let (used, unused): (Vec<_>, Vec<_>) = all.iter().partition(|cpu| is_used(&cpu.id));
-        let hosts_of_work = if used.is_empty() { &unused } else { &used };
-        let packages = hosts_of_work.iter().rev().map(|cpu| (cpu.socket, cpu.id));
-        let packages: BTreeMap<u32, usize> = packages.collect();
-        let others = unused
-            .iter()
-            .filter(|cpu| packages.contains_key(&cpu.socket));
+        let is_used = |id| seats.used_cpus.contains(id) || seats.loop_cpus.contains(id);
+        let (used, mut others): (Vec<_>, Vec<_>) = all.iter().partition(|cpu| is_used(&cpu.id));
+        let sockets = used.iter().map(|cpu| &cpu.socket);
+        let sockets: BTreeSet<_> = sockets.chain(seats.summed_sockets).collect();
+        others.retain(|cpu| sockets.contains(&cpu.socket));
+        // The last entry for a socket stays: its lowest CPU in use or, without one, its lowest.
+        let packages = used.iter().chain(&others).rev();
         let waiters = used
             .iter()
-            .filter(|cpu| waiter_cpus.is_empty() || waiter_cpus.contains(&cpu.id));
+            .filter(|cpu| seats.loop_cpus.is_empty() || seats.loop_cpus.contains(&cpu.id));
         let cores: BTreeMap<usize, usize> = waiters.rev().map(|cpu| (cpu.core, cpu.id)).collect();
         let stride = cores.len().div_ceil(MOST_WATCHED_CPUS).max(1);
+        let watched: Vec<usize> = cores.into_values().step_by(stride).collect();
+        let (occupied, clocked) = match seats.loop_cpus {
+            cpus if cpus.len() <= seats.threads => (watched.clone(), watched.clone()),
+            // Frequency counts a CPU only as far as it ran, so all of them together give the threads'.
+            cpus if cpus.len() <= MOST_WATCHED_CPUS => (Vec::new(), cpus.to_vec()),
+            _ => (Vec::new(), Vec::new()),
+        };
         Self {
             used: used.iter().map(|cpu| cpu.id).collect(),
-            others: others.map(|cpu| cpu.id).collect(),
-            watched: cores.into_values().step_by(stride).collect(),
-            packages,
+            others: others.iter().map(|cpu| cpu.id).collect(),
+            packages: packages.map(|cpu| (cpu.socket, cpu.id)).collect(),
+            watched,
+            occupied,
+            clocked,
         }
     }
 
@@ -112,20 +142,19 @@ impl Scope {
 }
 
 impl Conditions {
-    /// `used_cpus` are all on which this process may run in the window. Frequency and idle depth
-    /// are those of `waiter_cpus` or, without any, of `used_cpus`.
-    pub fn open(root: &Root, host: &Host, used_cpus: &[usize], waiter_cpus: &[usize]) -> Self {
-        let scope = Scope::new(host, used_cpus, waiter_cpus);
-        let watched = scope.watched.as_slice();
-        let core_residency = Residency::open(root, "cstate_core", watched);
+    pub fn open(root: &Root, host: &Host, seats: &Seats) -> Self {
+        let scope = Scope::new(host, seats);
+        let occupied = scope.occupied.as_slice();
+        let core_residency = Residency::open(root, "cstate_core", occupied);
         let uncounted = if core_residency.has_deep_states() {
             &[]
         } else {
-            watched
+            occupied
         };
         Self {
             root: root.clone(),
-            frequency: Frequency::open(root, host, watched),
+            frequency: Frequency::open(root, host, &scope.clocked),
+            smi: scope.used.first().and_then(|&cpu| open_smi(root, cpu)),
             cpuidle: CpuIdle::open(root, uncounted),
             core_residency,
             package_residency: Residency::open(root, "cstate_pkg", &scope.package_cpus()),
@@ -156,6 +185,7 @@ impl Conditions {
             throttle_events: limits::throttle_events(root, &scope.watched, &scope.package_cpus()),
             quota_throttle_events: self.quotas.throttle_events(root),
             cycles: self.frequency.read(root),
+            smi_count: self.smi.as_mut().and_then(|smi| Some(smi.read()?.count)),
             sleeps: self.cpuidle.read(root),
             core_residency: self.core_residency.read(),
             package_residency: self.package_residency.read(),
@@ -192,6 +222,9 @@ impl Conditions {
 
         report.add("temperature_c", self.temperature_c);
         report_throttling(begin, end, &mut report);
+        let stalls = change(begin.smi_count, end.smi_count);
+        report.add("smi_count", stalls);
+        report.flag_if(stalls > Some(0.0), "firmware_stall");
         self.report_power_limit(package_watts_by_socket, &mut report);
         load.report(&self.scope.used, &self.scope.others, wall_s, &mut report);
         report
@@ -214,8 +247,16 @@ impl Conditions {
     }
 }
 
+/// Intel's count of system management interrupts. Firmware stops all CPUs for one, so one CPU tells.
+fn open_smi(root: &Root, cpu: usize) -> Option<PerfEvent> {
+    PerfEvent::on_cpu(Pmu::named(root, "msr")?.event("smi")?, cpu).ok()
+}
+
+fn change(begin: Option<u64>, end: Option<u64>) -> Option<f64> {
+    Some(end?.checked_sub(begin?)? as f64)
+}
+
 fn report_throttling(begin: &Edge, end: &Edge, report: &mut Report) {
-    let change = |a: Option<u64>, b: Option<u64>| Some(b?.checked_sub(a?)? as f64);
     let thermal = change(begin.throttle_events, end.throttle_events);
     let quota = change(begin.quota_throttle_events, end.quota_throttle_events);
     report.add("throttle_events", thermal);

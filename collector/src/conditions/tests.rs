@@ -25,9 +25,20 @@ fn write_stat(tree: &Tree, cpus: &[[u64; 3]]) {
     );
 }
 
-/// A window of exactly 200 ms, in which this process used `own_s` and `change` happened.
+const ONE_WAITER: Seats = Seats {
+    used_cpus: &[0, 1],
+    loop_cpus: &[1],
+    threads: 1,
+    summed_sockets: &[],
+};
+
 fn window(tree: &Tree, own_s: f64, change: impl FnOnce()) -> Conditions {
-    let mut conditions = Conditions::open(&tree.root, &tree.host(), &[0, 1], &[1]);
+    window_on(&ONE_WAITER, tree, own_s, change)
+}
+
+/// A window of exactly 200 ms, in which this process used `own_s` and `change` happened.
+fn window_on(seats: &Seats, tree: &Tree, own_s: f64, change: impl FnOnce()) -> Conditions {
+    let mut conditions = Conditions::open(&tree.root, &tree.host(), seats);
     conditions.begin();
     change();
     conditions.end();
@@ -63,16 +74,17 @@ fn a_host_that_offers_nothing_reports_nothing() {
 
 #[test]
 fn our_own_threads_and_stray_ticks_are_not_foreign_load() {
-    for (own_s, ticks) in [
-        (0.4, [BUSY, BUSY, IDLE, IDLE]),
+    for (own_s, ticks, foreign) in [
+        (0.4, [BUSY, BUSY, IDLE, IDLE], 0.0),
         // Every count has just passed a tick.
-        (0.4, [[21, 0, 1], [21, 0, 1], [1, 19, 0], [1, 19, 0]]),
+        (0.4, [[21, 0, 1], [21, 0, 1], [1, 19, 0], [1, 19, 0]], 0.1),
         // A periodic waiter that is running at every tick, yet nearly always asleep.
-        (0.21, [BUSY, [20, 19, 0], IDLE, IDLE]),
+        (0.21, [BUSY, [20, 19, 0], IDLE, IDLE], 0.0),
         // A waiter that spends half of its time on the way into and out of idle.
-        (0.24, [BUSY, [4, 6, 0], IDLE, IDLE]),
+        (0.24, [BUSY, [4, 6, 0], IDLE, IDLE], 0.0),
     ] {
         let report = load_report(own_s, &ticks);
+        assert_eq!(value(&report, "foreign_cpus_busy"), Some(foreign));
         assert!(report.flags.is_empty(), "{ticks:?}: {report:?}");
     }
 }
@@ -95,10 +107,10 @@ fn steal_counts_only_on_the_cpus_in_use() {
     let report = load_report(0.36, &[BUSY, [16, 0, 4], IDLE, IDLE]);
     assert_eq!(value(&report, "steal_share"), Some(0.1));
     assert_eq!(report.flags, ["steal"]);
-    assert!(
-        load_report(0.4, &[BUSY, BUSY, [0, 10, 10]])
-            .flags
-            .is_empty()
+    let report = load_report(0.4, &[BUSY, BUSY, [0, 10, 10], IDLE]);
+    assert_eq!(
+        (value(&report, "steal_share"), report.flags),
+        (Some(0.0), vec![])
     );
 }
 
@@ -254,6 +266,104 @@ fn a_large_window_watches_a_few_cores_spread_over_it() {
         let siblings = format!("{cpu},{}", cpu + 128);
         tree.write_cpu(&format!("cpu{cpu}/topology/thread_siblings_list"), siblings);
     }
-    let scope = Scope::new(&tree.host(), &Vec::from_iter(0..256), &[]);
+    let seats = Seats {
+        used_cpus: &Vec::from_iter(0..256),
+        ..Seats::default()
+    };
+    let scope = Scope::new(&tree.host(), &seats);
     assert_eq!(scope.watched, [0, 16, 32, 48, 64, 80, 96, 112]);
+}
+
+/// `threads` threads roam over `cpus` CPUs, and spin at 3 GHz on the last ones. The others sleep
+/// deeply, but for a moment at 1 GHz on CPU 0.
+fn roaming_report(cpus: usize, threads: usize) -> Report {
+    let tree = Tree::new();
+    tree.cpuinfo(vec![arm(0x41, 0xd0c); cpus]);
+    let write_all = |time: u64| {
+        for cpu in 0..cpus {
+            let (reference, delivered, deep_us) = match cpu {
+                _ if cpu >= cpus - threads => (200_000_000, 600_000_000, 0),
+                0 => (1, 1, 200_000),
+                _ => (0, 0, 200_000),
+            };
+            let write = |file, value: u64| tree.write_cpu(&format!("cpu{cpu}/{file}"), value);
+            write("acpi_cppc/nominal_freq", 1000);
+            write("acpi_cppc/nominal_perf", 100);
+            write("acpi_cppc/reference_perf", 100);
+            write("cpuidle/state0/latency", 100);
+            write("cpuidle/state0/usage", 50 * time);
+            write("cpuidle/state0/time", deep_us * time);
+            let cycles = format!("ref:{} del:{}", reference * time, delivered * time);
+            tree.write_cpu(&format!("cpu{cpu}/acpi_cppc/feedback_ctrs"), cycles);
+        }
+    };
+    write_all(0);
+    let all = Vec::from_iter(0..cpus);
+    let seats = Seats {
+        loop_cpus: &all,
+        threads,
+        ..ONE_WAITER
+    };
+    window_on(&seats, &tree, 0.0, || write_all(1)).report(&[])
+}
+
+#[test]
+fn cpus_that_may_not_have_run_the_threads_do_not_speak_for_them() {
+    for (cpus, threads, expected) in [
+        (128, 2, [None, None]),
+        (8, 2, [Some(3000.0), None]),
+        (128, 128, [Some(3000.0), Some(0.0)]),
+    ] {
+        let report = roaming_report(cpus, threads);
+        let values = ["effective_mhz", "deep_idle_share"].map(|name| value(&report, name));
+        assert_eq!(values, expected, "{threads} threads on {cpus} CPUs");
+    }
+}
+
+#[test]
+fn another_program_counts_on_a_socket_that_is_summed_but_not_used() {
+    let tree = two_sockets();
+    write_stat(&tree, &[[0; 3]; 8]);
+    let seats = Seats {
+        summed_sockets: &[0, 1],
+        ..ONE_WAITER
+    };
+    let ticks = [BUSY, BUSY, IDLE, IDLE, IDLE, BUSY, BUSY, IDLE];
+    let conditions = window_on(&seats, &tree, 0.4, || write_stat(&tree, &ticks));
+    assert_eq!(conditions.scope.package_cpus(), [0, 4]);
+    let report = conditions.report(&[]);
+    assert_eq!(value(&report, "foreign_cpus_busy"), Some(2.0));
+    assert_eq!(report.flags, ["foreign_load"]);
+}
+
+#[test]
+fn a_containers_renumbered_cpus_give_no_load() {
+    let tree = two_sockets();
+    write_stat(&tree, &[[0; 3]; 2]);
+    let seats = Seats {
+        used_cpus: &[2, 3],
+        loop_cpus: &[3],
+        ..ONE_WAITER
+    };
+    let report = window_on(&seats, &tree, 0.4, || write_stat(&tree, &[BUSY; 2])).report(&[]);
+    assert_eq!((report.values, report.flags), (vec![], vec![]));
+}
+
+#[test]
+fn the_foreign_limit_grows_with_a_large_host() {
+    assert_eq!([2, 125, 500].map(foreign_limit_cpus), [0.25, 0.25, 1.0]);
+}
+
+#[test]
+fn only_firmware_stalls_within_the_window_are_flagged() {
+    for (after, expected, flags) in [(41, 0.0, vec![]), (43, 2.0, vec!["firmware_stall"])] {
+        let mut conditions = window(&two_sockets(), 0.0, || {});
+        conditions.begin.as_mut().unwrap().smi_count = Some(41);
+        conditions.end.as_mut().unwrap().smi_count = Some(after);
+        let report = conditions.report(&[]);
+        assert_eq!(
+            (value(&report, "smi_count"), report.flags),
+            (Some(expected), flags)
+        );
+    }
 }

@@ -11,7 +11,11 @@ use std::io;
 
 use crate::host::Root;
 use accounting::{CpuClock, SwitchCount};
+use events::HardwareEvent;
 use perf::{PerfEvent, Tally};
+
+/// Marks what `--counters off` leaves empty.
+pub const OFF_FLAG: &str = "counters_off";
 
 /// One event over one window.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,29 +48,41 @@ type Edges<T> = [Option<T>; 2];
 impl ThreadCounters {
     /// Never fails: an event that cannot be counted is reported as missing.
     pub fn open(root: &Root, pinned_to: Option<usize>) -> Self {
+        let pmus = events::hybrid_pmus(root, pinned_to);
+        Self::from_sources(
+            |config| events::open_software(config).into(),
+            |event| event.open(pmus.as_deref()).into(),
+        )
+    }
+
+    /// Only the kernel's accounting, which adds nothing to a context switch.
+    pub fn without_perf() -> Self {
+        let off = || Source::Missing { flag: OFF_FLAG };
+        Self::from_sources(|_| off(), |_| off())
+    }
+
+    fn from_sources(
+        software: impl Fn(u64) -> Source,
+        hardware: impl Fn(&HardwareEvent) -> Source,
+    ) -> Self {
         let cpu_time = match CpuClock::of_this_thread() {
             Some(clock) => Source::CpuClock(clock, [None; 2]),
             None => Source::Missing {
                 flag: "not_supported",
             },
         };
-        let switches = events::open_software(events::CONTEXT_SWITCHES);
-        let accounted = switches.is_err().then(SwitchCount::of_this_thread);
-        let switches = match accounted.flatten() {
-            Some(count) => Source::Switches(count, [None; 2]),
-            None => Source::from(switches),
+        let switches = match software(events::CONTEXT_SWITCHES) {
+            missing @ Source::Missing { .. } => SwitchCount::of_this_thread()
+                .map_or(missing, |count| Source::Switches(count, [None; 2])),
+            counted => counted,
         };
         let mut sources = vec![
             ("cpu_time_ns", cpu_time),
             ("context_switches", switches),
-            (
-                "migrations",
-                events::open_software(events::MIGRATIONS).into(),
-            ),
+            ("migrations", software(events::MIGRATIONS)),
         ];
-        let pmus = events::hybrid_pmus(root, pinned_to);
         for event in &events::HARDWARE_EVENTS {
-            sources.push((event.name, event.open(pmus.as_deref()).into()));
+            sources.push((event.name, hardware(event)));
         }
         Self(sources)
     }

@@ -92,12 +92,24 @@ fn the_counts_are_those_of_the_thread_that_opened_them() {
     assert!((30e6..90e6).contains(&cpu_time_ns), "{cpu_time_ns}");
     let sleepy = count(&Root::live(), None, sleep_40_times);
     assert!(named(&sleepy, "context_switches").value.unwrap() >= 20.0);
-    for count in busy.iter().chain(&sleepy) {
-        assert!(
-            count.value.is_some() || !count.flags.is_empty(),
-            "{count:?}"
-        );
-    }
+}
+
+#[test]
+fn without_perf_time_and_switches_remain_and_the_rest_says_why_it_is_empty() {
+    let mut counters = ThreadCounters::without_perf();
+    counters.begin();
+    sleep_40_times();
+    burn_30_ms();
+    counters.end();
+    let counts = counters.counts();
+    assert!((30e6..90e6).contains(&named(&counts, "cpu_time_ns").value.unwrap()));
+    assert!(named(&counts, "context_switches").value.unwrap() >= 20.0);
+    assert!(counts.iter().all(|count| count.time_enabled_ns.is_none()));
+    let empty = ["migrations", "cycles", "instructions", "ref_cycles"];
+    assert_eq!(
+        counts[2..],
+        empty.map(|event| Count::missing(event, "counters_off"))
+    );
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The calling thread's CPUs. glibc's and rustix's fixed sets stop at CPU 1023, so the mask is ours.
 
-use std::io;
+use std::{io, thread};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use super::cpu_list::{MOST_CPUS, format_cpu_list};
 
@@ -21,18 +21,27 @@ pub fn allowed_cpus() -> anyhow::Result<Vec<usize>> {
 
 /// Restricts the calling thread to `cpus`.
 pub fn set_affinity(cpus: &[usize]) -> anyhow::Result<()> {
-    let failure = || {
+    restrict_to(cpus).with_context(|| {
         let list = format_cpu_list(cpus);
         format!("cannot run on CPU {list}: it is offline or outside this job's cpuset")
-    };
+    })
+}
+
+/// Whether a thread can be pinned to `cpu`. The kernel allows that outside our inherited mask, as
+/// on an isolated CPU, but answers `EINVAL` for one that is offline or outside the cpuset.
+pub fn try_pin(cpu: usize) -> io::Result<()> {
+    let trial = thread::Builder::new().spawn(move || restrict_to(&[cpu]))?;
+    trial.join().expect("a pin does not panic")
+}
+
+fn restrict_to(cpus: &[usize]) -> io::Result<()> {
     let mut mask: Mask = [0; MOST_CPUS / 64];
     for &cpu in cpus {
-        ensure!(cpu < MOST_CPUS, failure());
-        mask[cpu / 64] |= 1 << (cpu % 64);
+        *mask.get_mut(cpu / 64).ok_or(rustix::io::Errno::INVAL)? |= 1 << (cpu % 64);
     }
     // SAFETY: the kernel reads at most the stated size from `mask`.
     if unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) } != 0 {
-        return Err(io::Error::last_os_error()).with_context(failure);
+        return Err(io::Error::last_os_error());
     }
     Ok(())
 }
@@ -51,6 +60,17 @@ mod tests {
             let error = set_affinity(&[absent]).unwrap_err().to_string();
             assert!(error.contains(&format!("CPU {absent}")), "{error}");
         }
+        set_affinity(&allowed).unwrap();
+    }
+
+    #[test]
+    fn a_trial_pin_reaches_past_the_mask_and_leaves_it_alone() {
+        let allowed = allowed_cpus().unwrap();
+        set_affinity(&allowed[..1]).unwrap();
+        try_pin(*allowed.last().unwrap()).unwrap();
+        assert_eq!(allowed_cpus().unwrap(), allowed[..1]);
+        let refusal = try_pin(MOST_CPUS - 1).unwrap_err();
+        assert_eq!(refusal.raw_os_error(), Some(libc::EINVAL));
         set_affinity(&allowed).unwrap();
     }
 }

@@ -19,10 +19,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use affinity::{allowed_cpus, set_affinity};
+pub use affinity::{allowed_cpus, set_affinity, try_pin};
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use root::Root;
-pub use system::{CLOCKSOURCE_DIR, cpufreq_policies};
+pub use system::{CLOCKSOURCE_DIR, IDLE_LATENCY_DEVICE, cpufreq_policies};
 pub use topology::{Cpu, Topology};
 
 use crate::bad_input;
@@ -48,6 +48,10 @@ pub struct Host {
     pub cpus: usize,
     /// Present, but switched off.
     pub offline_cpus: Vec<usize>,
+    /// The CPUs that `isolcpus` took from the scheduler's balancing.
+    pub isolated: Vec<usize>,
+    /// The CPUs whose tick stops while they run one thread.
+    pub nohz_full: Vec<usize>,
     /// Whether any core has two threads online.
     pub smt: bool,
     /// Each kind of core and its CPU list. Empty where all cores are alike.
@@ -63,6 +67,10 @@ pub struct Host {
     pub turbo: Option<bool>,
     pub idle_driver: Option<String>,
     pub idle_governor: Option<String>,
+    /// The longest exit from idle that other programs allow. `None` also if we may not read it.
+    pub idle_limit_us: Option<u32>,
+    /// The tightest of the same limits that single CPUs have.
+    pub resume_latency_us: Option<u32>,
     pub mitigations: BTreeMap<String, String>,
     pub hypervisor: Option<String>,
     pub topology: Topology,
@@ -92,8 +100,11 @@ impl Host {
         let policies = system::all_policies(root);
         let cpufreq = |file| system::cpufreq_setting(root, &policies, file);
         let cores = BTreeSet::from_iter(cpus.iter().map(|cpu| cpu.core)).len();
-        let present = root.cpu_list(format!("{CPU_DIR}/present"));
-        let present = present.into_iter().flatten();
+        let listed = |file| {
+            root.cpu_list(format!("{CPU_DIR}/{file}"))
+                .unwrap_or_default()
+        };
+        let present = listed("present").into_iter();
         Ok(Self {
             cpu_model: identity.cpu_model,
             cpu_id: identity.cpu_id,
@@ -105,6 +116,8 @@ impl Host {
             cores,
             cpus: cpus.len(),
             offline_cpus: present.filter(|&id| topology.cpu(id).is_none()).collect(),
+            isolated: listed("isolated"),
+            nohz_full: listed("nohz_full"),
             smt: cores < cpus.len(),
             core_types: cpus_by_core_type(cpus),
             hostname: root.value("proc/sys/kernel/hostname"),
@@ -117,6 +130,8 @@ impl Host {
             turbo: system::turbo(root, &policies),
             idle_driver: root.value(format!("{CPU_DIR}/cpuidle/current_driver")),
             idle_governor: root.value(format!("{CPU_DIR}/cpuidle/current_governor_ro")),
+            idle_limit_us: system::idle_limit_us(root),
+            resume_latency_us: system::resume_latency_us(root, cpus),
             mitigations: system::mitigations(root),
             hypervisor: system::hypervisor(root, stanza),
             topology,

@@ -1,6 +1,6 @@
 //! Every read of `/sys` and `/proc` goes through one root, so that a recorded host reads like a live one.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -29,14 +29,18 @@ impl Root {
         self.0.join(relative)
     }
 
-    /// The file's text, trimmed. Firmware strings need not be UTF-8, so odd bytes are replaced.
-    pub fn read(&self, relative: impl AsRef<Path>) -> io::Result<String> {
-        let mut bytes = Vec::with_capacity(4096);
+    pub(super) fn open(&self, relative: impl AsRef<Path>) -> io::Result<File> {
         // A FIFO in a recorded tree must not hang us.
         OpenOptions::new()
             .read(true)
             .custom_flags(libc::O_NONBLOCK)
-            .open(self.path(relative))?
+            .open(self.path(relative))
+    }
+
+    /// The file's text, trimmed. Firmware strings need not be UTF-8, so odd bytes are replaced.
+    pub fn read(&self, relative: impl AsRef<Path>) -> io::Result<String> {
+        let mut bytes = Vec::with_capacity(4096);
+        self.open(relative)?
             .take(LARGEST_FILE_BYTES)
             .read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);

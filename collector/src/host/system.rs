@@ -1,11 +1,15 @@
 //! The kernel's and the firmware's settings that change what waiting costs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 
 use super::cpuinfo::Stanza;
-use super::{CPU_DIR, Root};
+use super::{CPU_DIR, Cpu, Root};
 
 pub const CLOCKSOURCE_DIR: &str = "sys/devices/system/clocksource/clocksource0";
+pub const IDLE_LATENCY_DEVICE: &str = "dev/cpu_dma_latency";
+/// What that device reads while nobody asks for a limit: `PM_QOS_CPU_LATENCY_DEFAULT_VALUE`.
+const NO_IDLE_LIMIT_US: u32 = 2_000_000_000;
 
 /// The fair scheduler, which decides what `sched_yield` does. EEVDF replaced CFS in Linux 6.6.
 pub(super) fn scheduler(root: &Root, kernel: Option<&str>) -> Option<String> {
@@ -59,6 +63,27 @@ pub(super) fn turbo(root: &Root, policies: &[String]) -> Option<bool> {
                 .iter()
                 .find_map(|policy| is_set(format!("{policy}/boost")))
         })
+}
+
+/// Opening the device asks for no limit, and reading it gives the tightest that anyone holds.
+pub(super) fn idle_limit_us(root: &Root) -> Option<u32> {
+    let mut bytes = [0; 4];
+    let mut device = root.open(IDLE_LATENCY_DEVICE).ok()?;
+    device.read_exact(&mut bytes).ok()?;
+    Some(u32::from_ne_bytes(bytes)).filter(|&limit_us| limit_us < NO_IDLE_LIMIT_US)
+}
+
+/// In these files `0` means no limit, and `n/a` a limit of zero.
+pub(super) fn resume_latency_us(root: &Root, cpus: &[Cpu]) -> Option<u32> {
+    let limit_us = |cpu: &Cpu| {
+        let file = format!("{CPU_DIR}/cpu{}/power/pm_qos_resume_latency_us", cpu.id);
+        match root.read(file).ok()?.as_str() {
+            "0" => None,
+            "n/a" => Some(0),
+            number => number.parse().ok(),
+        }
+    };
+    cpus.iter().filter_map(limit_us).min()
 }
 
 /// The kernel's verdict on each vulnerability that affects this CPU.

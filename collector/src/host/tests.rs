@@ -239,3 +239,61 @@ fn a_guest_is_told_from_bare_metal() {
         "unknown"
     );
 }
+
+#[test]
+fn a_containers_made_up_online_file_hides_no_cpu() {
+    let tree = Tree::new();
+    tree.write_cpu("online", "0");
+    tree.write_cpu("present", "0-32");
+    for cpu in 0..32 {
+        tree.write_cpu(&format!("cpu{cpu}/topology/physical_package_id"), cpu / 16);
+    }
+    let host = tree.host();
+    assert_eq!(host.topology.cpu(24).unwrap().socket, 1);
+    assert_eq!((host.cpus, host.offline_cpus), (32, vec![32]));
+}
+
+#[test]
+fn isolated_and_tickless_cpus_are_listed_and_stay_in_the_topology() {
+    let tree = Tree::new();
+    tree.write_cpu("online", "0-5");
+    tree.write_cpu("isolated", "");
+    tree.write_cpu("nohz_full", "(null)");
+    assert_eq!(
+        (tree.host().isolated, tree.host().nohz_full),
+        (vec![], vec![])
+    );
+    tree.write_cpu("isolated", "2-4");
+    tree.write_cpu("nohz_full", "3,5");
+    let host = tree.host();
+    assert_eq!((host.isolated, host.nohz_full), (vec![2, 3, 4], vec![3, 5]));
+    assert_eq!(host.topology.cpus.len(), 6);
+}
+
+#[test]
+fn the_idle_limit_is_none_until_a_program_holds_one() {
+    let tree = Tree::new();
+    tree.write_cpu("online", "0");
+    assert_eq!(tree.host().idle_limit_us, None);
+    tree.write(IDLE_LATENCY_DEVICE, "");
+    for (held_us, expected) in [(2_000_000_000_i32, None), (0, Some(0)), (10, Some(10))] {
+        std::fs::write(tree.root.path(IDLE_LATENCY_DEVICE), held_us.to_ne_bytes()).unwrap();
+        assert_eq!(tree.host().idle_limit_us, expected);
+    }
+}
+
+#[test]
+fn the_resume_latency_is_the_tightest_of_any_cpu() {
+    for (files, expected) in [
+        (["0", "0", "0"], None),
+        (["100", "0", "20"], Some(20)),
+        (["100", "n/a", "0"], Some(0)),
+    ] {
+        let tree = Tree::new();
+        tree.write_cpu("online", "0-2");
+        for (cpu, text) in files.iter().enumerate() {
+            tree.write_cpu(&format!("cpu{cpu}/power/pm_qos_resume_latency_us"), text);
+        }
+        assert_eq!(tree.host().resume_latency_us, expected);
+    }
+}

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::cpuinfo::CpuInfo;
-use super::{CPU_DIR, Root, core_types};
+use super::{CPU_DIR, Root, allowed_cpus, core_types};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Topology {
@@ -53,9 +53,19 @@ impl Topology {
     }
 }
 
+/// In a container, lxcfs makes up the `online` file: `0` for a container that has CPU 24. So a CPU
+/// also counts if we may run on it, or if it has the `topology` folder that goes when it is offline.
 fn online_cpus(root: &Root, info: &CpuInfo) -> Vec<usize> {
-    root.cpu_list(format!("{CPU_DIR}/online"))
-        .unwrap_or_else(|| info.stanzas.keys().copied().collect())
+    let listed = |file| root.cpu_list(format!("{CPU_DIR}/{file}"));
+    let mut online = listed("online").unwrap_or_else(|| info.stanzas.keys().copied().collect());
+    let has_topology = |cpu: &usize| root.path(format!("{CPU_DIR}/cpu{cpu}/topology")).exists();
+    online.extend(listed("present").into_iter().flatten().filter(has_topology));
+    if root.is_live() {
+        online.extend(allowed_cpus().unwrap_or_default());
+    }
+    online.sort_unstable();
+    online.dedup();
+    online
 }
 
 /// Maps each CPU to its group's lowest online member, asking for `members` only once a group.

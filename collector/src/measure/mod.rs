@@ -119,13 +119,9 @@ impl Job {
         if let Some(earlier) = self.earlier.take() {
             manifest = resume::continued(earlier, manifest, self.label.as_deref(), &self.out)?;
         }
-        session::run(
-            &self,
-            manifest,
-            host,
-            chosen.meter,
-            Settings::new(&root, &lock),
-        )
+        let mut settings = Settings::new(&root, &lock);
+        settings.load_governors(&governors)?;
+        session::run(&self, manifest, host, chosen.meter, settings)
     }
 
     fn choose_meter(&mut self, host: &Host) -> Result<Selection> {

@@ -10,7 +10,7 @@ use spinwatt_loops::{Loop, clock};
 
 use super::crew::{Crew, Job, Post, Role, Seat};
 use super::{Rig, nanoseconds, ticks};
-use crate::conditions::Conditions;
+use crate::conditions::{Conditions, Seats};
 use crate::design::{Block, Slot, seeded};
 use crate::meter::{self, Reading};
 use crate::plan::Pace;
@@ -40,8 +40,13 @@ impl<'a> Window<'a> {
     pub(super) fn new(rig: &'a mut Rig, slot: &Slot<'a>) -> Self {
         let block = slot.block;
 
-        let conditions =
-            Conditions::open(&rig.root, &rig.host, &rig.cpus_in_use(block), &block.cpus);
+        let seats = Seats {
+            used_cpus: &rig.cpus_in_use(block),
+            loop_cpus: &block.cpus,
+            threads: block.keys.threads.unwrap_or(block.cpus.len()),
+            summed_sockets: &[],
+        };
+        let conditions = Conditions::open(&rig.root, &rig.host, &seats);
         Window {
             block,
             wait: slot.wait,

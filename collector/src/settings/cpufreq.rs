@@ -11,6 +11,15 @@ use crate::bad_input;
 use crate::error::suggest;
 use crate::host::{CPU_DIR, Root, cpufreq_policies};
 
+/// The governors that Linux can build as modules. It lists one only once that is loaded.
+const LOADABLE_GOVERNORS: [&str; 5] = [
+    "conservative",
+    "ondemand",
+    "performance",
+    "powersave",
+    "userspace",
+];
+
 /// One file under `cpufreq/` and its value.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Setting {
@@ -67,7 +76,22 @@ fn policies(root: &Root) -> Vec<String> {
         .collect()
 }
 
-/// Whether every policy offers every one of `governors`, and we may switch to them.
+pub(super) fn check_offered(root: &Root, governor: &str) -> anyhow::Result<()> {
+    for policy in policies(root) {
+        let offered = root.read(under_cpufreq(&format!(
+            "{policy}/scaling_available_governors"
+        )));
+        let offered = offered.with_context(|| format!("cannot list the governors of {policy}"))?;
+        let offered: Vec<&str> = offered.split_whitespace().collect();
+        if !offered.contains(&governor) {
+            let hint = suggest(governor, &offered);
+            return Err(bad_input!("this host has no governor `{governor}`: {hint}"));
+        }
+    }
+    Ok(())
+}
+
+/// Whether every policy offers or may load each of `governors`, and we may switch to them.
 pub(super) fn check(root: &Root, governors: &[String]) -> anyhow::Result<()> {
     let policies = policies(root);
     if policies.is_empty() {
@@ -76,18 +100,9 @@ pub(super) fn check(root: &Root, governors: &[String]) -> anyhow::Result<()> {
             root.path(under_cpufreq("")).display()
         ));
     }
-    for policy in &policies {
-        let offered = root.read(under_cpufreq(&format!(
-            "{policy}/scaling_available_governors"
-        )));
-        let offered = offered.with_context(|| format!("cannot list the governors of {policy}"))?;
-        let offered: Vec<&str> = offered.split_whitespace().collect();
-        if let Some(unknown) = governors
-            .iter()
-            .find(|name| !offered.contains(&name.as_str()))
-        {
-            let hint = suggest(unknown, &offered);
-            return Err(bad_input!("this host has no governor `{unknown}`: {hint}"));
+    for governor in governors {
+        if !LOADABLE_GOVERNORS.contains(&governor.as_str()) {
+            check_offered(root, governor)?;
         }
     }
     let file = |policy| under_cpufreq(&format!("{policy}/scaling_governor"));

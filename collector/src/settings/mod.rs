@@ -17,13 +17,11 @@ use anyhow::{Context, anyhow};
 
 pub use lock::HostLock;
 
-use crate::host::Root;
+use crate::host::{IDLE_LATENCY_DEVICE, Root};
 use crate::meter::Denied;
 use crate::{bad_input, say};
 use cpufreq::Setting;
 use journal::Journal;
-
-const IDLE_LATENCY_DEVICE: &str = "dev/cpu_dma_latency";
 
 /// Dropping it puts everything back.
 pub struct Settings {
@@ -37,7 +35,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Says now, without changing anything, whether `apply` could do these.
+    /// Says now, without changing anything, whether `apply` could do these. A governor that is
+    /// not loaded yet passes, and is left to `load_governors`.
     pub fn check(root: &Root, governors: &[String], idle_latency: bool) -> anyhow::Result<()> {
         if !governors.is_empty() {
             cpufreq::check(root, governors)?;
@@ -56,6 +55,19 @@ impl Settings {
             governor: None,
             idle_limit: None,
         }
+    }
+
+    /// Tries each governor that the kernel does not list yet, since asking for one loads its module.
+    pub fn load_governors(&mut self, governors: &[String]) -> anyhow::Result<()> {
+        for governor in governors {
+            if cpufreq::check_offered(&self.root, governor).is_err() {
+                let tried = self.apply(Some(governor), None);
+                let offered = cpufreq::check_offered(&self.root, governor);
+                self.restore()?;
+                offered.and(tried)?;
+            }
+        }
+        Ok(())
     }
 
     /// `None` is the setting as found. Asking again for what is in force costs nothing.

@@ -226,3 +226,24 @@ fn nothing_left_at_the_locks_path_blocks_or_is_overwritten() {
         assert_eq!(root.read(kept).unwrap(), "precious");
     }
 }
+
+#[test]
+fn a_governor_that_is_not_listed_is_tried_before_it_is_refused() {
+    let machine = Machine::new();
+    let ondemand = ["ondemand".to_owned()];
+    Settings::check(&machine.0.root, &ondemand, false).unwrap();
+    let refusal = machine.settings().load_governors(&ondemand).unwrap_err();
+    assert_eq!(exit_status(&refusal), 2);
+    assert!(refusal.to_string().contains("no governor `ondemand`"));
+    assert_eq!(machine.governors(), AS_FOUND);
+
+    // Like a kernel that has the module, these policies list a governor once it is written.
+    for policy in 0..2 {
+        let list = format!("{CPU_DIR}/cpufreq/policy{policy}/scaling_available_governors");
+        fs::remove_file(machine.0.root.path(&list)).unwrap();
+        symlink("scaling_governor", machine.0.root.path(&list)).unwrap();
+    }
+    machine.settings().load_governors(&ondemand).unwrap();
+    assert_eq!(machine.governors(), AS_FOUND);
+    assert!(!machine.journal_path().exists());
+}
