@@ -1,5 +1,6 @@
 """Each derived column's label, unit and meaning, stated once."""
 
+import re
 from typing import NamedTuple
 
 
@@ -19,6 +20,7 @@ _DEFINITIONS = {
     "cpu_model": ("CPU", "", "The CPU's marketing name."),
     "cpu_id": ("CPU id", "", "Vendor, family, model and stepping, or the MIDR on Arm64."),
     "microarchitecture": ("Microarchitecture", "", "The name of the CPU's generation."),
+    "host_sockets": ("Sockets", "", "How many sockets the host has."),
     "meter": ("Meter", "", "Where the energy comes from."),
     "kernel": ("Kernel", "", "The kernel's release."),
     "hostname": ("Host", "", "The host's name."),
@@ -51,9 +53,10 @@ _DEFINITIONS = {
     "windows_noisy": ("Noisy windows", "", "Those that were flagged as noisy and kept."),
     "flags": ("Flags", "", "What to know before using the row, joined by `;`."),
     # Power and conditions
-    "idle_watts": ("Idle power", "W", "Package power of the sockets in use while nothing runs."),
+    "sockets": ("Sockets summed", "", "The sockets that the row's power is summed over; empty if unknown."),
+    "idle_watts": ("Idle power", "W", "Package power of `sockets` at rest; in `neighbor`, with any keeper."),
     "control_watts": ("Control power", "W", "The same in the block's controls, where nobody waits."),
-    "package_watts": ("Package power", "W", "The same while the cell runs."),
+    "package_watts": ("Package power", "W", "The same while the cell runs, with its wakers and keeper."),
     "dram_watts": ("DRAM power", "W", "Memory power of those sockets while the cell runs."),
     "net_watts": ("Net power", "W", "Package power less control power in `cost`, else less idle power."),
     "net_watts_per_waiter": ("Net power per waiter", "W", "Package less control power, over the waiters."),
@@ -67,8 +70,8 @@ _DEFINITIONS = {
     "latency_p50_ns": ("Median latency", "ns", "From just before a signal's store to the waiter's return."),
     "latency_p99_ns": ("p99 latency", "ns", "Its 99th percentile; empty under 368 wakeups."),
     "latency_p999_ns": ("p99.9 latency", "ns", "Its 99.9th percentile; empty under 3688 wakeups."),
-    "waker_ns_per_wakeup": ("Waker time per wakeup", "ns", "The waker's time inside one notify."),
-    "waker_late_p99_ns": ("p99 waker lateness", "ns", "How far the waker ran behind its schedule."),
+    "waker_ns_per_wakeup": ("Waker time per wakeup", "ns", "A waker's time inside one notify."),
+    "waker_late_p99_ns": ("p99 waker lateness", "ns", "How far the wakers ran behind their schedules."),
     "joules_per_wakeup": ("Energy per wakeup", "J", "Net power per waiter over its wakeups a second."),
     "gross_joules_per_wakeup": ("Gross energy per wakeup", "J", "Package power over all wakeups a second."),
     "context_switches_per_wakeup": ("Context switches per wakeup", "", "The waiters' context switches."),
@@ -134,11 +137,16 @@ KEYS = {
 }
 """For each experiment, the columns that name a block. With `loop`, they name a row of its table."""
 
+SOCKET_WATTS = r"^socket_(\d+)_package_watts$"
+"""The columns of `idle` that hold each socket's share."""
+
 
 def column(name: str) -> Column:
     """Any derived column, with the suffixes that intervals and comparisons add. KeyError if unknown."""
     if name in COLUMNS:
         return COLUMNS[name]
+    if socket := re.match(SOCKET_WATTS, name):
+        return Column(f"Socket {socket[1]}", "W", "That socket's share of `package_watts`.")
     stem, _, suffix = name.rpartition("_")
     if suffix in ("lo", "hi"):
         of, end = column(stem), "lower" if suffix == "lo" else "upper"

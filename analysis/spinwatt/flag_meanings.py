@@ -65,19 +65,22 @@ FLAGS = {
     "named_sensor": Flag("The package's energy is that of a sensor that the user named."),
     # The counters
     "multiplexed": Flag("A counter ran for only a part of the window, and is scaled up."),
-    "not_permitted": Flag("This user may not open the perf event, so its value is empty."),
+    "not_permitted": Flag(
+        "This user may not open some perf events, so their values are empty.", weakens=False
+    ),
     "counters_off": Flag("The hardware counters were turned off, so their values are empty.", weakens=False),
     "not_supported": Flag("The host has no such perf event, so its value is empty."),
     "not_counted": Flag("The perf event never got a counter, so its value is empty."),
     "open_failed": Flag("The perf event could not be opened for another reason, so its value is empty."),
     "read_failed": Flag("The counter could not be read, so its value is empty."),
     # The analysis
-    "meter_fault": Flag(
-        "A window lacks the package energy of a socket in use, and is left out of power.", _DOCTOR
+    "meter_fault": Flag("A window lacks a socket's package energy, and is left out of power.", _DOCTOR),
+    "socket_unmetered": Flag(
+        "A socket has no package counter, so the power is not that of the whole host.", _DOCTOR
     ),
     "no_baseline": Flag("A round has no usable control or idle window, and is left out of net values."),
     "socket_asleep_in_control": Flag(
-        "A waiter's socket slept in the control, so net power includes waking that whole package.",
+        "The control left a waiter's socket asleep, so net power can include waking that whole package.",
         "Measure again, with a CPU to spare on that socket.",
     ),
     "unresolved": Flag(
@@ -104,5 +107,6 @@ FLAGS = {
     ),
     # Comparisons
     "settings_differ": Flag("The reference's cell had other settings, such as another waker or governor."),
+    "sockets_differ": Flag("The pooled runs summed different sockets, so only net power is given."),
     "meter_differs": Flag("The reference has another meter. Simulated and measured energy have no ratio."),
 }

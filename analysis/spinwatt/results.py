@@ -82,7 +82,7 @@ class Results:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Several runs side by side. Runs that share label, CPU and meter are repeats, and form one group."""
+    """Several runs side by side. Those that share label, CPU, socket count and meter form one group."""
 
     tables: dict[str, pl.DataFrame] = field(repr=False)
     """Each table that `spinwatt compare` writes, by its file's name without `.csv`."""

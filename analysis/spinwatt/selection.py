@@ -7,18 +7,40 @@ import polars as pl
 from spinwatt.stats.contrasts import difference, renamed
 from spinwatt.words import Row
 
+_PLACEMENTS = ("same-l3", "other-l3", "smt", "other-socket", "same-cpu")
+"""In the order in which the collector tries them for its default."""
+_LINUX_TIMER_SLACK_NS = 50_000
+_FROM_DEFAULT = {
+    "waker": pl.col("waker") != "spin",
+    "arrival": pl.col("arrival") != "poisson",
+    "placement": pl.col("placement").replace_strict(
+        _PLACEMENTS, range(len(_PLACEMENTS)), default=len(_PLACEMENTS)
+    ),
+    "policy": pl.col("policy") != "other",
+    "core_type": pl.col("core_type").str.contains("E-core"),
+    "timer_slack_ns": (pl.col("timer_slack_ns") - _LINUX_TIMER_SLACK_NS).abs(),
+    "idle_latency_us": -pl.col("idle_latency_us"),
+}
+
 
 def swept(table: pl.DataFrame, keys: Sequence[str]) -> list[str]:
     """The keys that take more than one value."""
     return [key for key in keys if table[key].n_unique() > 1]
 
 
-def by_setting(table: pl.DataFrame, keys: Sequence[str]) -> list[pl.DataFrame]:
-    """The rows of each combination of `keys`. The first is the nearest to the host as it was found."""
-    is_unusual = [pl.col("policy") != "other"]
-    is_unusual += [pl.col("core_type").str.contains("E-core")] if "core_type" in keys else []
-    ordered = table.sort(*(each.fill_null(False) for each in is_unusual), *keys, maintain_order=True)
-    return ordered.partition_by(list(keys), maintain_order=True)
+def by_setting(table: pl.DataFrame, keys: Sequence[str], governor: object = None) -> list[pl.DataFrame]:
+    """The rows of each combination of `keys`, the nearest to the defaults first.
+
+    `governor` is the host's own. In a comparison, a value that more groups have goes before a default.
+    """
+    from_default = _FROM_DEFAULT | {"governor": pl.col("governor") != str(governor)}
+    order = []
+    for key in sorted(keys, key=lambda key: key not in ("policy", "core_type")):
+        if "group" in table:
+            order.append(-pl.col("group").n_unique().over(key).cast(pl.Int64))
+        # An empty value is a setting left as found, and sorts first.
+        order += [from_default[key], pl.col(key)] if key in from_default else [pl.col(key)]
+    return table.sort(order, maintain_order=True).partition_by(list(keys), maintain_order=True)
 
 
 def lowest_tier(block: pl.DataFrame, name: str) -> pl.DataFrame:

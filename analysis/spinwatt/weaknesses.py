@@ -16,7 +16,7 @@ FEW_ROUNDS = 4
 MOST_DISAGREEMENT = 0.05
 SPINNING_WAKER = Weakness(
     "spinning_waker",
-    "The waker spun between signals, so the package never slept, and net power leaves out most of what "
+    "Each waker spun between signals, so the package never slept, and net power leaves out most of what "
     "a futex_wake costs the waker. waker_ns_per_wakeup shows that cost as time.",
     "Measure with --waker sleep to see the other side.",
 )

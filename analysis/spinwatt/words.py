@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from spinwatt.columns import column
@@ -67,6 +68,18 @@ def listed(items: Iterable[str], most: int = 6) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def sockets_text(sockets: str) -> str:
+    """`socket 0`, or `sockets 0 and 1`, from the `sockets` column."""
+    ids = sockets.split(";")
+    return f"socket{'s' * (len(ids) > 1)} {listed(ids, len(ids))}"
+
+
+def cpu_ranges(cpus: Iterable[int]) -> str:
+    """As the kernel spells a list of CPUs: `2-11,14`."""
+    runs = [[cpu for _, cpu in run] for _, run in groupby(enumerate(sorted(cpus)), lambda at: at[1] - at[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def printable(path: object) -> str:

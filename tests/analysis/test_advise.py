@@ -3,9 +3,11 @@
 import json
 import shlex
 
+import polars as pl
 import pytest
 from pytest import approx
 from spinwatt.cli import main
+from spinwatt.selection import by_setting
 from support.made_up_run import make_run, waiting
 
 LOOPS = ("spin", "pause", "futex", "std-park")
@@ -59,6 +61,7 @@ def test_a_loop_that_costs_the_same_is_a_tie(advise, tmp_path):
 def test_a_target_inside_the_interval_is_not_promised(advise, run):
     p99_ns = advise(run, "1k", "1ms", "--json")["latency_p99_ns"]
     assert "may miss it" in advise(run, "1k", f"{p99_ns + 1}ns")
+    assert "may miss it" not in advise(run, "1k", f"{p99_ns * 2}ns")
 
 
 def test_when_nothing_meets_the_target_it_names_the_closest(advise, run):
@@ -92,7 +95,8 @@ def test_in_a_sweep_it_names_the_setting_and_takes_another(advise, tmp_path):
     run = make_run(tmp_path / "run", waiters=(1, 4), meter="simulated", **CHOICES)
     text = advise(run, "1k", "1ms")
     assert "for waiters=1" in text and "simulated" in text
-    assert advise(run, "1k", "1ms", "--where", "waiters=4", "--json")["setting"]["waiters"] == 4
+    four = advise(run, "1k", "1ms", "--where", "waiters=4", "--json")
+    assert (four["setting"]["waiters"], four["saving"]) == (4, approx(2.4 - 0.06, rel=0.01))
     assert "this run has '1' and '4'" in advise(run, "1k", "1ms", "--where", "waiters=2", status=2)
     assert "knows no 'colour'" in advise(run, "1k", "1ms", "--where", "colour=red", status=2)
 
@@ -110,3 +114,43 @@ def test_a_run_that_cannot_answer(advise, tmp_path):
 )
 def test_bad_numbers(advise, run, rate, p99):
     assert "is not a" in advise(run, rate, p99, status=2)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "key", "default"),
+    [
+        ({"waker": ("sleep", "spin")}, "waker", "spin"),
+        ({"arrivals": ("periodic", "poisson")}, "arrival", "poisson"),
+        ({"wake_placements": ("other-l3", "same-cpu", "same-l3")}, "placement", "same-l3"),
+        ({"wake_placements": ("other-socket", "same-cpu", "smt")}, "placement", "smt"),
+        (
+            {"governors": ("performance", "schedutil"), "host": {"governor": "schedutil"}},
+            "governor",
+            "schedutil",
+        ),
+    ],
+)
+def test_a_sweep_is_read_at_its_default_which_is_named(advise, tmp_path, sweep, key, default):
+    def dearer_elsewhere(row, energy):
+        energy[0]["joules"] += 4 * energy[0]["duration_s"] * (row["kind"] == "cell" and row[key] != default)
+
+    run = make_run(
+        tmp_path / "run", loops=("pause",), rates=(1000,), noise_watts=0, edit=dearer_elsewhere, **sweep
+    )
+    advice = advise(run, "1k", "1ms", "--json")
+    assert (advice["setting"][key], advice["net_watts_per_waiter"]) == (default, approx(2.4))
+    assert f"this is for {key}={default}." in " ".join(advice["notes"])
+
+
+@pytest.mark.parametrize(
+    ("key", "order"),
+    [
+        ("timer_slack_ns", [None, 50_000, 1, 1_000_000]),
+        ("idle_latency_us", [None, 100.0, 2.0, 0.0]),
+        ("policy", ["other", "fifo"]),
+        ("core_type", ["P-core", "E-core"]),
+        ("waiters", [1, 4]),
+    ],
+)
+def test_other_settings_go_by_their_distance_from_the_host_as_found(key, order):
+    assert [rows[key].item() for rows in by_setting(pl.DataFrame({key: order[::-1]}), [key])] == order

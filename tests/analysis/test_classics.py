@@ -79,8 +79,8 @@ def test_neighbor(tables):
     assert apart["slowdown_ratio"] == approx(1, rel=0.005) and "slowdown_unresolved" not in shared["flags"]
     # Net of idle: the awake package and the worker, and on another core the waiter too.
     assert (shared["joules_per_task"], apart["joules_per_task"]) == approx((14 / 1e4, 17.2 / 2e4), rel=0.005)
-    assert shared["yield_min_ns"] < 500 < 1300 < shared["yield_max_ns"]
-    assert shared["yield_mean_ns"] == approx(809, rel=0.005)
+    assert 330 < shared["yield_min_ns"] < 450 and 1450 < shared["yield_max_ns"] < 2000
+    assert (shared["yield_mean_ns"], shared["calls_per_s"]) == approx((809, 1e9 / 800), rel=0.005)
     assert one(tables["neighbor"], loop="spin", placement="smt")["yield_mean_ns"] is None
 
 
@@ -101,7 +101,7 @@ def test_storm(tables):
         "calls_per_s": 1e7,
         "cpus_busy": 8,
         "migrations_per_s": 40,
-        "package_watts": 55.6,
+        "package_watts": 75.6,
         "net_watts": 35.6,
     }
     assert {name: plain[name] for name in expected} == approx(expected, rel=0.005)
@@ -111,6 +111,7 @@ def test_storm(tables):
 def test_pool(tables):
     row = one(tables["pool"], loop="pause", threads=2, task_ns=1000)
     assert (row["tasks_per_s"], row["joules_per_task"]) == approx((1e9 / 570, 15.2 * 570e-9), rel=0.005)
+    assert one(tables["pool"], loop="sleep=0", threads=8, task_ns=1000)["cpus_busy"] == approx(3.1, rel=0.005)
 
 
 def test_a_window_whose_load_stopped_early_is_left_out(tmp_path):
@@ -198,16 +199,20 @@ def test_simulated_power_settles_no_claim(tmp_path):
     assert len(claims) == len(CLAIMS)
 
 
+def test_a_claim_about_wakeups_takes_the_default_of_a_sweep(tmp_path):
+    sweep = {"waker": ("sleep", "spin"), "loops": ("spin", "spin:1000x+sleep=0:1x"), "rates": (1000,)}
+    claims = claims_of(tmp_path, experiments=("wake", "cost"), **sweep)
+    assert "waker=spin" in claims["few_polls_hurt_latency"]["reason"]
+
+
 def test_in_a_sweep_a_claim_names_the_setting_that_it_used(tmp_path):
-    claims = claims_of(tmp_path, experiments=("cost",), governors=("powersave", "performance"))
-    assert "governor=performance" in claims["usleep0_is_slow"]["reason"]
-
-
-def test_a_run_of_idle_windows_gives_the_idle_power(tmp_path):
-    run = make_run(tmp_path / "run", experiments=(), manifest={"plan": {"experiments": ["idle"]}}, **EXACT)
-    results = load(run)
-    assert results.tables["idle"]["package_watts"].item() == approx(20, rel=0.001)
-    assert results.findings[0].text == "The idle package draws 20 W."
+    claims = claims_of(
+        tmp_path,
+        experiments=("cost",),
+        governors=("powersave", "performance"),
+        host={"governor": "powersave"},
+    )
+    assert "governor=powersave" in claims["usleep0_is_slow"]["reason"]
 
 
 @pytest.mark.parametrize("choices", [{"rounds": 1}, {"meter": "none", "pmu": False}, {"strict": True}])

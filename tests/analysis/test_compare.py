@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 from pytest import approx
-from spinwatt import BadInput
+from spinwatt import BadInput, load
 from spinwatt.compare import compare
+from spinwatt.present.methods import methods_text
 from support.made_up_run import BROADWELL, make_run, waiting
 
 SMALL = {"loops": ("pause", "futex"), "rates": (10_000,), "noise_watts": 0.01, "rounds": 4}
@@ -62,6 +63,7 @@ def test_repeats_are_pooled_with_the_spread_between_hosts(runs):
         (2.4, 2.4 + half_width), rel=0.01
     )
     assert 0 < row["latency_p50_ns_lo"] < 110 * 0.9**8 and row["latency_p50_ns_hi"] > 110 * 1.1**8
+    assert row["latency_p50_ns"] == approx(110 * statistics.geometric_mean(factors) ** 8, rel=0.03)
     assert row["pareto"]
 
 
@@ -146,3 +148,82 @@ def test_runs_of_different_experiments(runs):
     for name in every["experiments"]:
         assert set(comparison.tables[name].select("group", "runs").rows()) == {("classics", 2)}
     assert comparison.tables["claims"]["run_id"].n_unique() == 2
+
+
+def test_two_models_with_one_cpu_id_are_not_pooled(runs):
+    def rome(model, watts):
+        host = {
+            "cpu_model": f"AMD EPYC {model}",
+            "cpu_id": "AuthenticAMD-23-31-0",
+            "microarchitecture": "Zen 2",
+        }
+        return {"host": host, "truth": scaled(watts)}
+
+    comparison = compare(runs(rome(7302, 1), rome(7742, 0.5), rome(7742, 0.5)))
+    assert {
+        group: (row["runs"], row["net_watts_per_waiter"]) for group, row in pause(comparison).items()
+    } == {
+        "Zen 2 (AMD EPYC 7302)": (1, approx(2.4, rel=0.01)),
+        "Zen 2 (AMD EPYC 7742)": (2, approx(1.2, rel=0.01)),
+    }
+    assert comparison.tables["runs"]["host_sockets"].to_list() == [2, 2, 2]
+
+
+UNTUNED = {"idle_limit_us": None, "resume_latency_us": None, "isolated": [], "nohz_full": []}
+
+
+@pytest.mark.parametrize(
+    ("tuning", "name", "value", "in_methods"),
+    [
+        ({"idle_limit_us": 0}, "idle_limit", "0 us", "an idle latency limit of 0 us"),
+        ({"resume_latency_us": 10}, "resume_latency", "10 us", "a resume latency limit of 10 us"),
+        ({"isolated": [*range(2, 12), 14]}, "isolated_cpus", "2-11,14", "the isolated CPUs 2-11,14"),
+    ],
+)
+def test_a_tuned_host_is_named_and_a_run_that_cannot_say_takes_no_side(runs, tuning, name, value, in_methods):
+    folders = runs(
+        {"label": "a", "host": UNTUNED},
+        {"label": "b", "host": UNTUNED | tuning},
+        {"label": "c", "format_version": 1},
+    )
+    differences = {
+        code: text for code, text in warnings(compare(folders)).items() if code.endswith("differs")
+    }
+    assert differences == {f"{name}_differs": f"The runs differ in {name}: none in a; {value} in b."}
+    assert in_methods in methods_text(load(folders[1]))
+
+
+def test_counters_that_were_shut_are_flagged_and_named(runs):
+    shut = {"b": "counters_off", "c": "not_permitted", "d": "not_supported"}
+    folders = runs(
+        {"label": "a"}, *({"label": label, "pmu": False, "pmu_flag": flag} for label, flag in shut.items())
+    )
+    comparison = compare(folders)
+    assert [row["flags"] for row in pause(comparison).values()] == ["", "counters_off", "not_permitted", ""]
+    said = "The runs differ in counters: on in a; off in b; not permitted in c; not available in d."
+    assert warnings(comparison)["counters_differs"] == said and "plan_differs" not in warnings(comparison)
+
+
+def test_generations_take_the_default_of_a_sweep_or_else_what_all_runs_share(runs):
+    def dearer_unless_default(row, energy):
+        is_default = (row.get("waker"), row.get("arrival"), row.get("placement")) == (
+            "spin",
+            "poisson",
+            "same-l3",
+        )
+        energy[0]["joules"] += 4 * energy[0]["duration_s"] * (row["kind"] == "cell" and not is_default)
+
+    sweep = {"waker": ("sleep", "spin"), "arrivals": ("periodic", "poisson"), "edit": dearer_unless_default}
+    first, second, sleeping = runs(
+        sweep | {"label": "a", "wake_placements": ("other-l3", "same-cpu", "same-l3")},
+        sweep | {"label": "b", "wake_placements": ("other-socket", "same-l3")},
+        sweep | {"label": "c", "waker": "sleep"},
+    )
+    for other, waker, watts in ((second, "spin", 2.4), (sleeping, "sleep", 3.4)):
+        comparison = compare([first, other])
+        chosen = comparison.tables["generations"].select(
+            "waker", "arrival", "placement", "net_watts_per_waiter"
+        )
+        assert chosen.rows() == [(waker, "poisson", "same-l3", approx(watts, rel=0.01))] * 2
+        said = f"for waker={waker} and arrival=poisson and placement=same-l3 on a and"
+        assert said in " ".join(finding.text for finding in comparison.findings)

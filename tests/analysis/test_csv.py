@@ -41,7 +41,7 @@ def written(tmp_path_factory):
 
 def test_polars_and_pandas_read_the_same_numbers(written):
     for path, table in written.items():
-        for read in (pl.read_csv(path), pandas.read_csv(path)):
+        for read in (pl.read_csv(path, infer_schema_length=None), pandas.read_csv(path)):
             assert read.shape == table.shape
             for numbers in table.select(pl.col(pl.Float64, pl.Int64)):
                 assert numbers.count() == 0 or read[numbers.name].sum() == pytest.approx(
@@ -56,6 +56,7 @@ def test_r_reads_the_same_names_and_numbers(written):
     done = subprocess.run(["Rscript", "-e", script, *written], capture_output=True, text=True, check=True)
     for line, table in zip(done.stdout.splitlines(), written.values(), strict=True):
         numeric = sum(each.count() > 0 for each in table.select(pl.col(pl.Float64, pl.Int64)))
+        numeric += "sockets" in table and not table["sockets"].str.contains(";").any()
         assert line.split() == [str(len(table)), str(numeric), *table.columns]
 
 

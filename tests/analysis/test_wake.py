@@ -41,7 +41,8 @@ def test_values_are_for_one_waiter(tmp_path, waiters):
     assert (pause["waker_ns_per_wakeup"], futex["waker_ns_per_wakeup"]) == (20, 1520)
     assert (pause["wakeups"], pause["windows"], pause["windows_excluded"]) == (1200 * waiters, 6, 0)
     assert (futex["effective_mhz"], futex["deep_idle_share"]) == approx((3000, 0.994))
-    assert futex["package_deep_idle_share"] is None and not pause["flags"]
+    assert (futex["package_deep_idle_share"], pause["flags"]) == (0.25, set())
+    assert (pause["coalesced"], futex["coalesced"]) == (0, {1: 6, 4: 30}[waiters])
 
 
 def test_latency_quantiles_and_their_tail(tmp_path):
@@ -51,7 +52,8 @@ def test_latency_quantiles_and_their_tail(tmp_path):
         assert busy[f"{name}_lo"] < busy[name] < busy[f"{name}_hi"]
         assert busy[name] == approx(6000 * math.exp(0.4 * z), rel=0.04)
     assert busy["waker_late_p99_ns"] == approx(40 * math.exp(0.3 * 2.326), rel=0.03)
-    assert slow["latency_p50_ns"] and slow["latency_p99_ns"] is None and "few_samples" in slow["flags"]
+    assert slow["latency_p50_ns"] == approx(6000, rel=0.1)
+    assert slow["latency_p99_ns"] is None and "few_samples" in slow["flags"]
     tail = load(run).tables["latency_tails"].filter(loop="futex", rate_hz=100_000)
     assert tail["latency_ns"].is_sorted() and tail["quantile"].max() == 0.9999
     assert tail.filter(quantile=0.99)["latency_ns"].item() == busy["latency_p99_ns"]
@@ -196,6 +198,19 @@ def test_the_front_holds_the_loops_that_nothing_beats_in_both(tmp_path):
     wake = load(make_run(tmp_path / "run", **SMALL | {"loops": loops})).tables["wake"]
     assert wake.filter("pareto")["loop"].to_list() == ["futex", "pause", "spin"]
     assert wake["cpu_id"].unique().to_list() == [SKYLAKE["cpu_id"]]
+
+
+def test_a_long_tail_is_on_the_median_front_only(tmp_path):
+    def truth(loop, _rate_hz):
+        return Waiting(3, 1, 100, log_sd=1.5) if loop == "spin" else Waiting(2, 1, 200, log_sd=0.1)
+
+    wake = load(make_run(tmp_path / "run", truth=truth, **SMALL | {"loops": ("pause", "spin")})).tables[
+        "wake"
+    ]
+    assert wake.select("loop", "pareto", "pareto_p50").rows() == [
+        ("pause", True, True),
+        ("spin", False, True),
+    ]
 
 
 def test_budgets_are_read_from_the_name_and_sorted_by_length(tmp_path):

@@ -45,7 +45,9 @@ def test_each_figure_comes_at_both_widths_in_every_format_with_its_data(written)
 
 
 def test_pdf_fonts_are_embedded_truetype(written):
-    for path in (written / "figures").glob("*.pdf"):
+    paths = list((written / "figures").glob("*.pdf"))
+    assert len(paths) == 6
+    for path in paths:
         fonts = run_tool("pdffonts", path).splitlines()[2:]
         assert fonts and all(re.search(r"TrueType +\S+ +yes", font) for font in fonts), fonts
 
@@ -72,7 +74,9 @@ def test_the_same_run_gives_the_same_bytes(analysed, tmp_path):
 
 def test_a_run_of_the_idle_host_alone_gets_a_table_and_a_report(analysed, tmp_path):
     present.write_results(analysed("idle"), tmp_path)
-    assert "Package" in (tmp_path / "tables/idle.tex").read_text()
+    table = (tmp_path / "tables/idle.tex").read_text()
+    assert float(re.search(r"powercap & \$([\d.]+)", table)[1]) == pytest.approx(40, abs=1)
+    assert "Power is that of sockets 0 and 1." in table
     assert "The idle host" in (tmp_path / "report.html").read_text()
 
 
@@ -140,7 +144,7 @@ def test_methods_state_what_the_run_did(analysed):
 def test_methods_claim_nothing_that_the_run_did_not_do(analysed):
     assert "RAPL" not in methods_text(analysed("no_energy")) + methods_text(analysed("classics"))
     assert "No energy was measured" in methods_text(analysed("no_energy"))
-    assert "In neighbor and pool, energy is net of idle" in methods_text(analysed("classics"))
+    assert "In neighbor, storm and pool, energy is net of idle" in methods_text(analysed("classics"))
     assert "95%" not in methods_text(analysed("smallest"))
     assert "was dropped" in methods_text(replace(analysed("default"), strict=True))
 

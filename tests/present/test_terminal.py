@@ -13,7 +13,7 @@ def test_summaries_fit_the_terminal(analysed, compared, monkeypatch, terminal, w
         present.terminal_summary(analysed(run)) for run in ("default", "classics", "awkward", "swept", "idle")
     ]
     texts.append(present.comparison_summary(compared("broadwell", "skylake", "awkward")))
-    assert max(len(line) for text in texts for line in text.splitlines()) <= widest
+    assert widest - 5 < max(len(line) for text in texts for line in text.splitlines()) <= widest
 
 
 def test_a_row_gives_latency_cpu_share_watts_and_joules_even_in_80_columns(analysed, monkeypatch):

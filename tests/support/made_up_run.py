@@ -76,6 +76,7 @@ PLANS = {
 }
 
 IDLE_WATTS, AWAKE_WATTS, WORKER_WATTS, DRAM_WATTS = 20.0, 10.0, 4.0, 3.0
+KEEPER_CPU = "31"
 CORE_GHZ, TICK_GHZ = 3.0, 2.1
 BUSY_WATTS = {"spin": 3.0, "pause": 2.4, "sched_yield": 3.2, "umwait.c01": 1.6, "umwait.c02": 1.2}
 # With these, futex costs as much as pause at 40 kHz.
@@ -135,7 +136,9 @@ class MadeUpRun:
     placements: tuple = ("same-cpu", "smt", "same-l3")
     threads: tuple = (1, 2, 8, 32)
     governors: tuple = (None,)
-    waker: str = "spin"
+    waker: str | tuple = "spin"
+    arrivals: tuple = ("poisson",)
+    wake_placements: tuple = ("same-l3",)
     format_version: int = 2
     rounds: int = 6
     window_s: float = 0.2
@@ -143,6 +146,8 @@ class MadeUpRun:
     label: str | None = None
     meter: str = "powercap"
     pmu: bool = True
+    pmu_flag: str | None = None
+    """Why there is no PMU."""
     pause_cycles: float = 140.0
     status: str = "complete"
     plan_name: str = "default"
@@ -166,6 +171,9 @@ class MadeUpRun:
         for round_ in range(self.rounds):
             for governor in self.governors:
                 self.window(round_, None, {"experiment": "idle", "governor": governor}, "idle", None)
+                if "neighbor" in self.experiments and self.keeper_of(self.placements):
+                    keys = {"experiment": "idle", "governor": governor, "awake_cpus": KEEPER_CPU}
+                    self.window(round_, None, keys, "idle", None)
             for at in self.random.permutation(len(blocks)):
                 block, keys = blocks[at]
                 controls = 0 if keys["experiment"] in ("storm", "pool") else 2
@@ -191,8 +199,8 @@ class MadeUpRun:
 
     def blocks(self):
         axes = {
-            "wake": {"rate_hz": self.rates, "waiters": self.waiters, "waker": [self.waker]}
-            | {"arrival": ["poisson"], "placement": ["same-l3"]},
+            "wake": {"rate_hz": self.rates, "waiters": self.waiters, "waker": np.atleast_1d(self.waker)}
+            | {"arrival": self.arrivals, "placement": self.wake_placements},
             "cost": {"waiters": [1]},
             "neighbor": {"waiters": [1], "placement": self.placements},
             "storm": {"threads": self.threads, "timer": ["none", "process", "thread"]}
@@ -203,6 +211,9 @@ class MadeUpRun:
             own = axes[experiment] | {"experiment": [experiment], "governor": self.governors}
             for values in itertools.product(*own.values()):
                 yield dict(zip(own, values, strict=True))
+
+    def keeper_of(self, placements):
+        return KEEPER_CPU if "other-socket" in placements and self.format_version > 1 else None
 
     def vary(self, value):
         return value * math.exp(self.random.normal(0, self.jitter))
@@ -218,8 +229,19 @@ class MadeUpRun:
             if kind == "idle"
             else IDLE_WATTS + AWAKE_WATTS + getattr(self, keys["experiment"])(row)
         )
+        by_socket = [watts] + [IDLE_WATTS] * ((SKYLAKE | self.host)["sockets"] - 1)
+        if keys.get("placement") == "other-socket":
+            row |= {"sockets": "0;1", "awake_cpus": self.keeper_of(["other-socket"])}
+            waiters_watts = (
+                watts - IDLE_WATTS - AWAKE_WATTS - WORKER_WATTS * (row["experiment"] == "neighbor")
+            )
+            by_socket = [watts - waiters_watts, IDLE_WATTS + waiters_watts]
+        if row.get("awake_cpus"):
+            by_socket[1] += AWAKE_WATTS + BUSY_WATTS["spin"]
+        elif loop and row["sockets"] == "0;1":
+            by_socket[1] += AWAKE_WATTS
         energy = []
-        for socket, mean in enumerate([] if self.meter == "none" else [watts, IDLE_WATTS]):
+        for socket, mean in enumerate([] if self.meter == "none" else by_socket):
             # Edges wait for the meter's update, so its window is a little longer than the counters'.
             duration_s = row["duration_s"] + self.random.uniform(0, 0.004)
             if callable(self.noise_watts):
@@ -240,8 +262,12 @@ class MadeUpRun:
         events = {"cpu_time_ns": cpu_ns, "context_switches": switches, "migrations": migrations}
         events |= {"cycles": cycles, "instructions": cycles and cycles / 2}
         shared = {"window_id": row["window_id"], "role": role, "threads": threads}
-        self.rows["counters"] += [shared | {"event": event, "value": v} for event, v in events.items()]
-        for quantity, value in {"effective_mhz": 3000, "deep_idle_share": 1 - cpus_busy / threads}.items():
+        self.rows["counters"] += [
+            shared | {"event": event, "value": v, "flags": self.pmu_flag if v is None else None}
+            for event, v in events.items()
+        ]
+        conditions = {"effective_mhz": 3000, "deep_idle_share": 1 - cpus_busy / threads}
+        for quantity, value in (conditions | {"package_deep_idle_share": 0.25}).items():
             self.rows["conditions"].append(shared | {"quantity": quantity, "value": value})
 
     def histogram(self, row, series, samples, median_ns, log_sd):
@@ -336,6 +362,8 @@ class MadeUpRun:
         plan = {"experiments": list(self.experiments), "loop": list(dict.fromkeys(loops))}
         plan |= {"rate": [str(rate) for rate in self.rates], "waiters": [str(n) for n in self.waiters]}
         plan |= {"window": f"{self.window_s * 1000:g}ms", "settle": "150ms", "waker": self.waker}
+        if self.format_version > 1:
+            plan["counters"] = "off" if self.pmu_flag == "counters_off" else "on"
         label = host["microarchitecture"] if self.label is None else self.label
         domains = [] if self.meter == "none" else ["package", "dram"]
         return {

@@ -41,7 +41,7 @@ class Advice:
 def advise(results: Results, rate_hz: float, p99_target_ns: float, where: Mapping[str, str]) -> Advice:
     if "wake" not in results.tables:
         raise BadInput(f"{results.raw.path} has no wake experiment: measure one with `spinwatt measure wake`")
-    wake = chosen_setting(results.tables["wake"], where)
+    wake = chosen_setting(results.tables["wake"], where, results.manifest["host"].get("governor"))
     cost, weights = ranked_by(wake), measured_around(wake, rate_hz)
     loops = at_rate(wake, weights, ["loop"], ESTIMATES).sort("loop")
     loops = loops.with_columns(

@@ -17,7 +17,7 @@ SAME_RATE = 0.005
 """So that 3.16k names a rate of 3162 Hz."""
 
 
-def chosen_setting(wake: pl.DataFrame, where: Mapping[str, str]) -> pl.DataFrame:
+def chosen_setting(wake: pl.DataFrame, where: Mapping[str, str], governor: object) -> pl.DataFrame:
     for key, wanted in where.items():
         if key not in SETTING:
             raise BadInput(f"--where knows no {key!r}; its keys are {listed(SETTING, len(SETTING))}")
@@ -26,7 +26,7 @@ def chosen_setting(wake: pl.DataFrame, where: Mapping[str, str]) -> pl.DataFrame
             offered = listed(repr(text) for text in texts.unique(maintain_order=True))
             raise BadInput(f"no cell has {key}={wanted}; this run has {offered}")
         wake = wake.filter(texts == wanted)
-    return by_setting(wake, SETTING)[0]
+    return by_setting(wake, SETTING, governor)[0]
 
 
 def measured_around(wake: pl.DataFrame, rate_hz: float) -> dict[float, float]:

@@ -11,6 +11,7 @@ from spinwatt.columns import HOST_SETTINGS, SETTINGS
 from spinwatt.flags import NOISY, joined_flags
 from spinwatt.selection import by_setting, swept
 from spinwatt.stats.contrasts import renamed
+from spinwatt.tables.break_even import SETTING
 from spinwatt.words import Row, flags_of, key_text, setting_text, with_interval
 
 HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
@@ -49,8 +50,8 @@ class Measurements:
             raise NotMeasured(
                 f"This run has no {metric} in {experiment} for {setting_text(values, list(keys))}."
             )
-        settings = HOST_SETTINGS if experiment in ("storm", "pool") else SETTINGS
-        rows = by_setting(rows, settings)[0]
+        settings = {"wake": SETTING, "storm": HOST_SETTINGS, "pool": HOST_SETTINGS}.get(experiment, SETTINGS)
+        rows = by_setting(rows, settings, self.manifest["host"].get("governor"))[0]
         chosen = setting_text(rows.row(0, named=True), swept(table, settings))
         return rows.with_columns(
             *renamed(metric, "measured"),

@@ -11,10 +11,20 @@ from spinwatt.columns import KEYS
 from spinwatt.compare.groups import Member
 from spinwatt.flag_meanings import FLAGS
 from spinwatt.results import Weakness
-from spinwatt.words import key_text, listed
+from spinwatt.words import cpu_ranges, key_text, listed
 
 # Covered by another warning, or free to differ.
-_NOT_OF_THE_PLAN = {"label", "out", "seed", "cpus", "meter", "require-meter", "turbostat", "description"}
+_NOT_OF_THE_PLAN = {
+    "label",
+    "out",
+    "seed",
+    "cpus",
+    "meter",
+    "require-meter",
+    "turbostat",
+    "description",
+    "counters",
+}
 _CELL_KEYS = ("waker", "arrival", "waiters", "policy", "timer_slack_ns", "idle_latency_us", "placement")
 
 
@@ -48,7 +58,7 @@ def _unpooled(members: Sequence[Member]) -> Iterator[Weakness]:
         if len(groups) > 1:
             yield Weakness(
                 "not_pooled",
-                f"{listed(groups)} share a label, but differ in cpu_id or meter, so they are not pooled.",
+                f"{listed(groups)} share a label, but differ in CPU, sockets or meter, so are not pooled.",
             )
 
 
@@ -78,12 +88,28 @@ def _of_host(key: str) -> Callable[[Member], object]:
     return lambda member: member.manifest["host"].get(key)
 
 
+def _restriction(key: str, text: Callable[[Any], str]) -> Callable[[Member], object]:
+    def value(member: Member) -> object:
+        host = member.manifest["host"]
+        # A run of format 1 lacks the key, and says nothing either way.
+        if key not in host:
+            return None
+        return "none" if host[key] in (None, []) else text(host[key])
+
+    return value
+
+
 _ASPECTS: dict[str, Callable[[Member], object]] = {
     "meter": lambda member: member.manifest["meter"],
     "domains": _domains,
     **{key: _of_cells(key) for key in _CELL_KEYS},
     "governor": _governors,
     **{key: _of_host(key) for key in ("kernel", "turbo", "smt", "energy_performance_preference")},
+    "idle_limit": _restriction("idle_limit_us", "{} us".format),
+    "resume_latency": _restriction("resume_latency_us", "{} us".format),
+    "isolated_cpus": _restriction("isolated", cpu_ranges),
+    "nohz_full_cpus": _restriction("nohz_full", cpu_ranges),
+    "counters": lambda member: member.counters,
     "hypervisor": lambda member: member.manifest["host"].get("hypervisor") or "none",
     "tool_version": lambda member: member.manifest["tool_version"],
 }

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from spinwatt.columns import KEYS, column
+from spinwatt.compare.generations import NAMED_SETTINGS
 from spinwatt.compare.ratios import METRICS, is_energy
 from spinwatt.results import Finding
-from spinwatt.selection import highest
+from spinwatt.selection import highest, swept
 from spinwatt.words import Row, amount, counted, energy_text, listed, setting_text, value_of, with_interval
 
 
@@ -17,6 +18,7 @@ def comparison_findings(
     found = []
     if "generations" in tables:
         found += [Finding("generations", text) for text in _generations(tables["generations"], p99_target_ns)]
+        found += [Finding("generations", text) for text in _chosen_settings(tables)]
     for experiment in METRICS:
         if experiment in tables:
             found += [
@@ -50,6 +52,15 @@ def _generations(table: pl.DataFrame, p99_target_ns: float | None) -> Iterator[s
         else ", whatever its latency,"
     )
     yield f"At {rate}, the cheapest loop{target} is {'; '.join(best)}."
+
+
+def _chosen_settings(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    varying = swept(tables["wake"], NAMED_SETTINGS) if "wake" in tables else []
+    if varying:
+        rows = tables["generations"].drop_nulls("rate_hz").unique("group", maintain_order=True)
+        settings = rows.group_by(varying, maintain_order=True).agg("group").iter_rows(named=True)
+        texts = [f"{setting_text(row, varying)} on {listed(row['group'], 4)}" for row in settings]
+        yield f"The runs hold several settings, and these wakeups are for {'; '.join(texts)}."
 
 
 def _step_text(row: Row) -> str:

@@ -1,11 +1,11 @@
 """For each group and rate: what the spin hint costs there, and the loop that does best."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from spinwatt.columns import SETTINGS
+from spinwatt.columns import HOST_SETTINGS, SETTINGS
 from spinwatt.flags import joined_flags
 from spinwatt.loop_names import HINTS
 from spinwatt.selection import by_setting, first, lowest_tier
@@ -18,13 +18,16 @@ from spinwatt.words import Row, flags_of
 _OF_STEP = [end for name in ("ns_per_call", "cycles_per_call") for end in bounds(name)]
 _OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for end in bounds(name)]
 _OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
+NAMED_SETTINGS = [key for key in SETTING if key != "core_type"]
+"""Those that a run can sweep. The core type follows from the host."""
 _SCHEMA = (
     dict.fromkeys(("group", "microarchitecture", "cpu_id", "meter"), pl.String())
     | {"rate_hz": pl.Float64(), "waiters": pl.Int64(), "waker": pl.String(), "loop": pl.String()}
     | dict.fromkeys((*_OF_STEP, "published_cycles", *_OF_WAITER), pl.Float64())
     | {"best_loop": pl.String()}
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
-    | {"flags": pl.String()}
+    | {"arrival": pl.String(), "placement": pl.String(), "timer_slack_ns": pl.Int64()}
+    | {"idle_latency_us": pl.Float64(), "governor": pl.String(), "policy": pl.String(), "flags": pl.String()}
 )
 _ABOUT_RATIOS = ("meter_differs", "settings_differ")
 _IS_HINT = pl.col("loop").is_in(HINTS)
@@ -32,25 +35,39 @@ _IS_HINT = pl.col("loop").is_in(HINTS)
 
 def generations_table(tables: Mapping[str, pl.DataFrame], p99_target_ns: float | None) -> pl.DataFrame:
     groups = tables["runs"].unique("group", keep="first", maintain_order=True).iter_rows(named=True)
-    rows = [row for group in groups for row in _rows(group, tables, p99_target_ns)]
+    costs, wakes = _one_setting(tables, "cost", SETTINGS), _one_setting(tables, "wake", SETTING)
+    rows = [
+        row
+        for group in groups
+        for row in _rows(group, costs.get(group["group"]), wakes.get(group["group"]), p99_target_ns)
+    ]
     return pl.DataFrame(rows, schema=_SCHEMA).with_columns(joined_flags(pl.col("flags")))
 
 
+def _one_setting(
+    tables: Mapping[str, pl.DataFrame], experiment: str, keys: Sequence[str]
+) -> dict[str, pl.DataFrame]:
+    """Each group's rows at one setting, which is the same for all wherever they have one in common."""
+    chosen: dict[str, pl.DataFrame] = {}
+    if experiment in tables:
+        for rows in by_setting(tables[experiment], keys, tables["runs"]["governor"][0]):
+            for own in rows.partition_by("group"):
+                chosen.setdefault(own["group"][0], own)
+    return chosen
+
+
 def _rows(
-    group: Row, tables: Mapping[str, pl.DataFrame], p99_target_ns: float | None
+    group: Row, cost: pl.DataFrame | None, wake: pl.DataFrame | None, p99_target_ns: float | None
 ) -> Iterator[dict[str, Any]]:
-    cost, wake = (
-        tables[name].filter(group=group["group"]) if name in tables else None for name in ("cost", "wake")
-    )
-    step = first(by_setting(cost, SETTINGS)[0].filter(_IS_HINT)) if cost is not None and len(cost) else None
-    if wake is None or wake.is_empty():
+    step = None if cost is None else first(cost.filter(_IS_HINT))
+    if wake is None:
         if step:
-            yield _row(group, step, None, None)
+            yield _row(group, step, None, None) | {key: step[key] for key in HOST_SETTINGS}
         return
-    for block in by_setting(wake, SETTING)[0].sort("rate_hz").partition_by("rate_hz", maintain_order=True):
+    for block in wake.sort("rate_hz").partition_by("rate_hz", maintain_order=True):
         meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
         best = first(lowest_tier(meeting, ranked_by(wake)))
-        keys = block.select("rate_hz", "waiters", "waker").row(0, named=True)
+        keys = block.select("rate_hz", *NAMED_SETTINGS).row(0, named=True)
         yield _row(group, step, first(block.filter(_IS_HINT)), best) | keys
 
 

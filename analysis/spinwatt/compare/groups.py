@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from spinwatt.analysis import load
 from spinwatt.errors import BadInput
-from spinwatt.results import Weakness
+from spinwatt.flags import has_flag
+from spinwatt.results import Run, Weakness
 from spinwatt.run.manifest import read_manifest
-from spinwatt.words import listed, printable
+from spinwatt.words import counted, listed, printable
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Member:
     weaknesses: list[Weakness]
     rounds: int
     windows: int
+    counters: str | None
 
     def table(self, name: str) -> pl.DataFrame:
         own = self.tables[name].drop("run_id", strict=False)
@@ -64,7 +66,13 @@ def runs_table(members: Sequence[Member]) -> pl.DataFrame:
         names = "run_id label cpu_model cpu_id microarchitecture hostname kernel meter governor status"
         texts = {name: None if facts.get(name) is None else str(facts[name]) for name in names.split()}
         counts = {"rounds": member.rounds, "windows": member.windows}
-        return {"group": member.group, **texts, **counts, "path": printable(member.folder)}
+        return {
+            "group": member.group,
+            **texts,
+            **counts,
+            "path": printable(member.folder),
+            "host_sockets": facts.get("sockets"),
+        }
 
     return pl.DataFrame(map(row, members), infer_schema_length=None).cast({pl.Null: pl.String})
 
@@ -74,26 +82,62 @@ def _member(folder: Path, group: str, strict: bool) -> Member:
     tables = {name: table for name, table in results.tables.items() if name != "latency_tails"}
     windows = results.raw.windows
     return Member(
-        folder, group, results.manifest, tables, results.weaknesses, windows["round"].n_unique(), len(windows)
+        folder,
+        group,
+        results.manifest,
+        tables,
+        results.weaknesses,
+        windows["round"].n_unique(),
+        len(windows),
+        _counters(results.raw),
     )
 
 
-def _identity(manifest: dict[str, Any]) -> tuple[str, str, str]:
-    return manifest["label"], manifest["host"]["cpu_id"], manifest["meter"]
+def _counters(run: Run) -> str | None:
+    """Whether the hardware counters were open, which costs time at each context switch."""
+    cycles = run.counters.filter(event="cycles")
+    if run.manifest["plan"].get("counters") == "off":
+        return "off"
+    if cycles["value"].count():
+        return "on"
+    if len(cycles.filter(has_flag("not_permitted"))):
+        return "not permitted"
+    return "not available" if len(cycles) else None
+
+
+class _Identity(NamedTuple):
+    """Runs that agree in all of this are repeats. One `cpu_id` can cover models of 8 and of 64 cores."""
+
+    label: str
+    cpu_id: str
+    cpu_model: str
+    sockets: str
+    meter: str
+
+
+def _identity(manifest: dict[str, Any]) -> _Identity:
+    host = manifest["host"]
+    sockets = counted(host["sockets"], "socket") if host.get("sockets") else "sockets unknown"
+    return _Identity(manifest["label"], host["cpu_id"], host["cpu_model"], sockets, manifest["meter"])
 
 
 def _group_names(manifests: Sequence[dict[str, Any]]) -> list[str]:
-    """One name for each label, CPU and meter, which says no more than is needed to tell them apart."""
+    """One name for each identity, which says no more than is needed to tell them apart."""
     keys = [_identity(manifest) for manifest in manifests]
-    names: dict[tuple[str, str, str], str] = {}
-    for label, cpu_id, meter in dict.fromkeys(keys):
-        namesakes = [key for key in keys if key[0] == label]
-        marks = [cpu_id] if any(other != cpu_id for _, other, _ in namesakes) else []
-        if meter == "simulated" or any(other not in (meter, "simulated") for _, _, other in namesakes):
-            marks.append("no meter" if meter == "none" else meter)
-        name = (label.strip() or "unlabelled") + (f" ({'; '.join(marks)})" if marks else "")
+    names: dict[_Identity, str] = {}
+    for own in dict.fromkeys(keys):
+        namesakes = [key for key in keys if key.label == own.label]
+        same_id = [key for key in namesakes if key.cpu_id == own.cpu_id]
+        marks = [own.cpu_id] if len(same_id) < len(namesakes) else []
+        if any(key.cpu_model != own.cpu_model for key in same_id):
+            marks.append(own.cpu_model)
+        if any(key.sockets != own.sockets for key in same_id if key.cpu_model == own.cpu_model):
+            marks.append(own.sockets)
+        if own.meter == "simulated" or any(key.meter not in (own.meter, "simulated") for key in namesakes):
+            marks.append("no meter" if own.meter == "none" else own.meter)
+        name = (own.label.strip() or "unlabelled") + (f" ({'; '.join(marks)})" if marks else "")
         # One label may spell out what another is given.
         while name in names.values():
             name += "'"
-        names[label, cpu_id, meter] = name
+        names[own] = name
     return [names[key] for key in keys]

@@ -10,6 +10,7 @@ from spinwatt.stats.intervals import bounds, is_unresolved, ordered_sum, t_criti
 from spinwatt.tables.cells import COUNTS, in_order
 
 _TOTALS = (*COUNTS, "wakeups", "coalesced")
+_GROSS = "^(idle_watts|control_watts|package_watts|dram_watts|gross_joules_per_wakeup)(_lo|_hi)?$"
 _MAY_BE_NEGATIVE = (
     "net_watts",
     "joules_per",
@@ -36,9 +37,16 @@ def pooled(runs: Sequence[pl.DataFrame], experiment: str) -> pl.DataFrame:
 
     estimates = [name for name in rows.columns if f"{name}_lo" in rows]
     plain = rows.drop(*keys, *(end for name in estimates for end in bounds(name))).columns
-    cells = rows.group_by(keys).agg(*map(_combined, plain), runs=pl.len().cast(pl.Int64))
+    cells = rows.group_by(keys).agg(
+        *map(_combined, plain), runs=pl.len().cast(pl.Int64), same_sockets=pl.col("sockets").n_unique() == 1
+    )
     for name in estimates:
         cells = cells.join(_pooled_estimate(rows, keys, name), on=keys, how="left", nulls_equal=True)
+    # The mean of one socket's watts and two sockets' is the power of nothing.
+    cells = cells.with_columns(
+        *(pl.when("same_sockets").then(name) for name in cells.select(_GROSS, "sockets").columns),
+        joined_flags(pl.col("flags"), sockets_differ=~pl.col("same_sockets")),
+    )
 
     doubts = {
         flag: is_unresolved(name, no_effect)

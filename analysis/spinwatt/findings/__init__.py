@@ -1,18 +1,19 @@
 """A run's main results in plain words. Every number here is also in a table."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import polars as pl
 
 from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS
-from spinwatt.columns import HOST_SETTINGS, KEYS, SETTINGS
+from spinwatt.columns import HOST_SETTINGS, KEYS, SETTINGS, SOCKET_WATTS, column
 from spinwatt.findings import classics
 from spinwatt.findings.wake import wake
 from spinwatt.results import Finding
 from spinwatt.selection import by_setting, swept
 from spinwatt.tables.break_even import SETTING
-from spinwatt.words import energy_text, listed, setting_text
+from spinwatt.words import Row, energy_text, flags_of, listed, setting_text, value_of
 
 MOST_SETTINGS = 4
 """A wider sweep is better read in its table."""
@@ -65,4 +66,22 @@ def _idle(tables: Mapping[str, pl.DataFrame]) -> Iterator[Finding]:
         varying = swept(tables["idle"], ["idle_latency_us", "governor"])
         for row in tables["idle"].drop_nulls("package_watts").iter_rows(named=True):
             setting = f" with {setting_text(row, varying)}" if varying else ""
-            yield Finding("idle", f"The idle package draws {energy_text(row, 'package_watts')}{setting}.")
+            yield Finding(
+                "idle", f"{_idle_subject(row)} {energy_text(row, 'package_watts')}{setting}{_shares(row)}."
+            )
+
+
+def _idle_subject(row: Row) -> str:
+    if row["sockets"] is None or {"socket_unmetered", "partial"}.intersection(flags_of(row)):
+        return "The part of the idle host that the meter covers draws"
+    packages = len(row["sockets"].split(";"))
+    return f"The idle host's {packages} packages draw" if packages > 1 else "The idle package draws"
+
+
+def _shares(row: Row) -> str:
+    shares = [
+        f"{value_of(row, name)} on {column(name).label.lower()}"
+        for name in row
+        if re.match(SOCKET_WATTS, name)
+    ]
+    return f": {listed(shares, len(shares))}" if len(shares) > 1 else ""

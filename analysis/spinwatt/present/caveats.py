@@ -3,10 +3,11 @@
 import polars as pl
 
 from spinwatt.present.cells import filled
+from spinwatt.words import listed, sockets_text
 
 SIMULATED = "SIMULATED energy: a model, not a measurement"
 SPINNING_WAKER = (
-    "The waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
+    "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
     "a futex_wake costs the waker."
 )
 NET_OF_IDLE = "Energy is net of idle, so it includes waking the package."
@@ -21,6 +22,18 @@ def simulation_warning(frame: pl.DataFrame) -> str:
     if not simulated.any():
         return ""
     return SIMULATED if simulated.all() else "SIMULATED energy in the runs marked (simulated)"
+
+
+def sockets_note(frame: pl.DataFrame) -> list[str]:
+    if not filled(frame, ["sockets"]):
+        return []
+    sums = frame.drop_nulls("sockets").partition_by("sockets", maintain_order=True)
+    texts = [
+        sockets_text(rows["sockets"][0])
+        + (f" in {listed(rows['group'].unique(maintain_order=True), 4)}" if len(sums) > 1 else "")
+        for rows in sums
+    ]
+    return [f"Power is that of {'; of '.join(texts)}."]
 
 
 def energy_caveats(experiment: str, frame: pl.DataFrame) -> list[str]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from spinwatt.columns import KEYS, column
+from spinwatt.columns import KEYS, SOCKET_WATTS, column
 from spinwatt.flag_meanings import FLAGS
 from spinwatt.present import cells
-from spinwatt.present.caveats import SIMULATED, energy_caveats, simulation_warning
+from spinwatt.present.caveats import SIMULATED, energy_caveats, simulation_warning, sockets_note
 from spinwatt.present.cells import Record
 from spinwatt.present.quantity import MISSING, Estimate, Rounded, brief, rounded
 from spinwatt.present.table_layouts import LAYOUTS
@@ -78,7 +78,8 @@ def display_tables(source: Results | Comparison) -> Iterator[DisplayTable]:
             continue
         keys = [key for key in KEYS.get(name, KEYS["wake"]) if key not in (*layout.names, *layout.main)]
         names, main, more = list(layout.names), list(layout.main), list(layout.more)
-        notes = energy_caveats(name, frame)
+        more += frame.select(pl.col(SOCKET_WATTS)).columns
+        notes = [*sockets_note(frame), *energy_caveats(name, frame)]
         warning = SIMULATED if source.simulated else ""
         if isinstance(source, Comparison):
             names = list(dict.fromkeys([*names, "group"]))

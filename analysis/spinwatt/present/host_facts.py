@@ -3,6 +3,8 @@
 import shlex
 from typing import Any
 
+from spinwatt.words import cpu_ranges
+
 _HOST_FACTS = {
     "cpu_model": "CPU",
     "microarchitecture": "Microarchitecture",
@@ -24,6 +26,10 @@ _HOST_FACTS = {
     "turbo": "Turbo",
     "idle_driver": "Idle driver",
     "idle_governor": "Idle governor",
+    "idle_limit_us": "Idle limit held by another program (us)",
+    "resume_latency_us": "Resume latency limit (us)",
+    "isolated": "Isolated CPUs",
+    "nohz_full": "Tickless CPUs",
 }
 _RUN_FACTS = {
     "meter": "Meter",
@@ -47,7 +53,10 @@ def host_facts(manifest: dict[str, Any]) -> dict[str, str]:
     run = manifest | {"coverage": (manifest.get("meter_description") or {}).get("coverage")}
     if isinstance(command := run.get("command"), list):
         run["command"] = shlex.join(map(str, command))
-    facts = {label: _text(manifest["host"].get(key)) for key, label in _HOST_FACTS.items()}
+    host = manifest["host"] | {
+        key: cpu_ranges(manifest["host"].get(key, [])) for key in ("isolated", "nohz_full")
+    }
+    facts = {label: _text(host.get(key)) for key, label in _HOST_FACTS.items()}
     facts |= {label: _text(run.get(key)) for key, label in _RUN_FACTS.items()}
     return {label: text for label, text in facts.items() if text}
 

@@ -7,10 +7,13 @@ from typing import Any
 import polars as pl
 
 from spinwatt.columns import KEYS, SETTINGS, column
+from spinwatt.flag_meanings import FLAGS
+from spinwatt.flags import has_flag
 from spinwatt.present import cells, escape
 from spinwatt.present.caveats import NET_OF_IDLE, SPINNING_WAKER
 from spinwatt.present.quantity import NANOSECONDS, brief
 from spinwatt.results import Results
+from spinwatt.words import cpu_ranges, sockets_text
 
 _METERS = {
     "powercap": "the RAPL counters, through Linux's powercap interface",
@@ -18,7 +21,7 @@ _METERS = {
     "hwmon": "the host's hwmon sensors",
 }
 _EXPERIMENTS = {
-    "wake": "a waker signalled waiting threads on an open-loop schedule, the same for every loop, and "
+    "wake": "waiting threads were signalled on an open-loop schedule, the same for every loop, and "
     "latency ran from just before a signal's store to the waiter's return",
     "cost": "one thread repeated a single wait step, and the overhead of the loop around it was removed",
     "neighbor": "a worker counted Mandelbrot points while a waiter waited for it, and its rate was "
@@ -77,6 +80,15 @@ def _host(manifest: dict[str, Any]) -> Iterator[str]:
         for key, name in (("turbo", "turbo"), ("smt", "SMT"))
         if host.get(key) is not None
     ]
+    state += [f"the isolated CPUs {cpu_ranges(host['isolated'])}"] if host.get("isolated") else []
+    state += [
+        f"{name} of {host[key]} us"
+        for key, name in (
+            ("idle_limit_us", "an idle latency limit"),
+            ("resume_latency_us", "a resume latency limit"),
+        )
+        if host.get(key) is not None
+    ]
     if state:
         yield f"At the start the host had {_listed(state)}."
 
@@ -98,6 +110,8 @@ def _design(results: Results) -> Iterator[str]:
         f"Each cell (a loop with its settings) ran once a round for {lengths}{settling}, "
         f"over {rounds} in shuffled order (seed {manifest.get('seed')})."
     )
+    if manifest["plan"].get("counters") == "off":
+        yield "The hardware counters were off."
     if manifest.get("status") != "complete":
         planned = _counted(manifest.get("rounds"), "planned round")
         yield f"The run stopped before the end of its {planned}, so its last round may lack cells."
@@ -117,6 +131,7 @@ def _experiments(results: Results) -> Iterator[str]:
         yield f"In the {experiment} experiment, {procedure}{f' ({settings})' if settings else ''}."
         loops = table["loop"].unique(maintain_order=True)
         yield f"The {'loops were' if len(loops) > 1 else 'loop was'} {_listed(loops)}."
+        yield from _helpers(results.raw.windows.filter(experiment=experiment, kind="cell"), experiment)
     if "idle" in results.tables:
         yield "Only the idle host was measured."
     clock = results.manifest.get("clock") or {}
@@ -133,6 +148,26 @@ def _experiments(results: Results) -> Iterator[str]:
         if any(name.startswith(loop) for loop in used)
     ]:
         yield f"Library loops used {_listed(versions)}."
+
+
+def _helpers(windows: pl.DataFrame, experiment: str) -> Iterator[str]:
+    """The threads that ran beside those under test."""
+    if experiment == "wake":
+        # Format 1 had one waker, and names no CPU for it.
+        wakers = (windows["waker_cpus"].str.count_matches(";").fill_null(0) + 1).unique().sort()
+        if wakers[-1] == 1:
+            yield "One waker sent all signals."
+        else:
+            span = (
+                f"{wakers[0]} to {wakers[-1]} wakers, by block," if len(wakers) > 1 else f"{wakers[0]} wakers"
+            )
+            yield f"The waiters were shared among {span} in cell and control alike."
+    if len(kept := windows.drop_nulls("awake_cpus")):
+        where = "".join(f"In placement {name}, " for name in kept["placement"].drop_nulls().unique().sort())
+        yield (
+            f"{where or 'Throughout, '}a keeper thread spun on the waiters' socket to keep it awake, "
+            "in the cell and in its baseline."
+        )
 
 
 def _values(table: pl.DataFrame, key: str) -> str:
@@ -157,18 +192,32 @@ def _energy(results: Results) -> Iterator[str]:
         yield f"Energy came from {_METERS.get(manifest['meter'], manifest['meter'])}."
         if coverage := (manifest.get("meter_description") or {}).get("coverage"):
             yield str(coverage)
+    yield from _sums(tables)
     if "wake" in tables:
         yield (
-            "Net power is the package power of the sockets in use, less that of control windows in which "
-            "the waker ran the same schedule and nobody waited; energy per wakeup is net power divided by "
+            "Net power is a cell's package power, less that of control windows in which "
+            "each waker ran the same schedule and nobody waited; energy per wakeup is net power divided by "
             "the wakeups a second."
         )
         if "spin" in tables["wake"]["waker"]:
             yield SPINNING_WAKER
     if "cost" in tables:
         yield "The energy of a step is net of control windows without the waiting thread."
-    if net_of_idle := [name for name in ("neighbor", "pool") if name in tables]:
+    if net_of_idle := [name for name in ("neighbor", "storm", "pool") if name in tables]:
         yield f"In {_listed(net_of_idle)}, {NET_OF_IDLE[0].lower()}{NET_OF_IDLE[1:]}"
+
+
+def _sums(tables: dict[str, pl.DataFrame]) -> Iterator[str]:
+    measured = {name: tables[name] for name in (*KEYS, "idle") if name in tables}
+    experiments: dict[str, list[str]] = {}
+    for name, table in measured.items():
+        if sockets := table["sockets"][0]:
+            experiments.setdefault(sockets, []).append(name)
+    if sums := [f"{sockets_text(sockets)} in {_listed(names)}" for sockets, names in experiments.items()]:
+        yield f"Package power is that of {', and of '.join(sums)}."
+    for flag in ("socket_unmetered", "socket_asleep_in_control"):
+        if names := [name for name, table in measured.items() if len(table.filter(has_flag(flag)))]:
+            yield f"In {_listed(names)}, {FLAGS[flag].meaning[0].lower()}{FLAGS[flag].meaning[1:]}"
 
 
 def _statistics(results: Results) -> Iterator[str]:

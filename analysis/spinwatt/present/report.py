@@ -21,6 +21,7 @@ _RUN_COLUMNS = (
     "group",
     "cpu_model",
     "cpu_id",
+    "host_sockets",
     "hostname",
     "kernel",
     "governor",

@@ -52,6 +52,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if version < 1:
         raise BadInput(f"{path} is damaged: there never was a format_version {version}")
     _check(manifest, _SHAPE, "", path)
+    for name in ("isolated", "nohz_full"):
+        _check(manifest["host"].get(name, []), [int], f"host.{name}", path)
     return dict(manifest)
 
 

@@ -9,6 +9,7 @@ from spinwatt.flags import INVALID, SPOILS_LATENCY, has_flag, joined_flags, only
 from spinwatt.loop_names import loop_order
 from spinwatt.results import Run
 from spinwatt.stats.intervals import Mean, estimate, is_unresolved
+from spinwatt.tables.sockets import table_sockets
 from spinwatt.tables.windows import CONDITIONS
 
 KEPT = ~pl.col("dropped")
@@ -60,7 +61,8 @@ def finish(cells: pl.DataFrame, run: Run, experiment: str, **raised: pl.Expr) ->
     )
     keys = ["loop", *KEYS[experiment]]
     rest = pl.exclude("cell", "block", *keys, *COUNTS, "flags")
-    return in_order(cells, experiment).select(*identity(run), *keys, rest, *COUNTS, flags)
+    sockets = table_sockets(run, experiment).column
+    return in_order(cells, experiment).select(*identity(run), *keys, rest, sockets, *COUNTS, flags)
 
 
 def identity(run: Run) -> list[pl.Expr]:

@@ -5,14 +5,20 @@ import polars as pl
 from spinwatt.flags import INVALID, NOISY, all_flags, has_flag, joined_flags, only_flags
 from spinwatt.results import Run
 from spinwatt.stats.intervals import ordered_sum
+from spinwatt.tables.sockets import table_sockets
 
 EVENTS = ("cpu_time_ns", "context_switches", "migrations", "cycles", "instructions")
 CONDITIONS = ("effective_mhz", "deep_idle_share", "package_deep_idle_share")
+WATTS = pl.when(pl.col("duration_s") > 0).then(pl.col("joules") / pl.col("duration_s"))
 HAS_CONTROLS = pl.col("experiment").is_in(["wake", "cost", "neighbor"])
 # In neighbor, the control is the worker alone, and the worker's energy is part of what a task costs.
 _NET_OF_CONTROL = pl.col("experiment").is_in(["wake", "cost"])
 _BLOCK = ["experiment", "block", "round"]
-_HOST_SETTINGS = ["governor", "idle_latency_us", "round"]
+_SAME_AS_IDLE = ["governor", "idle_latency_us", "round", "awake_in_idle"]
+# The waiter of cost has no placement, and spans two sockets only where the lead's has no room for it.
+_WAITS_ON_ANOTHER_SOCKET = (pl.col("placement") == "other-socket") | (
+    (pl.col("experiment") == "cost") & pl.col("sockets").str.contains(";")
+)
 
 
 def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
@@ -21,10 +27,19 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
         dropped=_is_dropped(strict),
         noisy=has_flag(*NOISY),
         tasks_per_s=pl.col("tasks") / pl.col("duration_s"),
+        # Wake's keeper is in its controls, so its idle power is that of a host at rest.
+        awake_in_idle=pl.when(~_NET_OF_CONTROL).then("awake_cpus"),
     )
     cells = windows.filter(kind="cell").with_columns(
-        cell=pl.struct("experiment", "block", "loop").rank("dense")
+        joined_flags(
+            pl.col("flags"),
+            socket_asleep_in_control=_WAITS_ON_ANOTHER_SOCKET
+            & pl.col("awake_cpus").is_null()
+            & pl.lit(run.manifest["meter"] != "none"),
+        ),
+        cell=pl.struct("experiment", "block", "loop").rank("dense"),
     )
+    cells = _on_their_tables_sockets(run, cells)
     power = _power(run.energy, cells["sockets"].unique())
     baselines = windows.filter(~pl.col("dropped")).drop("sockets").with_columns(only_flags(*NOISY))
     baselines = baselines.join(power.drop("meter_flags"), on="window_id", how="left")
@@ -32,7 +47,7 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
     cells = (
         cells.join(power, on=["window_id", "sockets"], how="left")
         .pipe(_with_baseline, baselines, "control", _BLOCK)
-        .pipe(_with_baseline, baselines, "idle", _HOST_SETTINGS)
+        .pipe(_with_baseline, baselines, "idle", _SAME_AS_IDLE)
         .join(_control_task_rates(baselines), on=_BLOCK, how="left")
         .join(_counters(run), on="window_id", how="left")
         .join(_wide(run.conditions, "quantity", CONDITIONS), on="window_id", how="left")
@@ -53,11 +68,23 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
 
 def idle_windows(run: Run, strict: bool) -> pl.DataFrame:
     idle = run.windows.filter(kind="idle").with_columns(dropped=_is_dropped(strict), noisy=has_flag(*NOISY))
+    idle = _on_their_tables_sockets(run, idle)
     power = _power(run.energy, idle["sockets"].drop_nulls().unique())
     idle = idle.join(power, on=["window_id", "sockets"], how="left")
     return idle.with_columns(
         joined_flags(pl.col("flags"), pl.col("meter_flags"), meter_fault=_lacks_power(run))
     )
+
+
+def _on_their_tables_sockets(run: Run, windows: pl.DataFrame) -> pl.DataFrame:
+    """Turns `sockets` from those that a window used into those that its power is summed over."""
+    parts = [windows.clear()]
+    for (experiment,), own in windows.group_by("experiment", maintain_order=True):
+        sockets = table_sockets(run, str(experiment))
+        needed = pl.Series([sockets.needed_by(used) for used in own["sockets"]], dtype=pl.String)
+        flags = joined_flags(pl.col("flags"), socket_unmetered=pl.lit(sockets.one_is_unmetered))
+        parts.append(own.with_columns(flags, sockets=needed))
+    return pl.concat(parts)
 
 
 def _is_dropped(strict: bool) -> pl.Expr:
@@ -69,7 +96,7 @@ def _lacks_power(run: Run) -> pl.Expr:
 
 
 def _power(energy: pl.DataFrame, socket_lists: pl.Series) -> pl.DataFrame:
-    """Watts of every window on each list of sockets that a cell uses. Other sockets only add noise."""
+    """Watts of every window on each list of sockets."""
     in_use = socket_lists.to_frame().with_columns(
         used=pl.col("sockets").str.split(";").cast(pl.List(pl.Int64))
     )
@@ -77,7 +104,7 @@ def _power(energy: pl.DataFrame, socket_lists: pl.Series) -> pl.DataFrame:
     is_whole_host = pl.col("socket").is_null()
     readings = readings.filter(is_whole_host | pl.col("used").list.contains(pl.col("socket")))
     readings = readings.with_columns(
-        watts=pl.when(pl.col("duration_s") > 0).then(pl.col("joules") / pl.col("duration_s")),
+        watts=WATTS,
         # A sum that lacks one of its sockets would look like a saving.
         share=pl.when(is_whole_host).then(1.0).otherwise(1 / pl.col("used").list.len()),
     )
@@ -112,9 +139,11 @@ def _counters(run: Run) -> pl.DataFrame:
     """The counters of the threads that run the loop under test."""
     role = pl.when(HAS_CONTROLS).then(pl.lit("waiter")).otherwise(pl.lit("worker"))
     counters = run.counters.join(run.windows.select("window_id", role=role), on=["window_id", "role"])
-    counted = counters.filter(pl.col("event").is_in(EVENTS), pl.col("value").is_not_null())
-    flags = counted.group_by("window_id").agg(counter_flags=all_flags())
-    return _wide(counted, "event", EVENTS).join(flags, on="window_id")
+    counted = counters.filter(pl.col("event").is_in(EVENTS))
+    # Counters that are open cost time at each context switch, so a row says when they were kept shut.
+    shown = counted.filter(pl.col("value").is_not_null() | has_flag("not_permitted", "counters_off"))
+    flags = shown.group_by("window_id").agg(counter_flags=all_flags())
+    return _wide(counted, "event", EVENTS).join(flags, on="window_id", how="left")
 
 
 def _wide(rows: pl.DataFrame, name: str, wanted: tuple[str, ...]) -> pl.DataFrame:

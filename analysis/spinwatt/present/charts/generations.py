@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from spinwatt.columns import KEYS
 from spinwatt.present import cells, quantity
 from spinwatt.present.cells import Record
 from spinwatt.present.charts import parts
@@ -49,6 +50,8 @@ def generations_chart(generations: pl.DataFrame) -> Chart:
         "(within the p99 target, if one was given). Error bars are 95% intervals. Published cycles are "
         "InstLatx64's. The table of generations has every rate."
     )
+    if shared := cells.constant_settings(frame.drop_nulls("rate_hz"), KEYS["wake"][1:]):
+        caption += f" All runs: {cells.settings_text(shared)}."
     return Chart("generations", "Generations", caption, frame, panels, (2 if len(records) > 10 else 1, 4))
 
 

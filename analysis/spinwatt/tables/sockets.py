@@ -1,0 +1,52 @@
+"""Which sockets a table sums. All its rows sum the same ones, or their watts could not be compared."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from spinwatt.flags import has_flag
+from spinwatt.results import Run
+
+
+@dataclass(frozen=True)
+class Sockets:
+    summed: frozenset[int]
+    """Empty without a meter, or if the meter does not say what it covers."""
+    one_is_unmetered: bool = False
+    """Whether the sum should be the whole host's, but lacks a socket that has no counter."""
+
+    @property
+    def column(self) -> pl.Expr:
+        return pl.lit(_joined(self.summed), pl.String).alias("sockets")
+
+    def needed_by(self, used: str | None) -> str | None:
+        """A window that used an unmetered socket needs that one too, and so gets no power."""
+        return _joined(self.summed | socket_ids([used]))
+
+
+def table_sockets(run: Run, experiment: str) -> Sockets:
+    windows = run.windows.filter(experiment=experiment)
+    packages = run.energy.filter(domain="package")
+    count = run.manifest["host"].get("sockets")
+    of_host = frozenset(range(count if isinstance(count, int) else 0))
+    used, metered = (
+        socket_ids(windows["sockets"].unique()),
+        frozenset(packages["socket"].drop_nulls().unique()),
+    )
+    if not metered:
+        covers_the_host = len(packages.filter(~has_flag("partial", "named_sensor"))) > 0
+        return Sockets(of_host | used if covers_the_host else frozenset())
+    # A busy thread lifts every package out of its deepest sleep. Where one already spins in the baseline,
+    # that has happened there too, and the sockets that nothing uses would only add noise.
+    if experiment == "cost" or (experiment == "wake" and "sleep" not in windows["waker"]):
+        return Sockets(used & metered)
+    return Sockets(metered, one_is_unmetered=len(metered) < len(of_host))
+
+
+def socket_ids(lists: Iterable[str | None]) -> frozenset[int]:
+    return frozenset(int(socket) for text in lists if text for socket in text.split(";"))
+
+
+def _joined(sockets: frozenset[int]) -> str | None:
+    return ";".join(map(str, sorted(sockets))) or None
