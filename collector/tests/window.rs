@@ -98,7 +98,7 @@ impl Meter for Watched {
 fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
     let plan = Plan::read(&[Source::from_toml(plan, Path::new("test.toml")).unwrap()]).unwrap();
     let host = Host::read(&Root::live()).unwrap();
-    let seating = Seating::new(&host.topology, &allowed_cpus().unwrap(), None).unwrap();
+    let seating = Seating::new(&host.topology, &allowed_cpus().unwrap(), &[]).unwrap();
     let mut design = Design::new(&plan, &seating, Duration::ZERO).unwrap();
     adjust(&mut design);
     let lead_cpu = seating.lead.id;
@@ -115,6 +115,7 @@ fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
         at_begin: [0; 2],
     });
     let mut rig = Rig::new(&plan, host, watched, lead_cpu, Stop::default()).unwrap();
+    rig.calibration.insert("chain_ghz".to_owned(), 3.0);
     let slots = design.round(1, 0);
     slots
         .iter()
@@ -126,7 +127,9 @@ fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
 #[test]
 fn windows_are_silent_and_count_every_waiter() {
     no_window_allocates_or_faults_however_long();
-    each_of_three_waiters_gets_the_whole_rate();
+    for (wakers, pace) in [(1, "spin"), (2, "spin"), (2, "sleep"), (3, "sleep")] {
+        each_of_three_waiters_gets_the_whole_rate(wakers, pace);
+    }
 }
 
 fn no_window_allocates_or_faults_however_long() {
@@ -152,12 +155,32 @@ fn no_window_allocates_or_faults_however_long() {
     }
 }
 
-fn each_of_three_waiters_gets_the_whole_rate() {
-    let plan = "loop = 'futex'\nrate = '1k'\nwaiters = 1\nwindow = '400ms'\nsettle = '10ms'";
-    let records = run_round(plan, |design| {
-        design.blocks[0].cpus = design.blocks[0].cpus.repeat(3);
-        design.blocks[0].keys.waiters = Some(3);
+fn each_of_three_waiters_gets_the_whole_rate(wakers: usize, pace: &str) {
+    let plan = format!(
+        "loop = 'futex'\nrate = '1k'\nwaiters = 1\nwindow = '400ms'\nsettle = '10ms'\nwaker = '{pace}'"
+    );
+    SEEN.lock().unwrap().clear();
+    let records = run_round(&plan, |design| {
+        let block = &mut design.blocks[0];
+        block.waker_cpus.extend(block.cpus.repeat(wakers - 1));
+        block.cpus = block.cpus.repeat(3);
+        block.keys.waiters = Some(3);
     });
+    assert!(
+        SEEN.lock()
+            .unwrap()
+            .iter()
+            .all(|[allocations, _]| *allocations == 0)
+    );
+    for record in records
+        .iter()
+        .filter(|record| record.window.experiment == "wake")
+    {
+        assert_eq!(record.window.signals, Some(1200));
+        let of_wakers = record.counters.iter().find(|row| row.role == Role::Waker);
+        assert_eq!(of_wakers.map_or(0, |row| row.threads), wakers - 1);
+        assert!(!record.window.flags.contains("negative_latency"));
+    }
     let cell = records
         .iter()
         .find(|record| record.window.kind == "cell")

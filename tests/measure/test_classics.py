@@ -1,5 +1,6 @@
 """What `cost`, `neighbor`, `storm` and `pool` record. Only order, counts and wide ratios are asserted."""
 
+import json
 import os
 import shutil
 import signal
@@ -78,7 +79,8 @@ def test_storm_threads_stop_at_their_deadline_and_the_window_says_so(spinwatt, t
 
 def test_a_storms_default_is_at_most_16_threads_and_two_a_cpu(measure):
     run = measure("storm", "--loop", "sched_yield", "--timer", "none", "--pinned", "true", "--rounds", 1)
-    assert max(manifest(run)["plan"]["threads"]) <= min(16, 2 * len(os.sched_getaffinity(0)))
+    cpus = len(os.sched_getaffinity(0))
+    assert manifest(run)["plan"]["threads"] == [n for n in (1, 2, 4, 8, 16) if n <= 2 * cpus]
 
 
 def test_pool_tasks_last_about_what_they_say(measure):
@@ -90,3 +92,19 @@ def test_pool_tasks_last_about_what_they_say(measure):
     crowded = rows(run, threads="32")
     assert all(("oversubscribed" in row["flags"]) == (len(os.sched_getaffinity(0)) < 32) for row in crowded)
     assert best(run, "tasks", threads="32") > 0
+
+
+def test_a_resumed_pool_keeps_the_stored_calibration(spinwatt, measure):
+    run = measure("pool", "--loop", "hint", "--threads", 1, "--task", "10us", "--window", "50ms")
+    stored = manifest(run)
+    assert 0.3 < stored["calibration"]["chain_ghz"] < 7
+    # As if the run had begun on a clock twenty times as fast, and stopped after its first round.
+    calibration = {"chain_ghz": 20 * stored["calibration"]["chain_ghz"]}
+    (run / "manifest.json").write_text(
+        json.dumps(stored | {"calibration": calibration, "status": "interrupted"})
+    )
+    (run / "windows.csv").write_text("".join((run / "windows.csv").read_text().splitlines(keepends=True)[:3]))
+    spinwatt("measure", "--resume", "--no-analyze", "--out", run)
+    before, after = (int(row["tasks"]) / cpu_share(run, row, "worker") for row in rows(run, kind="cell"))
+    assert 8 < before / after < 50
+    assert manifest(run)["calibration"] == calibration

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support.command import require
@@ -39,7 +40,7 @@ def test_every_signal_is_one_wakeup_with_one_latency(measure, waker, arrival):
     for window in rows(run, kind="cell", waker=waker, arrival=arrival):
         buckets = rows(run, "latency", window_id=window["window_id"], series="wakeup")
         assert int(window["signals"]) == int(window["wakeups"]) == sum(int(row["count"]) for row in buckets)
-        assert window["signals"] == "100" or "waker_behind" in window["flags"]
+    assert max(int(window["signals"]) for window in rows(run, kind="cell")) == 100
     sleeper = rows(run, loop="sleep=5ms")
     assert all(int(window["coalesced"]) > 50 for window in sleeper)
     assert median_latency_ns(run, sleeper) > 1_000_000
@@ -61,10 +62,21 @@ def test_a_window_holds_a_whole_number_of_signals_at_exactly_its_rate(spinwatt):
     assert "window 250ms" in spinwatt("measure", *args).stdout
 
 
-def test_a_waker_that_cannot_keep_up_is_flagged(measure):
-    run = measure("--loop", "spin", "--rate", "50M", "--waiters", 1, "--rounds", 1, "--waker", "sleep")
-    (cell,) = rows(run, kind="cell")
-    assert "waker_behind" in cell["flags"] or float(cell["duration_s"]) < 0.023
+def test_a_waker_that_cannot_keep_up_is_flagged(spinwatt, tmp_path):
+    # No kernel wakes a futex in the 20 ns that this rate leaves.
+    args = ("--loop", "futex", "--rate", "50M", "--waiters", 1, "--rounds", 1, "--out", tmp_path / "run")
+    assert "a waker has 0.02 us a signal" in spinwatt("measure", *SHORT, *args).stderr
+    (cell,) = rows(tmp_path / "run", kind="cell")
+    assert {"waker_behind", "waker_overloaded"} <= set(cell["flags"].split(";"))
+
+
+def test_counters_can_be_turned_off(measure):
+    on, off = (measure(*ONE_CELL, "--counters", setting) for setting in ("on", "off"))
+    assert [manifest(run)["plan"]["counters"] for run in (on, off)] == ["on", "off"]
+    assert {"counters_off" in window["flags"] for window in rows(on)} == {False}
+    assert {"counters_off" in window["flags"] for window in rows(off)} == {True}
+    assert {row["time_enabled_ns"] for row in rows(off, "counters")} == {""}
+    assert all(cpu_share(off, window, "lead") > 0 for window in rows(off, kind="cell"))
 
 
 def test_timer_slack_reaches_the_waiter(measure):
@@ -79,14 +91,47 @@ def test_timer_slack_reaches_the_waiter(measure):
     assert switches("1") > 2 * switches("20000000") > 0
 
 
-def test_placements_that_the_host_lacks_are_skipped_with_the_reason(measure):
+def placement_between(lead, other):
+    """From the kernel's own lists."""
+
+    def share(file):
+        paths = [Path(f"/sys/devices/system/cpu/cpu{cpu}/{file}") for cpu in (lead, other)]
+        return len({path.exists() and path.read_text() for path in paths}) == 1
+
+    if share("topology/thread_siblings_list"):
+        return "smt"
+    if not share("topology/physical_package_id"):
+        return "other-socket"
+    return "same-l3" if share("cache/index3/shared_cpu_list") else "other-l3"
+
+
+def test_two_cpus_give_their_own_placement_and_the_others_are_skipped_with_the_reason(measure):
+    lead, other = sorted(os.sched_getaffinity(0))[:2]
     asked = {"same-cpu", "smt", "same-l3", "other-l3", "other-socket"}
-    run = measure(*ONE_CELL, "--placement", ",".join(asked))
-    measured = {row["placement"] for row in rows(run, kind="cell")}
+    run = measure(*ONE_CELL, "--placement", ",".join(asked), "--cpus", f"{lead},{other}")
+    seats = {row["placement"]: (row["waker_cpus"], row["cpus"]) for row in rows(run, kind="cell")}
+    assert seats == {
+        "same-cpu": (str(lead), str(lead)),
+        placement_between(lead, other): (str(lead), str(other)),
+    }
     skipped = {entry["what"].removeprefix("placement "): entry for entry in manifest(run)["skipped"]}
-    assert measured == asked - set(skipped)
+    assert set(skipped) == asked - set(seats)
     assert all("no usable CPU" in entry["reason"] for entry in skipped.values())
-    assert all((row["cpus"] == row["lead_cpu"]) == (row["placement"] == "same-cpu") for row in rows(run))
+
+
+def test_a_named_cpu_outside_the_affinity_mask_is_used(measure):
+    lead, other = sorted(os.sched_getaffinity(0))[:2]
+    run = measure(*ONE_CELL, "--cpus", f"{lead},{other}", wrapper=("taskset", "-c", lead))
+    assert {row["cpus"] for row in rows(run, kind="cell")} == {str(other)}
+
+
+def test_real_time_without_the_right_to_it_is_refused_with_the_fix(spinwatt, tmp_path):
+    no_right = ["prlimit", "--rtprio=0"]
+    if os.geteuid() == 0:
+        no_right += ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
+    args = (*SHORT, *ONE_CELL, "--policy", "fifo", "--out", tmp_path / "run")
+    assert "--rtprio=1" in spinwatt("measure", *args, status=1, wrapper=no_right).stderr
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("policy", ["other", "fifo"])

@@ -40,6 +40,12 @@ pub struct Block {
     pub loops: Vec<Loop>,
     /// Where the threads that run the loop may run.
     pub cpus: Vec<usize>,
+    /// Whether each of those threads is pinned to one of `cpus`, in turn.
+    pub is_pinned: bool,
+    /// The CPUs that send signals, the lead's first. They serve the waiters in turn.
+    pub waker_cpus: Vec<usize>,
+    /// Each spins through cell and baseline alike, only to keep its socket awake.
+    pub awake_cpus: Vec<usize>,
     pub window: Duration,
     pub settle: Duration,
     pub trace: Option<Arc<Trace>>,
@@ -52,6 +58,20 @@ const REAL_TIME_REST: Duration = Duration::from_millis(60);
 impl Block {
     pub fn is_real_time(&self) -> bool {
         self.tuning.policy == Some(Policy::Fifo)
+    }
+
+    /// Where the thread of this index may run.
+    pub fn cpus_of_thread(&self, index: usize) -> &[usize] {
+        if self.is_pinned {
+            std::slice::from_ref(&self.cpus[index % self.cpus.len()])
+        } else {
+            &self.cpus
+        }
+    }
+
+    /// The indices in `cpus` of the waiters that the waker of this index serves.
+    pub fn waiters_of(&self, waker: usize) -> impl Iterator<Item = usize> {
+        (waker..self.cpus.len()).step_by(self.waker_cpus.len())
     }
 
     /// The pause after each of its windows.

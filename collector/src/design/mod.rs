@@ -91,6 +91,9 @@ impl Design {
                 tuning: Tuning::default(),
                 loops: Vec::new(),
                 cpus: Vec::new(),
+                is_pinned: false,
+                waker_cpus: Vec::new(),
+                awake_cpus: Vec::new(),
                 window: study.window.unwrap_or(study.min_window),
                 settle: study.settle.unwrap_or(DEFAULT_SETTLE),
                 trace: None,
@@ -227,6 +230,9 @@ fn add_blocks(draft: &mut Draft) -> Result<()> {
                 ..shape.clone()
             };
             if !block.is_real_time() || keep_lead_free(&mut block, draft) {
+                if let Some(threads) = block.keys.threads.filter(|_| block.is_pinned) {
+                    block.cpus.truncate(threads);
+                }
                 draft.design.blocks.push(block);
             }
             if draft.design.blocks.len() > MAX_WINDOWS_PER_ROUND {
@@ -234,15 +240,24 @@ fn add_blocks(draft: &mut Draft) -> Result<()> {
             }
         }
         let blocks = &mut draft.design.blocks;
-        if (is_idle || blocks.len() > blocks_before)
-            && !blocks.iter().any(|block| block.tuning == host_wide)
-        {
-            blocks.push(Block {
-                experiment: &Idle,
-                tuning: host_wide,
-                loops: Vec::new(),
-                ..draft.blank.clone()
-            });
+        if !is_idle && blocks.len() == blocks_before {
+            continue;
+        }
+        // A cell that keeps a socket awake is held against an idle host that does the same.
+        let kept_awake = blocks[blocks_before..].iter();
+        let kept_awake = kept_awake.map(|block| block.awake_cpus.clone());
+        for awake_cpus in [Vec::new()].into_iter().chain(kept_awake).collect_vec() {
+            let is_same =
+                |block: &Block| block.tuning == host_wide && block.awake_cpus == awake_cpus;
+            if !blocks.iter().any(is_same) {
+                blocks.push(Block {
+                    experiment: &Idle,
+                    tuning: host_wide.clone(),
+                    loops: Vec::new(),
+                    awake_cpus,
+                    ..draft.blank.clone()
+                });
+            }
         }
     }
     check_size(draft.design)

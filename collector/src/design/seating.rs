@@ -4,35 +4,26 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use itertools::Itertools;
 
-use crate::bad_input;
 use crate::host::{Cpu, Topology, format_cpu_list};
 use crate::plan::Placement;
 
 pub struct Seating {
     /// The CPU of the thread that wakes, samples and coordinates.
     pub lead: Cpu,
+    /// Whether the kernel spreads threads over all usable CPUs. On isolated ones it moves none.
+    pub is_balanced: bool,
     usable: Vec<Cpu>,
     /// Each package's first CPU. A powercap read interrupts it.
     meter_cpus: Vec<Cpu>,
 }
 
 impl Seating {
-    pub fn new(topology: &Topology, allowed: &[usize], asked: Option<&[usize]>) -> Result<Seating> {
+    pub fn new(topology: &Topology, usable_ids: &[usize], isolated: &[usize]) -> Result<Seating> {
         let mut usable = topology.cpus.clone();
-        usable.retain(|cpu| allowed.contains(&cpu.id));
-        let usable_ids: Vec<usize> = usable.iter().map(|cpu| cpu.id).collect();
-        if let Some(id) = asked
-            .into_iter()
-            .flatten()
-            .find(|id| !usable_ids.contains(id))
-        {
-            let list = format_cpu_list(&usable_ids);
-            return Err(bad_input!(
-                "--cpus: CPU {id} is not allowed here, or not online. This process may use {list}"
-            ));
-        }
-        usable.retain(|cpu| asked.is_none_or(|asked| asked.contains(&cpu.id)));
+        usable.retain(|cpu| usable_ids.contains(&cpu.id));
+        let is_balanced = usable.len() == 1 || !usable.iter().any(|cpu| isolated.contains(&cpu.id));
         let room = |lead: &Cpu| {
             let peers = || {
                 usable
@@ -60,6 +51,7 @@ impl Seating {
             .collect();
         Ok(Seating {
             lead,
+            is_balanced,
             usable,
             meter_cpus,
         })
@@ -95,6 +87,48 @@ impl Seating {
             format_cpu_list(&self.usable_ids()),
             self.lead.id
         ))
+    }
+
+    /// One CPU on each core, of the lead's type, that neither the lead nor a waiter is on.
+    fn free_cores(&self, waiter_cpus: &[usize]) -> impl Iterator<Item = &Cpu> {
+        let waiters = self
+            .usable
+            .iter()
+            .filter(|cpu| waiter_cpus.contains(&cpu.id));
+        let mut taken: BTreeSet<usize> = waiters.chain([&self.lead]).map(|cpu| cpu.core).collect();
+        let alike = self
+            .usable
+            .iter()
+            .filter(|cpu| cpu.core_type == self.lead.core_type);
+        alike.filter(move |cpu| taken.insert(cpu.core))
+    }
+
+    /// The CPUs for wakers, the lead's first. All are on its L3, so each is as far from a waiter.
+    pub fn waker_seats(&self, waiter_cpus: &[usize]) -> Vec<usize> {
+        let free = self.free_cores(waiter_cpus);
+        let near = free.filter(|cpu| relation(&self.lead, cpu) == Placement::SameL3);
+        [&self.lead]
+            .into_iter()
+            .chain(near)
+            .map(|cpu| cpu.id)
+            .collect()
+    }
+
+    /// A CPU on a free core of each socket that has waiters but not the lead. `None` if one lacks it.
+    pub fn awake_seats(&self, waiter_cpus: &[usize]) -> Option<Vec<usize>> {
+        let waiters = self
+            .usable
+            .iter()
+            .filter(|cpu| waiter_cpus.contains(&cpu.id));
+        let sockets = waiters.map(|cpu| cpu.socket).unique();
+        let free_on = |socket| {
+            self.free_cores(waiter_cpus)
+                .find(|cpu| cpu.socket == socket)
+        };
+        sockets
+            .filter(|&socket| socket != self.lead.socket)
+            .map(|socket| free_on(socket).map(|cpu| cpu.id))
+            .collect()
     }
 
     /// The nearest placement that gives a waiter a core, or at least a hardware thread, of its own.
@@ -199,7 +233,7 @@ mod tests {
     }
 
     fn seating(topology: &Topology, allowed: impl IntoIterator<Item = usize>) -> Seating {
-        Seating::new(topology, &Vec::from_iter(allowed), None).unwrap()
+        Seating::new(topology, &Vec::from_iter(allowed), &[]).unwrap()
     }
 
     #[test]
@@ -244,6 +278,25 @@ mod tests {
             seating.flags(Placement::OtherSocket, &[8]),
             ["waiter_on_meter_cpu"]
         );
+    }
+
+    #[test]
+    fn wakers_take_the_free_cores_of_the_leads_cache() {
+        let seating = seating(&server(), 0..32);
+        assert_eq!(seating.waker_seats(&[1, 2]), [0, 3]);
+        assert_eq!(seating.waker_seats(&[1, 2, 3]), [0]);
+        assert_eq!(seating.waker_seats(&[9, 10, 11, 12]), [0, 1, 2, 3]);
+    }
+
+    #[test]
+    fn a_free_core_keeps_the_waiters_socket_awake() {
+        assert_eq!(seating(&server(), 0..32).awake_seats(&[1, 5]), Some(vec![]));
+        assert_eq!(
+            seating(&server(), 0..32).awake_seats(&[9, 10]),
+            Some(vec![8])
+        );
+        // A waiter's sibling would slow it down.
+        assert_eq!(seating(&server(), [0, 9, 25]).awake_seats(&[9]), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use spinwatt_loops::{Loop, Spec, Step, clock, default_set};
 
-use super::{Experiment, Outcome, chain, placed_block, seat, specs};
+use super::{Experiment, Outcome, chain, keep_sockets_awake, placed_block, seat, specs};
 use crate::design::{Block, Draft};
 use crate::plan::Pace;
 use crate::runner::{Phase, Post, Role, Window, nanoseconds, ticks};
@@ -39,7 +39,9 @@ impl Experiment for Cost {
         let seated = seat(draft, None);
         Ok(seated
             .iter()
-            .map(|(placement, cpus)| placed_block(draft, *placement, &cpus[..1]))
+            .map(|(placement, cpus)| {
+                keep_sockets_awake(placed_block(draft, *placement, &cpus[..1]), draft)
+            })
             .collect())
     }
 

@@ -57,6 +57,11 @@ pub trait Experiment: Sync {
         "control"
     }
 
+    /// What it measures once, before any setting changes. A resumed run keeps the values.
+    fn calibrate(&self) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+
     /// Starts the threads, takes the window from `start` to `close`, and joins them.
     fn run(&self, window: &mut Window) -> Result<Outcome>;
 }
@@ -119,11 +124,26 @@ fn placed_block(draft: &Draft, placement: Placement, cpus: &[usize]) -> Block {
     block
 }
 
+/// Without this, waiters on another socket would be charged for waking its whole package.
+fn keep_sockets_awake(mut block: Block, draft: &mut Draft) -> Block {
+    match draft.seating.awake_seats(&block.cpus) {
+        Some(cpus) => block.awake_cpus = cpus,
+        None => draft.warn(
+            "placement other-socket: no core is free there to keep the socket awake in the control, so net watts include waking it".to_owned(),
+        ),
+    }
+    block
+}
+
 /// A block whose `threads` may run on every usable CPU.
-fn crowded_block(draft: &Draft, threads: usize) -> Block {
+fn crowded_block(draft: &Draft, threads: usize, is_pinned: bool) -> Block {
     let mut block = draft.blank.clone();
     block.keys.threads = Some(threads);
     block.cpus = draft.seating.spread();
+    block.is_pinned = is_pinned || !draft.seating.is_balanced;
+    if block.is_pinned && !is_pinned {
+        block.flags.push("spread_by_rig");
+    }
     if threads > block.cpus.len() {
         block.flags.push("oversubscribed");
     }

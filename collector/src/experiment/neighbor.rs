@@ -9,7 +9,7 @@ use anyhow::Result;
 use crossbeam_utils::CachePadded;
 use spinwatt_loops::{Backoff, Spec, clock};
 
-use super::{Experiment, Outcome, Times, placed_block, seat, specs};
+use super::{Experiment, Outcome, Times, keep_sockets_awake, placed_block, seat, specs};
 use crate::design::{Block, Draft};
 use crate::plan::{Pace, Placement};
 use crate::runner::{Phase, Post, Role, Window};
@@ -46,7 +46,9 @@ impl Experiment for Neighbor {
         );
         Ok(seated
             .iter()
-            .map(|(placement, cpus)| placed_block(draft, *placement, &cpus[..1]))
+            .map(|(placement, cpus)| {
+                keep_sockets_awake(placed_block(draft, *placement, &cpus[..1]), draft)
+            })
             .collect())
     }
 
@@ -71,7 +73,7 @@ impl Experiment for Neighbor {
                 Ok(None)
             })?);
         }
-        let worker = window.spawn_beside_lead(move |post| {
+        let worker = window.spawn_helper(Role::Worker, window.lead_cpu(), move |post| {
             post.start()?;
             while !post.is_over() {
                 black_box(points_in_set(black_box(GRID_SIDE)));

@@ -1,10 +1,9 @@
 //! `pool`: workers take tasks from one queue behind a test-and-test-and-set lock, and back off
 //! with the loop under test.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam_utils::CachePadded;
@@ -24,6 +23,7 @@ const MAX_THREADS_ON_ANY_HOST: usize = 32;
 const CALIBRATION_TRIALS: usize = 500;
 /// Workers look at the clock once in this many tasks, to keep it out of a 100 ns task.
 const TASKS_PER_CLOCK_READ: u64 = 64;
+const CHAIN_GHZ: &str = "chain_ghz";
 const UNLOCKED: u32 = 0;
 const LOCKED: u32 = 1;
 
@@ -65,7 +65,7 @@ impl Experiment for Pool {
             ));
         }
         let blocks = iproduct!(counts, &draft.study.tasks).map(|(&threads, &task)| {
-            let mut block = crowded_block(draft, threads);
+            let mut block = crowded_block(draft, threads, false);
             block.keys.task = Some(task);
             block
         });
@@ -76,29 +76,40 @@ impl Experiment for Pool {
         0
     }
 
+    /// One clock for the whole run, so that a task is the same work under every governor.
+    fn calibrate(&self) -> Vec<(&'static str, f64)> {
+        vec![(CHAIN_GHZ, chain::core_ghz(CALIBRATION_TRIALS))]
+    }
+
     fn run(&self, window: &mut Window) -> Result<Outcome> {
-        let Block { keys, cpus, .. } = window.block;
-        let rounds = chain_rounds(keys.task.unwrap_or_default());
+        let block = window.block;
+        let keys = &block.keys;
+        let cycles =
+            keys.task.unwrap_or_default().as_nanos() as f64 * window.calibrated(CHAIN_GHZ)?;
+        let rounds = (cycles / chain::CYCLES_PER_ROUND as f64).round() as u64;
         let queue = Arc::<CachePadded<Queue>>::default();
         let mut jobs = Vec::new();
-        for _ in 0..keys.threads.unwrap_or(1) {
+        for index in 0..keys.threads.unwrap_or(1) {
             let mut backoff = window
                 .wait
                 .and_then(Loop::backoff)
                 .context("a pool needs a polling loop")?;
             let queue = queue.clone();
-            jobs.push(window.spawn(Role::Worker, cpus, move |post| {
-                let (mut done, mut carry) = (0, 1);
-                post.start()?;
-                let is_late =
-                    |done: u64| done.is_multiple_of(TASKS_PER_CLOCK_READ) && post.is_over_or_late();
-                while !post.is_over() && !is_late(done) {
-                    carry = chain::run(rounds, carry ^ queue.take(&mut backoff));
-                    done += 1;
-                    post.count(1);
-                }
-                Ok(done)
-            })?);
+            jobs.push(
+                window.spawn(Role::Worker, block.cpus_of_thread(index), move |post| {
+                    let (mut done, mut carry) = (0, 1);
+                    post.start()?;
+                    let is_late = |done: u64| {
+                        done.is_multiple_of(TASKS_PER_CLOCK_READ) && post.is_over_or_late()
+                    };
+                    while !post.is_over() && !is_late(done) {
+                        carry = chain::run(rounds, carry ^ queue.take(&mut backoff));
+                        done += 1;
+                        post.count(1);
+                    }
+                    Ok(done)
+                })?,
+            );
         }
         window.hold(Pace::Sleep);
         let done: u64 = jobs
@@ -115,14 +126,6 @@ impl Experiment for Pool {
             ..Outcome::default()
         })
     }
-}
-
-/// Calibrated once, so that a task is the same work in every window.
-fn chain_rounds(task: Duration) -> u64 {
-    static CORE_GHZ: OnceLock<f64> = OnceLock::new();
-    let cycles =
-        task.as_nanos() as f64 * CORE_GHZ.get_or_init(|| chain::core_ghz(CALIBRATION_TRIALS));
-    (cycles / chain::CYCLES_PER_ROUND as f64).round() as u64
 }
 
 /// An endless queue of numbered tasks.

@@ -61,12 +61,9 @@ impl Experiment for Storm {
         }
         let blocks =
             iproduct!(counts, &study.timers, &study.pinned).map(|(threads, &timer, &pinned)| {
-                let mut block = crowded_block(draft, threads);
+                let mut block = crowded_block(draft, threads, pinned);
                 block.keys.timer = Some(timer);
                 block.keys.pinned = Some(pinned);
-                if pinned {
-                    block.cpus.truncate(threads);
-                }
                 block
             });
         Ok(blocks.collect())
@@ -77,7 +74,8 @@ impl Experiment for Storm {
     }
 
     fn run(&self, window: &mut Window) -> Result<Outcome> {
-        let Block { keys, cpus, .. } = window.block;
+        let block = window.block;
+        let keys = &block.keys;
         let uses = |timer| keys.timer == Some(timer);
         let _handler = (!uses(ProfilingTimer::None))
             .then(catch_samples)
@@ -92,12 +90,7 @@ impl Experiment for Storm {
                 .wait
                 .and_then(Loop::backoff)
                 .context("a storm needs a polling loop")?;
-            let own_cpu = [cpus[index % cpus.len()]];
-            let allowed = if keys.pinned == Some(true) {
-                &own_cpu[..]
-            } else {
-                cpus
-            };
+            let allowed = block.cpus_of_thread(index);
             jobs.push(window.spawn(Role::Worker, allowed, move |post| {
                 let _timer = has_own_timer.then(arm_for_thread).transpose()?;
                 post.start()?;

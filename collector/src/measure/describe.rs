@@ -13,7 +13,7 @@ use spinwatt_loops::{clock, format_duration, library_versions, wait_facts};
 
 use super::Job;
 use crate::design::{Block, Design};
-use crate::host::{Host, Root};
+use crate::host::{Host, Root, allowed_cpus, set_affinity};
 use crate::meter::Selection;
 use crate::plan::Study;
 use crate::runner::clocks_agree;
@@ -59,6 +59,7 @@ pub fn manifest(job: &Job, host: &Host, chosen: &Selection) -> Result<Manifest> 
             "resolution_ns": clock::resolution_ns(),
             "synchronised": clocks_agree(&Root::live()),
         }),
+        calibration: calibrate(job)?,
         wait_facts: to_value(wait_facts())?,
         libraries: to_value(library_versions())?,
         plugins: plugin_hashes(design)?,
@@ -71,15 +72,28 @@ pub fn manifest(job: &Job, host: &Host, chosen: &Selection) -> Result<Manifest> 
     })
 }
 
+/// On the lead's CPU, since the cores of a hybrid host differ.
+fn calibrate(job: &Job) -> Result<BTreeMap<String, f64>> {
+    let found_cpus = allowed_cpus()?;
+    set_affinity(&[job.seating.lead.id])?;
+    let experiments = job.plan.studies.iter().map(|study| study.experiment);
+    let values = experiments.flat_map(|experiment| experiment.calibrate());
+    let values = values
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    set_affinity(&found_cpus)?;
+    Ok(values)
+}
+
 pub fn now_utc() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
 /// What this host will do to these blocks.
-pub fn host_warnings(design: &Design, host: &Host) -> Vec<String> {
+pub fn host_warnings(design: &Design, root: &Root, host: &Host) -> Vec<String> {
     let any = |applies: fn(&Block) -> bool| design.blocks.iter().any(applies);
     let mut warnings = Vec::new();
-    if any(|block| block.keys.rate.is_some()) && !clocks_agree(&Root::live()) {
+    if any(|block| block.keys.rate.is_some()) && !clocks_agree(root) {
         warnings.push(
             "the kernel does not trust the TSC to agree between CPUs, so latencies will be empty"
                 .to_owned(),
@@ -93,6 +107,24 @@ pub fn host_warnings(design: &Design, host: &Host) -> Vec<String> {
     {
         warnings
             .push("--idle-latency changes nothing here: the host has no cpuidle driver".to_owned());
+    }
+    let limits = [
+        (
+            host.idle_limit_us,
+            "another program, such as tuned, holds /dev/cpu_dma_latency at",
+        ),
+        (
+            host.resume_latency_us,
+            "a CPU's pm_qos_resume_latency_us is",
+        ),
+    ];
+    for (limit_us, cause) in limits {
+        warnings.extend(limit_us.map(|limit_us| format!(
+            "{cause} {limit_us} us. Idle states that wake slower stay out of reach, under the idle latency `any` too"
+        )));
+    }
+    if any(|block| block.flags.contains(&"spread_by_rig")) {
+        warnings.push("the kernel moves no thread between isolated CPUs, so unpinned threads are pinned in turn: their rows are flagged spread_by_rig".to_owned());
     }
     if any(|block| block.is_real_time() && block.tuning.timer_slack.is_some()) {
         warnings.push(

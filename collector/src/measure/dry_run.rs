@@ -26,6 +26,19 @@ pub fn print(job: &Job) -> Result<()> {
             write!(out, ", on CPU {}", format_cpu_list(&cpus))?;
         }
         writeln!(out)?;
+        for (index, cpu) in block.waker_cpus.iter().enumerate() {
+            let served = Vec::from_iter(block.waiters_of(index).map(|waiter| block.cpus[waiter]));
+            let signals_hz = block.keys.rate.map_or(0.0, |rate| rate.0) * served.len() as f64;
+            let us_per_signal = (1e8 / signals_hz).floor() / 100.0;
+            let served = format_cpu_list(&served);
+            writeln!(
+                out,
+                "  waker on CPU {cpu} wakes CPU {served}: {us_per_signal} us a signal"
+            )?;
+        }
+        for cpu in &block.awake_cpus {
+            writeln!(out, "  CPU {cpu} keeps its socket awake")?;
+        }
         for wait in &block.loops {
             writeln!(out, "    {}", wait.spec())?;
         }
@@ -39,6 +52,12 @@ pub fn print(job: &Job) -> Result<()> {
         design.time_per_round() * rounds as u32,
     );
     writeln!(out, "\nThe lead thread is on CPU {}.", job.seating.lead.id)?;
+    if !job.root.is_live() {
+        writeln!(
+            out,
+            "The CPUs are the saved host's. The loops are those that this machine has."
+        )?;
+    }
     writeln!(
         out,
         "{cells} cells and {} baselines, {rounds} rounds: {} windows in about {}",

@@ -7,6 +7,7 @@ mod progress;
 mod resume;
 mod session;
 mod sudo;
+mod target_host;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,7 +16,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::design::{Design, Seating};
-use crate::host::{Host, Root, allowed_cpus};
+use crate::host::{Host, Root};
 use crate::meter::{self, Denied, Selection};
 use crate::plan::{Flags, Handling, Plan, Source};
 use crate::runner::RealTime;
@@ -31,6 +32,9 @@ pub struct Args {
     plan: Option<String>,
     #[command(flatten)]
     flags: Flags,
+    /// With --dry-run: lay the plan out on the host that `doctor --save` wrote to this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    host_root: Option<PathBuf>,
 }
 
 /// A plan that is known to fit this host.
@@ -38,6 +42,7 @@ struct Job {
     plan: Plan,
     plan_name: Option<String>,
     label: Option<String>,
+    root: Root,
     seating: Seating,
     design: Design,
     out: PathBuf,
@@ -62,14 +67,16 @@ pub fn run(args: Args) -> Result<()> {
             .map(|()| None)?,
     };
     let plan = Plan::read(&sources)?;
-    let host = Host::read(&Root::live())?;
-    let seating = Seating::new(&host.topology, &allowed_cpus()?, plan.cpus.as_deref())?;
+    let (root, host) = target_host::read(args.host_root.as_deref(), handling.dry_run)?;
+    let usable = target_host::usable_cpus(&root, &host, plan.cpus.as_deref())?;
+    let seating = Seating::new(&host.topology, &usable, &host.isolated)?;
     let design = Design::new(&plan, &seating, Duration::ZERO)?;
     let out = handling.out.unwrap_or_else(new_folder_name);
     let mut job = Job {
         plan,
         plan_name: args.plan,
         label: handling.label,
+        root,
         seating,
         design,
         out,
@@ -133,14 +140,14 @@ impl Job {
             lead_cpu: self.seating.lead.id,
             seed: plan.seed,
         };
-        let chosen = meter::select(&Root::live(), host, &request)?;
+        let chosen = meter::select(&self.root, host, &request)?;
         self.design = Design::new(plan, &self.seating, chosen.meter.update_period())?;
         Ok(chosen)
     }
 
     fn warnings(&self, host: &Host) -> Vec<String> {
         let mut warnings = [&self.plan.warnings[..], &self.design.warnings].concat();
-        warnings.extend(describe::host_warnings(&self.design, host));
+        warnings.extend(describe::host_warnings(&self.design, &self.root, host));
         warnings
     }
 }

@@ -70,7 +70,18 @@ fn identity(manifest: &Manifest, label: &str) -> Vec<(&'static str, Value)> {
                 "microcode",
             ]),
         ),
-        ("host setting", host(&["governor", "turbo", "smt"])),
+        (
+            "host setting",
+            host(&[
+                "governor",
+                "turbo",
+                "smt",
+                "isolated",
+                "nohz_full",
+                "idle_limit_us",
+                "resume_latency_us",
+            ]),
+        ),
         (
             "binary",
             json!([manifest.tool_version, manifest.binary_sha256]),

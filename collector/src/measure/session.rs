@@ -41,6 +41,7 @@ pub fn run(
 
     let mut rig = Rig::new(&job.plan, host, meter, job.seating.lead.id, stop.clone())?;
     rig.turbostat = turbostat;
+    rig.calibration = manifest.calibration.clone();
     if !manifest.resumed_utc.is_empty() {
         rig.earlier_s = jiff::Timestamp::now()
             .duration_since(manifest.started_utc.parse()?)

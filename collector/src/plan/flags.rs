@@ -94,6 +94,9 @@ pub struct Flags {
     /// Run turbostat beside the measurement, and compare package energy
     #[arg(long, help_heading = "Energy")]
     turbostat: bool,
+    /// on (default), off. The kernel saves perf counters at each switch, inside the timed wakeup
+    #[arg(long, value_name = "on|off", help_heading = "Energy")]
+    counters: Option<String>,
 
     /// The run's name in tables and figures [default: the microarchitecture]
     #[arg(

@@ -23,7 +23,7 @@ pub use source::Source;
 pub use study::{MAX_WINDOW_NS, Study};
 pub use trace::Trace;
 pub use value::{Arrival, Pace, Placement, Policy, ProfilingTimer, Rate, choose};
-use value::{Value, Whole};
+use value::{Counters, Value, Whole};
 
 use crate::{bad_input, experiment, host, meter, store};
 
@@ -58,6 +58,7 @@ pub struct Plan {
     pub sensor: Option<String>,
     pub require_meter: bool,
     pub turbostat: bool,
+    pub has_counters: bool,
     pub trace: Option<Arc<Trace>>,
     pub warnings: Vec<String>,
     canonical: toml::Table,
@@ -102,6 +103,7 @@ impl Plan {
             sensor: reader.one("sensor")?,
             require_meter: reader.one_or("require-meter", false)?,
             turbostat: reader.one_or("turbostat", false)?,
+            has_counters: reader.one_or("counters", Counters::On)? == Counters::On,
             trace,
             warnings,
             canonical: reader.canonical,

@@ -194,6 +194,7 @@ choice!(
         SameCpu = "same-cpu", Smt = "smt", SameL3 = "same-l3", OtherL3 = "other-l3", OtherSocket = "other-socket"
     }
 );
+choice!(Counters, "setting of the counters" { On = "on", Off = "off" });
 choice!(Policy, "policy" { Other = "other", Fifo = "fifo" });
 choice!(ProfilingTimer, "timer" { None = "none", Process = "process", Thread = "thread" });
 

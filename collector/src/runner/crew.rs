@@ -24,6 +24,10 @@ pub enum Role {
     Lead,
     Waiter,
     Worker,
+    /// Sends signals beside the lead, where that alone would be too slow.
+    Waker,
+    /// Spins to keep a socket awake.
+    Keeper,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -38,6 +42,7 @@ pub enum Phase {
 #[derive(Default)]
 struct Cues {
     phase: AtomicU8,
+    opened_ticks: AtomicU64,
     deadline_ticks: AtomicU64,
     deadline_passed: AtomicBool,
 }
@@ -53,6 +58,7 @@ pub struct Seat {
 /// A thread's side of the crew.
 pub struct Post {
     seat: Seat,
+    has_counters: bool,
     cues: Arc<CachePadded<Cues>>,
     tally: Arc<CachePadded<AtomicU64>>,
     ready: mpsc::Sender<ThreadCounters>,
@@ -64,9 +70,7 @@ impl Post {
     pub fn start(&mut self) -> Result<()> {
         self.real_time = self.seat.real_time_limit.map(RealTime::enter).transpose()?;
         let pinned_to = (self.seat.cpus.len() == 1).then(|| self.seat.cpus[0]);
-        let _ = self
-            .ready
-            .send(ThreadCounters::open(&Root::live(), pinned_to));
+        let _ = self.ready.send(open_counters(self.has_counters, pinned_to));
         while self.phase() == Phase::Ready {
             thread::park();
         }
@@ -84,6 +88,11 @@ impl Post {
 
     pub fn is_over(&self) -> bool {
         self.phase() == Phase::Over
+    }
+
+    /// When the window opened. It holds from [`Phase::Open`] on.
+    pub fn opened_ticks(&self) -> u64 {
+        self.cues.opened_ticks.load(Relaxed)
     }
 
     /// Like `is_over`, but also true at the deadline, in case the lead never gets a CPU.
@@ -131,12 +140,13 @@ pub struct Member {
 /// The lead is its first member.
 pub struct Crew {
     pub members: Vec<Member>,
+    has_counters: bool,
     cues: Arc<CachePadded<Cues>>,
 }
 
 impl Crew {
-    pub fn new(lead_cpu: usize) -> Crew {
-        let counters = ThreadCounters::open(&Root::live(), Some(lead_cpu));
+    pub fn new(lead_cpu: usize, has_counters: bool) -> Crew {
+        let counters = open_counters(has_counters, Some(lead_cpu));
         let lead = Member {
             role: Role::Lead,
             counters,
@@ -146,6 +156,7 @@ impl Crew {
         };
         Crew {
             members: vec![lead],
+            has_counters,
             cues: Arc::default(),
         }
     }
@@ -159,10 +170,11 @@ impl Crew {
         let (ready, is_ready) = mpsc::channel();
         let (done, result) = mpsc::channel();
         let (role, cues, tally) = (seat.role, self.cues.clone(), Arc::default());
-        let own_tally = Arc::clone(&tally);
+        let (own_tally, has_counters) = (Arc::clone(&tally), self.has_counters);
         let body = move || {
             let mut post = Post {
                 seat,
+                has_counters,
                 cues,
                 tally: own_tally,
                 ready,
@@ -201,12 +213,16 @@ impl Crew {
         self.release(Phase::Settling);
     }
 
-    pub fn open(&mut self) {
+    /// Returns the time.
+    pub fn open(&mut self) -> u64 {
         for member in &mut self.members {
             member.counted = member.tally.load(Relaxed);
             member.counters.begin();
         }
+        let now = clock::now();
+        self.cues.opened_ticks.store(now, Relaxed);
         self.cues.phase.store(Phase::Open as u8, Release);
+        now
     }
 
     /// False if a thread had already stopped at its deadline.
@@ -234,6 +250,14 @@ impl Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         self.dismiss();
+    }
+}
+
+fn open_counters(has_counters: bool, pinned_to: Option<usize>) -> ThreadCounters {
+    if has_counters {
+        ThreadCounters::open(&Root::live(), pinned_to)
+    } else {
+        ThreadCounters::without_perf()
     }
 }
 

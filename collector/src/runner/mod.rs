@@ -7,10 +7,11 @@ mod stop;
 pub mod thread_timer;
 mod window;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use spinwatt_loops::clock;
 
 pub use crew::{Phase, Post, Role};
@@ -25,15 +26,20 @@ use crate::plan::Plan;
 use crate::store::Record;
 use crate::turbostat::Turbostat;
 
+/// The least, so that a sleeping waker keeps to its schedule as well as the kernel can.
+const LEAD_TIMER_SLACK: Duration = Duration::from_nanos(1);
+
 /// What lasts from window to window. While it lives, the calling thread is the pinned lead.
 pub struct Rig {
     pub turbostat: Option<Turbostat>,
     /// How long the run had gone on when this rig started: more than zero after a resume.
     pub earlier_s: f64,
+    pub calibration: BTreeMap<String, f64>,
     root: Root,
     host: Host,
     meter: Box<dyn Meter>,
     lead_cpu: usize,
+    has_counters: bool,
     seed: u64,
     rounds: u64,
     stop: Stop,
@@ -55,10 +61,12 @@ impl Rig {
         let rig = Rig {
             turbostat: None,
             earlier_s: 0.0,
+            calibration: BTreeMap::new(),
             root: Root::live(),
             host,
             meter,
             lead_cpu,
+            has_counters: plan.has_counters,
             seed: plan.seed,
             rounds: plan.rounds,
             stop,
@@ -67,15 +75,19 @@ impl Rig {
             found_timer_slack: Duration::from_nanos(found_slack_ns),
         };
         set_affinity(&[lead_cpu])?;
-        // A sleeping waker keeps to its schedule as well as the kernel can.
-        crew::set_timer_slack(Duration::from_nanos(1))?;
+        crew::set_timer_slack(LEAD_TIMER_SLACK)?;
         Ok(rig)
     }
 
     /// Runs one window. `None` if a signal cut it short.
     pub fn measure(&mut self, slot: &Slot, window_id: u64) -> Result<Option<Record>> {
         let mut window = Window::new(self, slot);
+        let keepers = slot.block.awake_cpus.iter();
+        let keepers: Vec<_> = keepers
+            .map(|&cpu| window.spawn_helper(Role::Keeper, cpu, keep_awake))
+            .try_collect()?;
         let outcome = slot.block.experiment.run(&mut window)?;
+        keepers.into_iter().try_for_each(|job| window.join(job))?;
         let is_whole = window.rig.stop.signal().is_none();
         let record = is_whole.then(|| record::record(&window, window_id, outcome));
         std::thread::sleep(slot.block.rest());
@@ -87,9 +99,7 @@ impl Rig {
     }
 
     fn cpus_in_use(&self, block: &Block) -> Vec<usize> {
-        block
-            .cpus
-            .iter()
+        chain!(&block.cpus, &block.waker_cpus, &block.awake_cpus)
             .copied()
             .chain([self.lead_cpu])
             .sorted()
@@ -111,6 +121,14 @@ impl Drop for Rig {
     }
 }
 
+fn keep_awake(post: &mut Post) -> Result<()> {
+    post.start()?;
+    while !post.is_over() {
+        std::hint::spin_loop();
+    }
+    Ok(())
+}
+
 pub fn ticks(time: Duration) -> u64 {
     (time.as_secs_f64() * clock::ticks_per_second()) as u64
 }
@@ -123,6 +141,8 @@ pub fn nanoseconds(span_ticks: u64) -> f64 {
 /// cannot; Arm64's counter is shared by design.
 pub fn clocks_agree(root: &Root) -> bool {
     let offered = root.read(format!("{CLOCKSOURCE_DIR}/available_clocksource"));
-    !cfg!(target_arch = "x86_64")
-        || offered.map_or(true, |names| names.split_whitespace().contains(&"tsc"))
+    let is_shared = |name| ["tsc", "arch_sys_counter"].contains(&name);
+    offered
+        .as_deref()
+        .map_or(true, |names| names.split_whitespace().any(is_shared))
 }

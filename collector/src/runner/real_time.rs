@@ -74,15 +74,16 @@ mod tests {
     }
 
     #[test]
-    fn a_spinning_thread_leaves_real_time_by_itself_or_is_told_the_fix() {
-        let start = Instant::now();
-        match RealTime::enter(Duration::from_millis(200)) {
-            Ok(_held) => {
-                while policy() == libc::SCHED_FIFO && start.elapsed() < Duration::from_secs(3) {}
-                assert!(start.elapsed() >= Duration::from_millis(200));
-            }
-            Err(refusal) => assert!(refusal.to_string().contains("--rtprio=1")),
+    fn a_spinning_thread_leaves_real_time_by_itself() {
+        if !rustix::process::geteuid().is_root() {
+            assert!(std::env::var_os("SPINWATT_NO_SKIP").is_none(), "needs root");
+            return;
         }
+        let start = Instant::now();
+        let _held = RealTime::enter(Duration::from_millis(500)).unwrap();
+        assert_eq!(policy(), libc::SCHED_FIFO);
+        while policy() == libc::SCHED_FIFO && start.elapsed() < Duration::from_secs(5) {}
+        assert!(start.elapsed() >= Duration::from_millis(500));
         assert_eq!(policy(), libc::SCHED_OTHER);
     }
 }

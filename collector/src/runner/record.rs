@@ -28,6 +28,7 @@ pub fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
             outcome.wakeups.is_some() && !clocks_agree(&rig.root),
             "unsynchronised_clock",
         ),
+        (!rig.has_counters, crate::counters::OFF_FLAG),
         (rig.is_simulated(), "simulated"),
     ];
     let own_flags = own_flags
@@ -88,6 +89,8 @@ pub fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
         chain_ghz: outcome.chain_ghz,
         tasks: outcome.tasks,
         flags,
+        waker_cpus: block.waker_cpus.iter().join(";"),
+        awake_cpus: block.awake_cpus.iter().sorted().join(";"),
     };
     let condition = |(quantity, value)| ConditionRow {
         window_id,
@@ -118,7 +121,13 @@ fn energy_rows(window: &Window, window_id: u64) -> Vec<EnergyRow> {
 
 fn counter_rows(members: &[Member], window_id: u64) -> Vec<CounterRow> {
     let mut rows = Vec::new();
-    for role in [Role::Lead, Role::Waiter, Role::Worker] {
+    for role in [
+        Role::Lead,
+        Role::Waiter,
+        Role::Worker,
+        Role::Waker,
+        Role::Keeper,
+    ] {
         let threads = members.iter().filter(|member| member.role == role);
         let counts: Vec<Count> = threads
             .flat_map(|member| member.counters.counts())

@@ -4,12 +4,13 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use itertools::Itertools;
 use rand_chacha::ChaCha8Rng;
 use spinwatt_loops::{Loop, clock};
 
 use super::crew::{Crew, Job, Post, Role, Seat};
-use super::{Rig, nanoseconds, ticks};
+use super::{LEAD_TIMER_SLACK, Rig, nanoseconds, ticks};
 use crate::conditions::{Conditions, Seats};
 use crate::design::{Block, Slot, seeded};
 use crate::meter::{self, Reading};
@@ -39,12 +40,16 @@ pub struct Window<'a> {
 impl<'a> Window<'a> {
     pub(super) fn new(rig: &'a mut Rig, slot: &Slot<'a>) -> Self {
         let block = slot.block;
+        // Against a baseline that sleeps, a result sums every socket.
+        let lead_spins = block.keys.waker == Some(Pace::Spin) || block.experiment.name() == "cost";
+        let all_sockets = rig.host.topology.cpus.iter().map(|cpu| cpu.socket);
+        let summed_sockets = Vec::from_iter(all_sockets.filter(|_| !lead_spins).unique());
 
         let seats = Seats {
             used_cpus: &rig.cpus_in_use(block),
             loop_cpus: &block.cpus,
             threads: block.keys.threads.unwrap_or(block.cpus.len()),
-            summed_sockets: &[],
+            summed_sockets: &summed_sockets,
         };
         let conditions = Conditions::open(&rig.root, &rig.host, &seats);
         Window {
@@ -52,7 +57,7 @@ impl<'a> Window<'a> {
             wait: slot.wait,
             round: slot.round,
             block_id: slot.block_id,
-            crew: Crew::new(rig.lead_cpu),
+            crew: Crew::new(rig.lead_cpu, rig.has_counters),
             rig,
             conditions,
             readings: Vec::new(),
@@ -99,17 +104,28 @@ impl<'a> Window<'a> {
         )
     }
 
-    /// Starts a worker that runs no wait loop, on the lead's CPU.
-    pub fn spawn_beside_lead(
+    pub fn lead_cpu(&self) -> usize {
+        self.rig.lead_cpu
+    }
+
+    /// A value from the experiment's `calibrate`.
+    pub fn calibrated(&self, name: &str) -> Result<f64> {
+        let value = self.rig.calibration.get(name).copied();
+        value.with_context(|| format!("the manifest lacks the calibration {name}"))
+    }
+
+    /// Starts a thread that runs no wait loop, with the lead's timer slack and policy.
+    pub fn spawn_helper<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&mut Post) -> Result<()> + Send + 'static,
-    ) -> Result<Job<()>> {
-        let (cpus, timer_slack) = (vec![self.rig.lead_cpu], self.rig.found_timer_slack);
+        role: Role,
+        cpu: usize,
+        work: impl FnOnce(&mut Post) -> Result<T> + Send + 'static,
+    ) -> Result<Job<T>> {
         self.crew.spawn(
             Seat {
-                role: Role::Worker,
-                cpus,
-                timer_slack,
+                role,
+                cpus: vec![cpu],
+                timer_slack: LEAD_TIMER_SLACK,
                 real_time_limit: None,
             },
             work,
@@ -134,9 +150,8 @@ impl<'a> Window<'a> {
         self.conditions.begin();
         self.rig.meter.begin();
         self.opened_ticks = clock::now();
-        self.crew.open();
         self.plan_sample();
-        clock::now()
+        self.crew.open()
     }
 
     /// Reads the last edge, and tells the threads to end.

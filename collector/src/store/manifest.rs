@@ -12,7 +12,7 @@ use super::MANIFEST_FILE;
 use crate::bad_input;
 use crate::design::Skipped;
 
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,6 +46,8 @@ pub struct Manifest {
     pub allowed_cpus: Vec<usize>,
     pub host: Value,
     pub clock: Value,
+    /// What the experiments measured once, before any setting changed.
+    pub calibration: BTreeMap<String, f64>,
     pub wait_facts: Value,
     pub libraries: Value,
     /// Each plugin's path and hash.

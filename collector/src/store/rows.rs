@@ -52,6 +52,8 @@ pub struct WindowRow {
     pub chain_ghz: Option<f64>,
     pub tasks: Option<u64>,
     pub flags: String,
+    pub waker_cpus: String,
+    pub awake_cpus: String,
 }
 
 #[derive(Default, Serialize)]

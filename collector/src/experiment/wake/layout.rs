@@ -9,11 +9,14 @@ use spinwatt_loops::format_duration;
 use super::schedule::{Signal, arrivals_in, slices_ns};
 use crate::bad_input;
 use crate::design::{Block, Draft};
-use crate::experiment::{placed_block, seat};
+use crate::experiment::{keep_sockets_awake, placed_block, seat};
 use crate::host::format_cpu_list;
-use crate::plan::{MAX_WINDOW_NS, Placement, Rate, Trace};
+use crate::plan::{MAX_WINDOW_NS, Pace, Placement, Rate, Trace};
 
 const MAX_DEFAULT_WAITERS: usize = 4;
+/// A futex wake takes 2 to 4 us. A waker with less time than this would send a blocking loop
+/// fewer signals than a spinning one, which would make it look cheaper.
+const MIN_US_PER_SIGNAL: f64 = 5.0;
 /// With fewer, no sample bounds the 95% interval of p99 from above: 0.99^368 < 0.025.
 const SAMPLES_FOR_P99: f64 = 368.0;
 const MAX_STAMP_BYTES: f64 = (1u64 << 30) as f64;
@@ -31,6 +34,10 @@ pub fn blocks(draft: &mut Draft) -> Result<Vec<Block>> {
         let mut block = seated;
         block.keys.waker = Some(waker);
         block.keys.arrival = Some(arrival);
+        // A sleeping waker is asked for in order to let the packages sleep.
+        if waker == Pace::Spin {
+            block = keep_sockets_awake(block, draft);
+        }
         if let Some(trace) = &draft.plan.trace {
             block.trace = Some(trace.clone());
             blocks.push(replaying(block, trace, draft)?);
@@ -40,7 +47,53 @@ pub fn blocks(draft: &mut Draft) -> Result<Vec<Block>> {
             }
         }
     }
+    blocks.iter_mut().for_each(|block| add_wakers(block, draft));
     Ok(blocks)
+}
+
+/// Each waker serves whole waiters, so at most one a waiter is of use.
+fn wakers_needed(waiters: usize, rate_hz: f64) -> usize {
+    let waiters_each = (1e6 / MIN_US_PER_SIGNAL / rate_hz) as usize;
+    waiters.div_ceil(waiters_each.max(1))
+}
+
+fn add_wakers(block: &mut Block, draft: &mut Draft) {
+    let (waiters, rate) = (block.cpus.len(), block.keys.rate.unwrap_or(Rate(0.0)));
+    let needed = wakers_needed(waiters, rate.0);
+    block.waker_cpus = draft.seating.waker_seats(&block.cpus);
+    block.waker_cpus.truncate(needed);
+    let us_per_signal = 1e6 / (rate.0 * block.waiters_of(0).count() as f64);
+    if us_per_signal < MIN_US_PER_SIGNAL {
+        let cure = if block.waker_cpus.len() < needed {
+            "No core is free for another waker: lower --waiters or the rate"
+        } else {
+            "Compare loops at 200k or less"
+        };
+        draft.warn(format!(
+            "rate {rate}, waiters {waiters}: a waker has {us_per_signal:.2} us a signal, and waking a blocked thread takes 2 to 4 us, so such a loop may get a smaller load. {cure}"
+        ));
+        block.flags.push("waker_overloaded");
+    }
+}
+
+/// The most waiters that leave cores for their wakers, at every rate and in every placement. One
+/// number serves all of those, so that they differ in nothing else.
+fn default_waiters(seated: &[(Placement, Vec<usize>)], draft: &Draft) -> usize {
+    let top_hz = match &draft.plan.trace {
+        Some(trace) => trace.arrivals_ns.len() as f64 * 1e9 / trace.cycle_ns() as f64,
+        None => draft
+            .study
+            .rates
+            .iter()
+            .fold(0.0, |top, rate| rate.0.max(top)),
+    };
+    let have_wakers =
+        |cpus: &[usize]| draft.seating.waker_seats(cpus).len() >= wakers_needed(cpus.len(), top_hz);
+    let fit = |&waiters: &usize| {
+        let mut seats = seated.iter().map(|(_, cpus)| cpus.get(..waiters));
+        seats.all(|cpus| cpus.is_some_and(have_wakers))
+    };
+    (1..=MAX_DEFAULT_WAITERS).rfind(fit).unwrap_or(1)
 }
 
 /// One block for each placement and number of waiters that fit together.
@@ -49,11 +102,7 @@ fn seated_blocks(draft: &mut Draft) -> Result<Vec<Block>> {
     let Some((roomiest, most)) = seated.iter().max_by_key(|(_, cpus)| cpus.len()) else {
         return Ok(Vec::new());
     };
-    // One default for all placements, so that they differ in nothing else.
-    let fit_all = seated
-        .iter()
-        .map(|(_, cpus)| cpus.len())
-        .fold(MAX_DEFAULT_WAITERS, usize::min);
+    let fit_all = default_waiters(&seated, draft);
     let shortage = |placement: Placement, cpus: &[usize]| {
         let lead = draft.seating.lead.id;
         format!(

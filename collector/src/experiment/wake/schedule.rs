@@ -36,6 +36,25 @@ impl Schedule {
         };
         Schedule { settling, measured }
     }
+
+    /// One schedule for each waker, in which a signal's `waiter` counts that waker's own.
+    pub fn share_among(self, wakers: usize) -> Vec<Schedule> {
+        let own = |signals: &[Signal], waker| {
+            let signals = signals
+                .iter()
+                .filter(|signal| signal.waiter % wakers == waker);
+            let renumbered = |signal: &Signal| Signal {
+                waiter: signal.waiter / wakers,
+                ..*signal
+            };
+            signals.map(renumbered).collect()
+        };
+        let share = |waker| Schedule {
+            settling: own(&self.settling, waker),
+            measured: own(&self.measured, waker),
+        };
+        (0..wakers).map(share).collect()
+    }
 }
 
 /// A Poisson process with a fixed count is that many uniform draws. Periodic waiters take turns.
