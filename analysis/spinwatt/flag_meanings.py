@@ -76,7 +76,7 @@ FLAGS = {
     # The analysis
     "meter_fault": Flag("A window lacks a socket's package energy, and is left out of power.", _DOCTOR),
     "socket_unmetered": Flag(
-        "A socket has no package counter, so the power is not that of the whole host.", _DOCTOR
+        "A socket has no working package counter, so the power is not that of the whole host.", _DOCTOR
     ),
     "no_baseline": Flag("A round has no usable control or idle window, and is left out of net values."),
     "socket_asleep_in_control": Flag(

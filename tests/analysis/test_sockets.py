@@ -26,6 +26,10 @@ def lacks_socket_1(_row, energy):
     del energy[2:]
 
 
+def freezes_socket_1(_row, energy):
+    energy[2].update(joules=None, flags="meter_frozen")
+
+
 def one_counter(flags=None):
     def edit(_row, energy):
         watts = sum(each["joules"] / each["duration_s"] for each in energy[::2])
@@ -52,6 +56,7 @@ def test_the_idle_host_is_all_its_sockets_with_the_share_of_each(analysed):
         ({"host": {"sockets": 1}}, "0", "", "The idle package draws 20 W."),
         ({"edit": one_counter()}, "0;1", "", "The idle host's 2 packages draw 40 W."),
         ({"edit": lacks_socket_1}, "0", "socket_unmetered", "the meter covers draws 20 W."),
+        ({"edit": freezes_socket_1}, "0", "socket_unmetered", "the meter covers draws 20 W."),
         ({"edit": one_counter("partial")}, None, "partial", "the meter covers draws 40 W."),
         ({"edit": one_counter("named_sensor")}, None, "named_sensor", "the meter covers draws 40 W."),
         (
@@ -141,6 +146,21 @@ def test_a_socket_that_slept_in_the_control_is_warned_of(analysed, experiment):
     assert f"In {experiment}, the control left a waiter's socket asleep" in text and "keeper" not in text
 
 
+def test_a_sleeping_waker_is_meant_to_leave_the_socket_asleep(analysed):
+    wake = analysed(waker="sleep", wake_placements=("other-socket",), format_version=1).tables["wake"]
+    assert wake.select("net_watts_per_waiter", "flags").rows() == [(approx(2.4 + 10 / 4), "")]
+
+
+def test_an_idle_window_with_a_keeper_is_not_the_idle_host(analysed):
+    def keep_awake(row, energy):
+        if row["round"] == 0:
+            row["awake_cpus"] = "31"
+            add_watts(energy[2], 13)
+
+    idle = analysed(**IDLE, edit=keep_awake).tables["idle"]
+    assert idle.select("package_watts", "rounds").rows() == [(approx(40), 3)]
+
+
 def test_cost_on_another_socket_without_a_keeper_is_flagged(analysed):
     results = analysed(experiments=("cost",), edit=lambda row, _: row.update(sockets="0;1"))
     assert results.tables["cost"]["flags"].to_list() == ["socket_asleep_in_control"]
@@ -156,7 +176,18 @@ def test_an_unmetered_socket_voids_only_the_rows_that_use_it(analysed):
     ]
     pool = results.tables["pool"].select("net_watts", "sockets", "flags")
     assert pool.rows() == [(approx(12.6), "0", "socket_unmetered")] * 3
-    assert "In pool, a socket has no package counter" in methods_text(results)
+    assert "In pool, a socket has no working package counter" in methods_text(results)
+
+
+def test_a_meter_that_never_gave_a_value_says_why(analysed):
+    def freeze(_row, energy):
+        for reading in energy:
+            reading.update(joules=None, flags="meter_frozen")
+
+    wake = analysed(edit=freeze).tables["wake"]
+    assert wake.select("package_watts", "sockets", "flags").rows() == [
+        (None, None, "meter_fault;meter_frozen")
+    ]
 
 
 def test_one_counter_for_the_host_sums_every_socket_whatever_is_in_use(analysed):

@@ -82,6 +82,6 @@ def _shares(row: Row) -> str:
     shares = [
         f"{value_of(row, name)} on {column(name).label.lower()}"
         for name in row
-        if re.match(SOCKET_WATTS, name)
+        if re.match(SOCKET_WATTS, name) and row[name] is not None
     ]
     return f": {listed(shares, len(shares))}" if len(shares) > 1 else ""

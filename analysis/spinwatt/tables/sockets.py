@@ -14,7 +14,7 @@ class Sockets:
     summed: frozenset[int]
     """Empty without a meter, or if the meter does not say what it covers."""
     one_is_unmetered: bool = False
-    """Whether the sum should be the whole host's, but lacks a socket that has no counter."""
+    """Whether the sum should be the whole host's, but lacks a socket that has no working counter."""
 
     @property
     def column(self) -> pl.Expr:
@@ -27,7 +27,8 @@ class Sockets:
 
 def table_sockets(run: Run, experiment: str) -> Sockets:
     windows = run.windows.filter(experiment=experiment)
-    packages = run.energy.filter(domain="package")
+    # A counter that never gave a value is as good as none, and would void every sum that it is part of.
+    packages = run.energy.filter(pl.col("joules").is_not_null(), domain="package")
     count = run.manifest["host"].get("sockets")
     of_host = frozenset(range(count if isinstance(count, int) else 0))
     used, metered = (

@@ -35,6 +35,8 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
             pl.col("flags"),
             socket_asleep_in_control=_WAITS_ON_ANOTHER_SOCKET
             & pl.col("awake_cpus").is_null()
+            # With a sleeping waker, waking the packages is part of what is asked for.
+            & pl.col("waker").ne_missing("sleep")
             & pl.lit(run.manifest["meter"] != "none"),
         ),
         cell=pl.struct("experiment", "block", "loop").rank("dense"),
@@ -67,7 +69,8 @@ def cell_windows(run: Run, strict: bool) -> pl.DataFrame:
 
 
 def idle_windows(run: Run, strict: bool) -> pl.DataFrame:
-    idle = run.windows.filter(kind="idle").with_columns(dropped=_is_dropped(strict), noisy=has_flag(*NOISY))
+    idle = run.windows.filter(pl.col("awake_cpus").is_null(), kind="idle")
+    idle = idle.with_columns(dropped=_is_dropped(strict), noisy=has_flag(*NOISY))
     idle = _on_their_tables_sockets(run, idle)
     power = _power(run.energy, idle["sockets"].drop_nulls().unique())
     idle = idle.join(power, on=["window_id", "sockets"], how="left")
