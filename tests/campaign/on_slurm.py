@@ -7,6 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.host_tree import write_tree
+from support.measured import manifest, rows
 from support.slurm_cluster import NODES, cluster, environment, slurm, wait_until
 
 ROUNDS = 12
@@ -19,6 +21,15 @@ settle = "20ms"
 rounds = {ROUNDS}
 meter = "simulated"
 """
+ONE_CELL = """\
+loop = ["futex"]
+rate = ["1k"]
+waiters = [1]
+window = "50ms"
+settle = "5ms"
+rounds = 1
+"""
+DENIAL = "intel-rapl:0/energy_uj: Permission denied"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -70,6 +81,64 @@ def study(spinwatt, tmp_path):
     yield Study(spinwatt, tmp_path)
     slurm("scancel", "--user=root")
     wait_until(lambda: not slurm("squeue", "--noheader"), "the queue is empty")
+
+
+@pytest.fixture
+def locked_rapl(tmp_path):
+    """On the login node and both nodes, which share this test's mount namespace."""
+    classes = write_tree(tmp_path / "class", {"powercap/intel-rapl:0/name": "package-0"})
+    # The jobs are root's. A write-only file of sysfs refuses even root, as energy_uj refuses a user.
+    (classes / "powercap/intel-rapl:0/energy_uj").symlink_to("/sys/bus/cpu/uevent")
+    (tmp_path / "no-pmus").mkdir()
+    binds = {"/sys/class": classes, "/sys/bus/event_source/devices": tmp_path / "no-pmus"}
+    for real, made_up in binds.items():
+        slurm("mount", "--bind", made_up, real)
+    yield
+    slurm("umount", "--lazy", *binds)
+
+
+@pytest.mark.usefixtures("locked_rapl")
+def test_a_locked_meter_gives_latency_only_and_says_so(study):
+    study.plan.write_text(ONE_CELL)
+    said = study.start("node1", "--wait").stderr
+    warning = said.partition("node1: submitted")[0]
+    assert DENIAL in warning and "measures latency only" in warning
+    assert "node1: complete, 1 of 1 rounds (latency only: no energy meter)" in said
+    run = study.folder / "runs/node1"
+    assert manifest(run)["meter"] == "none"
+    assert any(DENIAL in warning for warning in manifest(run)["warnings"])
+    (cell,) = rows(run / "results", "wake")
+    assert cell["wakeups"] == "50"
+    assert {value for column, value in cell.items() if "watts" in column} == {""}
+
+
+@pytest.mark.usefixtures("locked_rapl")
+@pytest.mark.parametrize(
+    ("in_plan", "options"),
+    [("", ["--meter", "powercap"]), ('meter = "powercap"', []), ("", ["--require-meter"])],
+)
+def test_a_locked_meter_that_was_asked_for_fails_the_job(study, in_plan, options):
+    study.plan.write_text(ONE_CELL + in_plan)
+    said = study.start("node1", "--wait", "--", *options, status=1).stderr
+    assert DENIAL in said.partition("node1: submitted")[0]
+    node = study.status()["node1"]
+    assert node["state"] == "failed" and DENIAL in node["detail"]
+    assert study.rows("node1") == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "risk"),
+    [("FORCE:2", "share the node"), ("FORCE:1", "suspend ours"), ("YES:2", None), ("EXCLUSIVE", None)],
+)
+def test_a_partition_that_overrules_exclusive_is_warned_of(study, request, rule, risk):
+    slurm("scontrol", "update", "PartitionName=new", f"OverSubscribe={rule}")
+    request.addfinalizer(lambda: slurm("scontrol", "update", "PartitionName=new", "OverSubscribe=NO"))
+    started = study.start("node[1-2]", "--sbatch=--hold")
+    study("cancel")
+    for said in (started.stderr, study("resume").stderr):
+        warnings = [line for line in said.splitlines() if line.startswith("warning")]
+        assert len(warnings) == (1 if risk else 0)
+        assert not risk or (f"partition new has OverSubscribe={rule}" in said and risk in said)
 
 
 def test_a_cancelled_job_is_named_then_resumed_and_compared(study):

@@ -42,7 +42,7 @@ def test_status_comes_from_the_runs_and_logs(spinwatt, study):
         ("cut", "unfinished", 2),
         ("absent", "unfinished", 0),
     ]
-    assert entries[2]["detail"] == "JOB 9 CANCELLED DUE TO TIME LIMIT"
+    assert [entry["detail"] for entry in entries[:3]] == ["", "", "JOB 9 CANCELLED DUE TO TIME LIMIT"]
     assert "2/3" in spinwatt("campaign", "status", study, env=NO_SLURM).stdout
 
 
@@ -60,11 +60,19 @@ def test_starting_needs_slurm(spinwatt, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize("description", [None, "", "[]", '{"format_version": 2}'])
-def test_a_folder_that_is_no_campaign_is_refused(spinwatt, tmp_path, description):
+@pytest.mark.parametrize(
+    ("description", "cause"),
+    [
+        (None, "has no campaign.json"),
+        ("", "campaign.json is not JSON"),
+        ("[]", "campaign.json is damaged"),
+        ('{"format_version": 2}', "not of format version 1"),
+    ],
+)
+def test_a_folder_that_is_no_campaign_is_refused(spinwatt, tmp_path, description, cause):
     if description is not None:
         (tmp_path / "campaign.json").write_text(description)
-    assert "campaign.json" in spinwatt("campaign", "status", tmp_path, env=NO_SLURM, status=2).stderr
+    assert cause in spinwatt("campaign", "status", tmp_path, env=NO_SLURM, status=2).stderr
 
 
 def test_options_that_would_send_all_nodes_to_one_folder_are_refused(spinwatt, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -35,15 +36,22 @@ def create(
             raise BadInput(f"a campaign decides `{option}` itself; leave it out")
         if option.partition("=")[0] == "--plan":
             raise BadInput("give --plan before `--`, so that the campaign can keep a copy")
-    if check:
-        _check_plan([f"--plan={plan}", *measure_options] if plan else measure_options)
-    return Campaign.create(
+    plan_options = [f"--plan={plan}"] if plan else []
+    meter_trouble = _check_plan([*plan_options, *measure_options]) if check else None
+    campaign = Campaign.create(
         folder,
         partitions=slurm.choose_partitions(nodes, partitions),
         plan=plan,
         measure_options=measure_options,
         binaries=[_own_binary(), *binaries],
     )
+    if meter_trouble:
+        _tell(
+            f"warning: on this host, a job would find {meter_trouble}\n"
+            "On a node that is alike it measures latency only, or fails if the plan names or requires "
+            "a meter. `srun --nodelist NODE spinwatt doctor` shows what a node needs."
+        )
+    return campaign
 
 
 def submit_unfinished(campaign: Campaign) -> int:
@@ -51,6 +59,8 @@ def submit_unfinished(campaign: Campaign) -> int:
     waiting = [
         status.node for status in read_statuses(campaign) if not (status.is_complete or status.is_active)
     ]
+    if waiting:
+        _warn_of_sharing({campaign.partitions[node] for node in waiting})
     accepted = [_submit(campaign, node) for node in waiting]
     show_status(campaign, as_json=False)
     return 0 if all(accepted) else 1
@@ -131,15 +141,30 @@ def _submit(campaign: Campaign, node: str) -> bool:
     return True
 
 
-def _check_plan(measure_options: Sequence[str]) -> None:
-    """A typing error should cost a second here, not hours in the queue."""
+def _warn_of_sharing(partitions: set[str]) -> None:
+    for partition, rule in slurm.forced_sharing(partitions).items():
+        # slurm.conf(5): FORCE:1 shares a node only with a job that preempts the first.
+        risk = "suspend ours in mid-window" if rule == "FORCE:1" else "share the node and add to its energy"
+        _tell(
+            f"warning: partition {partition} has OverSubscribe={rule}, which overrules --exclusive: "
+            f"another job may {risk}. Use a reservation, or start with another --partition."
+        )
+
+
+def _check_plan(measure_options: Sequence[str]) -> str | None:
+    """A typing error should cost a second here, not hours in the queue. Returns why there is no meter."""
     command = [str(_own_binary()), "measure", "--dry-run", *measure_options]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    as_in_a_job = os.environ | {"SPINWATT_UNATTENDED": "1"}
+    done = subprocess.run(
+        command, env=as_in_a_job, capture_output=True, text=True, errors="replace", check=False
+    )
     if done.returncode == 2:
         raise BadInput(
             f"{done.stderr.strip().removeprefix('error: ')}\n"
             "(from a dry run on this host; if the plan suits only the nodes, add --no-check)"
         )
+    found = re.search("^warning: (no energy meter.*)", done.stderr, re.MULTILINE)
+    return found[1] if found else None
 
 
 def _own_binary() -> Path:

@@ -47,6 +47,12 @@ def choose_partitions(host_list: str, allowed: str | None) -> dict[str, str]:
     return {node: chosen[node] for node in nodes}
 
 
+def forced_sharing(partitions: Iterable[str]) -> dict[str, str]:
+    """Those whose OverSubscribe setting overrules `--exclusive`, each with that setting."""
+    lines = _run("sinfo", "--noheader", "--format=%R %h", f"--partition={','.join(partitions)}")
+    return {name: rule for name, rule in map(str.split, lines.splitlines()) if rule.startswith("FORCE")}
+
+
 def submit(script: Path, *, name: str, node: str, partition: str, log: Path, options: Sequence[str]) -> int:
     """Our options come last, so that none of the user's can put two jobs on a node."""
     answer = _run(

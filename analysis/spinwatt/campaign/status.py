@@ -57,9 +57,9 @@ def table(statuses: list[NodeStatus]) -> str:
 
 
 def _status(campaign: Campaign, node: str, job: slurm.Job | None) -> NodeStatus:
-    is_complete, rounds_done, rounds = _progress(campaign.run(node))
+    is_complete, rounds_done, rounds, meter = _progress(campaign.run(node))
     if is_complete:
-        state, detail = "complete", ""
+        state, detail = "complete", "latency only: no energy meter" if meter == "none" else ""
     elif job and job.is_active:
         state, detail = job.state, "" if job.reason == "None" else job.reason
     else:
@@ -68,14 +68,15 @@ def _status(campaign: Campaign, node: str, job: slurm.Job | None) -> NodeStatus:
     return NodeStatus(node, state, job, rounds_done, rounds, detail)
 
 
-def _progress(run: Path) -> tuple[bool, int, int | None]:
+def _progress(run: Path) -> tuple[bool, int, int | None, str | None]:
     """A run that cannot be read has made none; `measure --resume` says what is wrong with it."""
     try:
         manifest = json.loads((run / "manifest.json").read_bytes())
         windows = max((run / "windows.csv").read_bytes().count(b"\n") - 1, 0)
-        return manifest["status"] == "complete", windows // manifest["windows_per_round"], manifest["rounds"]
+        rounds_done = windows // manifest["windows_per_round"]
+        return manifest["status"] == "complete", rounds_done, manifest["rounds"], manifest["meter"]
     except (OSError, ValueError, LookupError, TypeError, ZeroDivisionError):
-        return False, 0, None
+        return False, 0, None, None
 
 
 def _last_error(log: Path) -> str:

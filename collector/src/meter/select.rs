@@ -123,7 +123,9 @@ fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Select
             .access_command
             .map(|command| (trial.status.reason, command)));
     }
-    if let Some((reason, command)) = denial {
+    // A batch job has nobody to ask for rights, so to it a locked meter is a missing one.
+    let is_unattended = std::env::var_os("SPINWATT_UNATTENDED").is_some();
+    if let Some((reason, command)) = denial.filter(|_| !is_unattended) {
         return Err(denied(&reason, &command));
     }
     let reasons: Vec<_> = statuses
