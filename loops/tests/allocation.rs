@@ -47,10 +47,13 @@ fn no_loop_allocates() {
     );
 
     let listed = catalog().iter().map(|entry| entry.example.parse().unwrap());
-    for offered in listed
+    let runnable: Vec<Loop> = listed
         .chain(default_set())
         .filter_map(|spec| Loop::new(&spec).ok())
-    {
+        .collect();
+    // Every CPU and build runs 13 of the catalog and 9 of the default set.
+    assert!(runnable.len() >= 13 + 9, "{runnable:?}");
+    for offered in runnable {
         let (mut notifier, mut waiter) = offered.channel();
         let sender = std::thread::spawn(move || {
             allocations(|| {

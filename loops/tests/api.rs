@@ -56,12 +56,9 @@ fn a_snooze_is_bounded_whatever_the_budget() {
 
 #[test]
 fn a_snooze_on_a_changed_word_does_nothing() {
-    assert!(
-        !wait_loop("sleep=1s")
-            .backoff()
-            .unwrap()
-            .snooze(&AtomicU32::new(1), 0)
-    );
+    let mut backoff = wait_loop("select0").backoff().unwrap();
+    let entered_kernel = [1, 0].map(|word| backoff.snooze(&AtomicU32::new(word), 0));
+    assert_eq!(entered_kernel, [false, true]);
 }
 
 #[test]
@@ -98,7 +95,7 @@ fn a_loop_knows_what_it_can_do() {
 #[test]
 fn a_step_repeats_as_often_as_it_says() {
     let [hint, burst, sleep] =
-        ["HINT", "HINT=32", "sleep=200us"].map(|text| wait_loop(text).step().unwrap());
+        ["HINT", "HINT=32", "sleep=10ms"].map(|text| wait_loop(text).step().unwrap());
     assert_eq!(
         [
             hint.repeat(0),
@@ -110,9 +107,9 @@ fn a_step_repeats_as_often_as_it_says() {
     );
     assert_eq!(
         [hint.requested(), sleep.requested()],
-        [None, Some(Duration::from_micros(200))]
+        [None, Some(Duration::from_millis(10))]
     );
-    assert!(shortest(|| _ = sleep.repeat(5)) >= Duration::from_millis(1));
+    assert_eq!(shortest(|| _ = sleep.repeat(2)).as_millis() / 10, 2);
 
     let single = shortest(|| _ = hint.repeat(50));
     assert!(shortest(|| _ = burst.repeat(50)) > single * 8);

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.command import BINARY, REPOSITORY
-from support.imported import import_file, parse_rows, refusal
+from support.imported import import_file, import_text, parse_rows, refusal
 from support.large_log import FORMS, PACKAGE_WATTS, write_log
 
 LOG = REPOSITORY / "fixtures/logs/perf-stat-report-german.txt"
@@ -55,8 +55,8 @@ def test_a_full_disk_is_a_failure(spinwatt):
     assert "cannot write the CSV" in done.stderr
 
 
-def test_a_line_may_have_one_mebibyte(spinwatt):
-    spinwatt("import", input="x" * 2**20 + "\n" + LOG.read_text())
+def test_a_line_may_have_one_mebibyte():
+    assert import_text("x" * 2**20 + "\n" + LOG.read_text()) == import_file(LOG)
     assert "line 2 is longer than the limit of 1 MiB" in refusal("\r\n" + "x" * (2**20 + 1))
 
 
@@ -68,6 +68,8 @@ def test_what_is_no_log_is_refused(spinwatt, tmp_path):
         assert cause in spinwatt("import", tmp_path / name, status=2).stderr
 
 
-@pytest.mark.parametrize("interval", ["5", "0s", "fast"])
-def test_an_interval_needs_a_length_and_a_unit(interval):
-    assert "--interval" in refusal(LOG.read_text(), "--interval", interval)
+@pytest.mark.parametrize(
+    ("interval", "cause"), [("5", "needs its unit"), ("0s", "longer than zero"), ("fast", "expected a time")]
+)
+def test_an_interval_needs_a_length_and_a_unit(interval, cause):
+    assert cause in refusal(LOG.read_text(), "--interval", interval)

@@ -11,6 +11,11 @@ from support.measured import manifest, rows
 
 BRIEF = ["--rounds", "1", "--window", "50ms", "--settle", "10ms", "--meter", "none", "--no-analyze"]
 WAKE = ["--rate", "1k", "--waiters", "1"]
+SIGNALS = 50  # That rate, for that window.
+DEFAULT_INSTRUCTIONS = {
+    "x86_64": ["pause", "mfence", "tpause.c01=1us", "tpause.c02=1us", "umwait.c01", "umwait.c02", "mwaitx"],
+    "aarch64": ["isb", "arm_yield", "sb", "wfe", "wfet=10us"],
+}
 
 
 @pytest.fixture
@@ -44,7 +49,7 @@ def test_every_available_loop_sees_every_signal(measure, listed, tmp_path):
     measured = cells(tmp_path)
     assert measured.keys() == offered.keys()
     for example, row in measured.items():
-        assert int(row["wakeups"]) == int(row["signals"]) > 0, example
+        assert int(row["wakeups"]) == int(row["signals"]) == SIGNALS, example
         assert ("does_not_wait" in row["flags"]) == offered[example]["does_not_wait"], example
 
 
@@ -54,19 +59,21 @@ def test_the_manifest_names_the_clock_and_the_libraries(measure, tmp_path):
     is_arm = disassembly.architecture() == "aarch64"
     assert recorded["status"] == "complete"
     assert recorded["clock"]["name"] == ("cntvct_el0" if is_arm else "tsc")
-    assert recorded["clock"]["resolution_ns"] > 0
+    tick_ns = 1e9 / recorded["clock"]["ticks_per_second"]
+    assert 0.99 * tick_ns <= recorded["clock"]["resolution_ns"] < 10_000
     assert ("event_stream" in recorded["wait_facts"]) == is_arm
     assert recorded["libraries"].keys() >= {"crossbeam-utils", "parking_lot", "rust-std"}
 
 
 def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, listed, tmp_path):
     stderr = measure(*WAKE).stderr
-    lacking = {entry["example"] for entry in listed.values() if "does not offer" in (entry["reason"] or "")}
-    assert lacking <= {skip["what"] for skip in manifest(tmp_path / "run")["skipped"]}
-    assert all(example in stderr for example in lacking)
-    hint = "isb" if disassembly.architecture() == "aarch64" else "pause"
-    measured = cells(tmp_path).keys()
-    assert {hint, f"{hint}:2us+futex"} <= measured and not lacking & measured
+    hint, *others = DEFAULT_INSTRUCTIONS[disassembly.architecture()]
+    lacking = {spec for spec in others if not listed[spec.partition("=")[0]]["available"]}
+    assert {skip["what"] for skip in manifest(tmp_path / "run")["skipped"]} == lacking
+    assert all(spec in stderr for spec in lacking)
+    portable = {"spin", "sched_yield", "sleep=50us", "sleep=1ms", "futex"}
+    hinted = {hint, f"{hint}:2us+futex", f"{hint}:20us+futex"}
+    assert cells(tmp_path).keys() == portable | hinted | set(others) - lacking
 
 
 @pytest.mark.parametrize(
@@ -80,7 +87,14 @@ def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, lis
 )
 def test_the_other_experiments_run(measure, tmp_path, experiment, options, count):
     measure(experiment, "--loop", "sched_yield", "--loop", "select0", *options)
-    assert sum(int(row[count]) for row in cells(tmp_path).values()) > 0
+    measured = rows(tmp_path / "run", kind="cell")
+    assert {(row["experiment"], row["loop"]) for row in measured} == {
+        (experiment, "sched_yield"),
+        (experiment, "select0"),
+    }
+    for row in measured:
+        # No system call or task takes under 20 ns.
+        assert 0 < int(row[count]) < 2 * float(row["duration_s"]) / 20e-9, row
 
 
 def test_asking_for_an_unavailable_loop_is_refused_with_its_reason(measure, listed, tmp_path):
@@ -95,7 +109,7 @@ def test_the_example_plugin_is_measured_and_its_hash_recorded(measure, build_plu
     library = build_plugin((REPOSITORY / "examples" / "plugin" / "spin_then_sleep.c").read_text())
     measure(*WAKE, "--loop", "plugin=./libmine.so")
     row = cells(tmp_path)["plugin=./libmine.so"]
-    assert int(row["wakeups"]) == int(row["signals"]) > 0
+    assert int(row["wakeups"]) == int(row["signals"]) == SIGNALS
     assert manifest(tmp_path / "run")["plugins"] == {
         "./libmine.so": hashlib.sha256(library.read_bytes()).hexdigest()
     }

@@ -41,7 +41,7 @@ fn a_time_budget_cuts_a_sleep_short() {
     for name in ["sleep=1s", "futex"] {
         let lasted_us = shortest_run(&format!("{name}:1ms")).as_micros();
         assert!(
-            (990..500_000).contains(&lasted_us),
+            (990..10_000).contains(&lasted_us),
             "{name} lasted {lasted_us} us"
         );
     }
@@ -49,7 +49,8 @@ fn a_time_budget_cuts_a_sleep_short() {
 
 #[test]
 fn a_count_budget_takes_that_many_steps() {
-    assert!(shortest_run("sleep=300us:4x") >= Duration::from_micros(1200));
+    let sleeps = shortest_run("sleep=10ms:2x").as_millis() / 10;
+    assert_eq!(sleeps, 2);
     let [few, many] = [100, 100_000].map(|checks| shortest_run(&format!("{HINT}:{checks}x")));
     assert!(many > few * 20, "{few:?} and {many:?}");
 }

@@ -28,6 +28,18 @@ fn sched_yield_loses_no_signal() {
     );
 }
 
+/// All but the instructions that a CPU may lack, and the libraries that a build may leave out.
+fn must_run(name: &str) -> bool {
+    match name {
+        "pause" | "mfence" => cfg!(target_arch = "x86_64"),
+        "arm_yield" | "isb" | "wfe" => cfg!(target_arch = "aarch64"),
+        "crossbeam" | "parking_lot" => cfg!(feature = "libraries"),
+        "tpause.c01" | "tpause.c02" | "umwait.c01" | "umwait.c02" | "mwaitx" => false,
+        "sb" | "wfet" => false,
+        _ => true,
+    }
+}
+
 #[test]
 fn no_listed_loop_loses_a_signal_under_any_kind_of_budget() {
     for entry in catalog() {
@@ -41,7 +53,10 @@ fn no_listed_loop_loses_a_signal_under_any_kind_of_budget() {
         for spec in Spec::expand(&texts).unwrap() {
             match Loop::new(&spec) {
                 Ok(offered) => ping_pong::play(&offered, 20_000, SHORT_GAME),
-                Err(reason) => println!("{spec}: not run, because {reason}"),
+                Err(reason) => {
+                    assert!(!must_run(entry.name()), "{spec}: {reason}");
+                    println!("{spec}: not run, because {reason}");
+                }
             }
         }
     }
