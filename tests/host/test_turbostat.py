@@ -1,17 +1,24 @@
-"""`measure --turbostat`, against stand-in scripts that answer a newline as turbostat does."""
+"""`measure --turbostat`, against the real program. That has no watts without RAPL and does not fail
+on demand, so scripts stand in for it in those two cases."""
 
 import csv
 import io
 import os
+import shutil
 import signal
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support.testbed import zone
+from support.command import require
+from support.testbed import NOBODY, zone
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+BUILT = CACHE / "spinwatt" / "turbostat" / "turbostat"
 PREAMBLE = r"""
 echo 'turbostat version 2024.07.26' >&2
 echo '8 * 100.0 = 800.0 MHz max efficiency frequency' >&2
+trap : USR1
 read -r line
 printf 'Time_Of_Day_Seconds\tBusy%%\tBzy_MHz\tPkgWatt\n'
 row() { printf '%s\t50.00\t2900\t%s\n' "$(date +%s.%6N)" "$1"; }
@@ -34,6 +41,19 @@ def stand_in(tmp_path, run):
     return install
 
 
+@pytest.fixture
+def turbostat(shared_folder):
+    """The command for the real program. As root it would leave its cgroup, so it runs as nobody."""
+    require(BUILT.exists(), "needs turbostat: run scripts/build-turbostat.sh on x86-64")
+    become = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups" if os.geteuid() == 0 else ""
+    return f'{become} {shutil.copy(BUILT, shared_folder)} "$@"'
+
+
+def sample_times_s(run):
+    lines = [line.split("\t") for line in (run.folder / "turbostat.log").read_text().splitlines()]
+    return [float(line[0]) for line in lines if len(line) > 1 and line[0][:1].isdigit()]
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
@@ -41,7 +61,32 @@ def is_alive(pid):
         return False
 
 
-def test_its_log_is_kept_with_two_samples_a_window(spinwatt, run, stand_in):
+@pytest.mark.parametrize("launch", ["exec {}", "sleep 0.2; {}; exit"], ids=["itself", "slow wrapper"])
+def test_it_survives_every_start_and_samples_around_each_window(spinwatt, run, stand_in, turbostat, launch):
+    env = stand_in(launch.format(turbostat))
+    # A start that asks too early is fatal only most of the time.
+    for attempt in range(5):
+        run.folder = run.folder.with_name(f"attempt-{attempt}")
+        assert "turbostat stopped" not in spinwatt(*run.args("--turbostat"), env=env).stderr
+        assert (run.folder / "turbostat.log").read_text().startswith("turbostat version")
+        times_s, windows = sample_times_s(run), run.rows("windows")
+        assert len(times_s) == 1 + 2 * len(windows)
+        for began_s, ended_s, window in zip(times_s[1::2], times_s[2::2], windows, strict=True):
+            assert ended_s - began_s >= float(window["duration_s"])
+
+
+def test_it_survives_windows_with_no_gap_between_them(spinwatt, run, stand_in, turbostat):
+    timing = ["--settle", "0ms", "--window", "10ms", "--rounds", 30]
+    args = ["measure", "idle", *timing, "--meter", "none", "--no-analyze", "--out", run.folder]
+    done = spinwatt(*args, "--turbostat", env=stand_in(f"exec {turbostat}"))
+    assert "turbostat stopped" not in done.stderr
+    times_s = sample_times_s(run)
+    assert len(times_s) == 1 + 2 * len(run.rows("windows"))
+    # Whether a shorter interval is fatal depends on the TSC's rate.
+    assert min(later - earlier for earlier, later in pairwise(times_s)) >= 0.002
+
+
+def test_its_log_is_imported_with_each_windows_watts(spinwatt, run, stand_in):
     spinwatt(*run.args("--turbostat"), env=stand_in(PREAMBLE + ANSWER_FOREVER))
     log = run.folder / "turbostat.log"
     assert log.read_text().startswith("turbostat version")
@@ -82,10 +127,12 @@ def test_a_missing_turbostat_is_reported_and_the_run_goes_on(spinwatt, run, tmp_
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
-def test_it_is_apart_from_the_terminal_and_never_outlives_the_run(run, start, stand_in, tmp_path, stop):
-    # Like turbostat, this goes on when its input closes; like a wrapper, it has a child.
-    stubborn = f"trap '' INT TERM HUP PIPE; sleep 600 & echo $$ $! > {tmp_path}/pids"
-    process = start(run, "--turbostat", env=stand_in(f"{stubborn}{PREAMBLE}{ANSWER_FOREVER}; wait"))
+def test_it_is_apart_from_the_terminal_and_never_outlives_the_run(
+    run, start, stand_in, turbostat, tmp_path, stop
+):
+    # turbostat goes on when its input closes. Here it is also a stubborn wrapper's child.
+    wrapper = f"trap '' INT TERM HUP PIPE; exec 3<&0; {turbostat} <&3 & echo $$ $! > {tmp_path}/pids; wait"
+    process = start(run, "--turbostat", env=stand_in(wrapper))
     pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
     assert os.getpgid(pids[0]) != os.getpgid(process.pid)
     ours = {Path(f"/proc/{process.pid}/fd/{fd}").readlink() for fd in range(3)}

@@ -6,14 +6,19 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
+
+use crate::host::Root;
 
 /// The interval is a day, so that only our newlines end one.
 const ARGUMENTS: &str = "--Summary --enable Time_Of_Day_Seconds --interval 86400";
 /// A sample can wait a second for each CPU that a real-time loop holds.
 const PATIENCE: Duration = Duration::from_secs(6);
+/// turbostat exits if an interval is under a million TSC ticks, which is 1.25 ms at 800 MHz.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 const HEADER_WORDS: [&str; 4] = ["Time_Of_Day_Seconds", "Busy%", "PkgWatt", "Pkg_J"];
 /// Far more than the preamble of the largest host.
 const MOST_BYTES_PER_SAMPLE: usize = 4 << 20;
@@ -23,6 +28,7 @@ pub(super) struct Session {
     turbostat: Child,
     output: PipeReader,
     log: File,
+    interval_began: Instant,
     bytes_in_sample: usize,
     unfinished_line: Vec<u8>,
     header: Option<String>,
@@ -79,21 +85,38 @@ impl Session {
                 _ => anyhow!("cannot start turbostat: {error}"),
             })?;
         let opened = OpenOptions::new().create(true).append(true).open(log);
-        Ok(Self {
+        let mut session = Self {
             log: opened.with_context(|| format!("cannot write {}", log.display()))?,
             guard,
             turbostat,
             output,
+            interval_began: Instant::now(),
             bytes_in_sample: 0,
             unfinished_line: Vec::new(),
             header: None,
             row: None,
             last_message: String::new(),
-        })
+        };
+        session.wait_until_ready()?;
+        Ok(session)
+    }
+
+    /// A newline that is already waiting would end the first interval as soon as it begins.
+    fn wait_until_ready(&mut self) -> anyhow::Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        // `/proc` may hide turbostat from us, so after the deadline it is asked all the same.
+        while !is_in_an_interval(self.guard.0.id()) && Instant::now() < deadline {
+            if self.has_output(Duration::from_millis(10)) {
+                self.read_output()?;
+            }
+        }
+        self.interval_began = Instant::now();
+        Ok(())
     }
 
     /// Ends turbostat's interval, and returns the header and the summary row for it.
     pub fn sample(&mut self) -> anyhow::Result<String> {
+        thread::sleep(SHORTEST_INTERVAL.saturating_sub(self.interval_began.elapsed()));
         self.bytes_in_sample = 0;
         // A row that we did not ask for (someone sent SIGUSR1) would put every later one out of step.
         while self.header.is_some() && self.has_output(Duration::ZERO) {
@@ -107,6 +130,7 @@ impl Session {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let (Some(header), Some(row)) = (&self.header, &self.row) {
+                self.interval_began = Instant::now();
                 return Ok(format!("{header}\n{row}\n"));
             }
             let left = deadline.saturating_duration_since(Instant::now());
@@ -173,6 +197,23 @@ impl Session {
             _ => self.last_message = line,
         }
     }
+}
+
+/// turbostat prints nothing when it is ready. But it starts to catch SIGUSR1 just before its first
+/// reading, and next sleeps on its input. The whole group is searched, as a wrapper may have started it.
+fn is_in_an_interval(process_group: u32) -> bool {
+    let root = Root::live();
+    let is_waiting = |process: &String| {
+        let stat = root.read(format!("proc/{process}/stat")).ok()?;
+        // These are fields 3, 5 and 34 in proc_pid_stat(5). The name before them may hold spaces.
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        let (state, group, caught) = (*fields.first()?, fields.get(2)?, fields.get(31)?);
+        let catches_usr1 = caught.parse::<u64>().ok()? & (1 << (libc::SIGUSR1 - 1)) != 0;
+        Some(group.parse() == Ok(process_group) && state == "S" && catches_usr1)
+    };
+    root.list("proc")
+        .iter()
+        .any(|process| is_waiting(process) == Some(true))
 }
 
 impl Drop for Session {
