@@ -21,9 +21,10 @@ class Run:
         self.folder = folder
         self.env = {"SPINWATT_LOCK": folder.parent / "lock"}
 
-    def args(self, *extra, rounds=1, window="20ms", meter="none", loop="futex"):
-        timing = ["--rate", "1k", "--settle", "5ms", "--window", window, "--rounds", rounds]
-        what = ["--loop", loop, "--waiters", 1, "--meter", meter]
+    def args(self, *extra, rounds=1, window="20ms", meter="none", loop="futex", experiment="wake"):
+        load = [] if experiment == "cost" else ["--rate", "1k", "--waiters", 1]
+        timing = ["--settle", "5ms", "--window", window, "--rounds", rounds]
+        what = [experiment, "--loop", loop, *load, "--meter", meter]
         return ["measure", *what, *timing, "--no-analyze", "--out", self.folder, *extra]
 
     def rows(self, table):

@@ -1,5 +1,6 @@
 """A run leaves the host as it found it, however it ends."""
 
+import json
 import os
 import signal
 import struct
@@ -132,16 +133,26 @@ def test_a_wrong_governor_or_a_missing_right_stops_before_the_run(spinwatt, as_n
     assert not run.folder.exists()
 
 
+def test_a_governor_that_does_not_load_stops_before_the_run(spinwatt, run, cpufreq, shared_folder):
+    os.utime(cpufreq.files[0], ns=(0, 0))
+    done = spinwatt(*run.args("--governor", "ondemand"), env=run.env, wrapper=cpufreq.wrapper, status=2)
+    assert "no governor `ondemand`" in done.stderr
+    assert cpufreq.files[0].stat().st_mtime_ns > 0, "the governor was never tried"
+    assert (cpufreq.governors(), journals(shared_folder), run.folder.exists()) == (AS_FOUND, [], False)
+
+
 def idle_limit_us():
     with IDLE_DEVICE.open("rb", buffering=0) as device:
         return struct.unpack("i", device.read(4))[0]
 
 
-def test_the_kernel_holds_the_idle_limit_only_while_the_run_lives(run, start):
+def test_the_kernel_holds_the_idle_limit_only_while_the_run_lives(spinwatt, run, start):
     require(os.access(IDLE_DEVICE, os.R_OK | os.W_OK), f"needs root, for {IDLE_DEVICE}")
     found_us = idle_limit_us()
     require(found_us > 37, "needs a host on which nothing else limits idle latency")
     process = start(run, "--idle-latency", "37us")
+    assert run.manifest()["host"]["idle_limit_us"] == (None if found_us == 2_000_000_000 else found_us)
+    assert json.loads(spinwatt("doctor", "--json", env=run.env).stdout)["host"]["idle_limit_us"] == 37
     assert idle_limit_us() == 37
     process.kill()
     process.wait()

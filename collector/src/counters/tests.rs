@@ -144,8 +144,8 @@ fn an_arm_pmus_own_event_stands_in_for_a_refused_generic_one() {
     let on_big = count(&tree.root, Some(5), burn_30_ms);
     let cycles = named(&on_big, "cycles");
     match named(&on_big, "migrations").value {
-        Some(_) => assert!(cycles.value.unwrap() > 15e6, "{cycles:?}"),
-        None => assert_eq!(cycles.flags, named(&on_big, "migrations").flags),
+        Some(_) => assert!((15e6..300e6).contains(&cycles.value.unwrap()), "{cycles:?}"),
+        None => assert_eq!(cycles.flags, ["not_permitted"]),
     }
     assert_eq!(named(&on_big, "ref_cycles").value, None);
     let on_little = count(&tree.root, Some(1), burn_30_ms);
