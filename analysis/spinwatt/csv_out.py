@@ -18,6 +18,9 @@ def write_csv(frame: pl.DataFrame, path: Path) -> None:
 def _printable(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return _digits(column)
+    if column.name == "sockets" and column.str.contains(";").any():
+        # A reader that met only `0` in the first rows would expect numbers, and fail at `0;1`.
+        return column.str.replace(r"^\d+$", "${0};")
     if column.dtype == pl.String:
         return column.replace("", None).str.replace(FORMULA_START, "'${1}")
     return column

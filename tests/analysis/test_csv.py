@@ -33,6 +33,7 @@ def written(tmp_path_factory):
         ),
     ]
     tables = {folder / f"{name}.csv": table for name, table in load(runs[0]).tables.items()}
+    tables[folder / "idle.csv"] = load(runs[2]).tables["idle"]
     tables |= {folder / f"compared_{name}.csv": table for name, table in compare(runs).tables.items()}
     for path, table in tables.items():
         write_csv(table, path)
@@ -41,7 +42,7 @@ def written(tmp_path_factory):
 
 def test_polars_and_pandas_read_the_same_numbers(written):
     for path, table in written.items():
-        for read in (pl.read_csv(path, infer_schema_length=None), pandas.read_csv(path)):
+        for read in (pl.read_csv(path), pandas.read_csv(path)):
             assert read.shape == table.shape
             for numbers in table.select(pl.col(pl.Float64, pl.Int64)):
                 assert numbers.count() == 0 or read[numbers.name].sum() == pytest.approx(
@@ -102,6 +103,18 @@ def test_numbers_have_one_spelling(tmp_path):
     values = [100.0, -1.23456789e-7, -0.0, None, float("nan"), float("inf")]
     assert fields(tmp_path, values) == ["100.0", "-1.234568e-07", "0.0", "", "", ""]
     assert fields(tmp_path, [100.0, None, 123456789.0]) == ["100", "", "123456789"]
+
+
+def test_one_socket_in_many_rows_does_not_pass_for_a_column_of_numbers(tmp_path):
+    write_csv(pl.DataFrame({"sockets": ["0"] * 200 + ["0;1"]}), tmp_path / "t.csv")
+    assert pl.read_csv(tmp_path / "t.csv")["sockets"].to_list() == ["0;"] * 200 + ["0;1"]
+
+
+def test_released_columns_keep_their_positions(written):
+    lines = (REPOSITORY / "fixtures" / "released-headers.txt").read_text().splitlines()
+    released = {name: header.split(",") for name, header in map(str.split, lines)}
+    headers = {path.name: path.read_text().split("\n")[0].split(",") for path in written}
+    assert {name: headers[name][: len(header)] for name, header in released.items()} == released
 
 
 def test_the_manual_defines_every_derived_column(written):

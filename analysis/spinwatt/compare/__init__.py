@@ -42,7 +42,7 @@ def compare(
     for name in ("break_even", "claims", "idle"):
         if parts := [member.table(name) for member in members if name in member.tables]:
             # Idle has columns for each socket, and hosts differ in how many they have.
-            tables[name] = pl.concat(parts, how="diagonal").select(pl.exclude("flags"), "flags")
+            tables[name] = pl.concat(parts, how="diagonal")
     tables["runs"] = runs_table(members)
     if tables.keys() & {"wake", "cost"}:
         tables["generations"] = generations_table(tables, p99_target_ns)

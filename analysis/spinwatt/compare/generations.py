@@ -26,8 +26,8 @@ _SCHEMA = (
     | dict.fromkeys((*_OF_STEP, "published_cycles", *_OF_WAITER), pl.Float64())
     | {"best_loop": pl.String()}
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
-    | {"arrival": pl.String(), "placement": pl.String(), "timer_slack_ns": pl.Int64()}
-    | {"idle_latency_us": pl.Float64(), "governor": pl.String(), "policy": pl.String(), "flags": pl.String()}
+    | {"flags": pl.String(), "arrival": pl.String(), "placement": pl.String(), "timer_slack_ns": pl.Int64()}
+    | {"idle_latency_us": pl.Float64(), "governor": pl.String(), "policy": pl.String()}
 )
 _ABOUT_RATIOS = ("meter_differs", "settings_differ")
 _IS_HINT = pl.col("loop").is_in(HINTS)

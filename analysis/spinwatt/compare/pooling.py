@@ -31,7 +31,7 @@ _DOUBTS = {
 def pooled(runs: Sequence[pl.DataFrame], experiment: str) -> pl.DataFrame:
     """One table from those of one group's runs, with a count of `runs` in each row."""
     rows, keys = pl.concat(runs), ["loop", *KEYS[experiment]]
-    order = [*rows.columns[: -len(COUNTS) - 1], "runs", *COUNTS, "flags"]
+    order = [*rows.drop(*COUNTS, "flags", "sockets").columns, "runs", *COUNTS, "flags", "sockets"]
     if len(runs) == 1:
         return rows.with_columns(runs=pl.lit(1, pl.Int64)).select(order)
 

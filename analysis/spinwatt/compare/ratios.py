@@ -67,7 +67,8 @@ def with_ratios(table: pl.DataFrame, experiment: str, reference: str) -> pl.Data
         for name in names
     )
     added = [column for name in names for column in (*bounds(name), f"{name}_resolved")]
-    return pairs.select(*table.drop("runs", *COUNTS, "flags").columns, *added, "runs", *COUNTS, flags)
+    own = table.drop("runs", *COUNTS, "flags", "sockets").columns
+    return pairs.select(*own, *added, "runs", *COUNTS, flags, "sockets")
 
 
 def _ratio(metric: str, is_other: pl.Expr) -> list[pl.Expr]:

@@ -62,7 +62,7 @@ def finish(cells: pl.DataFrame, run: Run, experiment: str, **raised: pl.Expr) ->
     keys = ["loop", *KEYS[experiment]]
     rest = pl.exclude("cell", "block", *keys, *COUNTS, "flags")
     sockets = table_sockets(run, experiment).column
-    return in_order(cells, experiment).select(*identity(run), *keys, rest, sockets, *COUNTS, flags)
+    return in_order(cells, experiment).select(*identity(run), *keys, rest, *COUNTS, flags, sockets)
 
 
 def identity(run: Run) -> list[pl.Expr]:

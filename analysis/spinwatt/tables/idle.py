@@ -29,4 +29,6 @@ def idle_table(run: Run, strict: bool) -> pl.DataFrame:
     )
     flags = joined_flags(pl.col("flags"), one_round=pl.col("rounds") == 1, all_dropped=pl.col("rounds") == 0)
     sockets = table_sockets(run, "idle").column
-    return table.sort(_KEYS).select(*identity(run), *power.columns, sockets, *COUNTS, flags)
+    shares = pl.col("^socket_.*$")
+    totals = power.drop(shares).columns
+    return table.sort(_KEYS).select(*identity(run), *totals, *COUNTS, flags, sockets, shares)
