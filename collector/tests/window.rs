@@ -63,6 +63,10 @@ impl Meter for Watched {
 
     fn end(&mut self) {
         self.meter.end();
+    }
+
+    fn finish(&mut self) {
+        self.meter.finish();
         let at_end = so_far();
         SEEN.lock()
             .unwrap()

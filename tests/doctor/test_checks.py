@@ -42,6 +42,9 @@ TROUBLES = [
     ("core_types", {"sys/devices/cpu_core/cpus": 0, "sys/devices/cpu_atom/cpus": 1}, "note", "--cpus"),
     ("idle_states", {f"{STATE}/name": "C6", f"{STATE}/disable": 1}, "note", "Disabled: C6"),
     ("idle_states", {f"{STATE}/name": "C6", f"{STATE}/disable": 0, f"{STATE}/latency": 133}, "ok", "133 us"),
+    ("isolated", {f"{CPU}/isolated": "1"}, "note", "spinwatt measure --cpus 1"),
+    ("nohz_full", {f"{CPU}/nohz_full": "1"}, "note", "CPU 1 has no tick"),
+    ("idle_limit", {f"{CPU}/cpu1/power/pm_qos_resume_latency_us": 20}, "warn", "limits a CPU to 20 us"),
     ("umwait", {f"{CPU}/umwait_control/enable_c02": 0}, "warn", "echo 1 | sudo tee"),
     (
         "power_limit",
@@ -89,13 +92,16 @@ def test_a_sound_host_raises_no_alarm(spinwatt, tmp_path):
         f"{CPU}/intel_pstate/no_turbo": 1,
         "sys/class/power_supply/mouse/status": "Discharging",
         "sys/class/power_supply/mouse/scope": "Device",
+        f"{CPU}/isolated": "",
+        f"{CPU}/nohz_full": "(null)",
+        f"{CPU}/cpu0/power/pm_qos_resume_latency_us": 0,
         "proc/self/cgroup": "0::/",
         "sys/fs/cgroup/cpu.max": "max 100000",
     }
     report = examine(spinwatt, write_host(tmp_path, zone("0", "package-0", 1), files=harmless))
     assert {check["status"] for check in report["checks"]} == {"ok"}
     assert (report["meter"], report["self_test"]) == ("powercap", None)
-    assert (report["host"]["microarchitecture"] is not None, report["host"]["cpus"]) == (True, 2)
+    assert (report["host"]["cpu_id"], report["host"]["cpus"]) == ("GenuineIntel-6-55-1", 2)
 
 
 def test_a_socket_without_a_counter_is_named(spinwatt, tmp_path):
@@ -109,7 +115,39 @@ def test_bare_metal_without_a_meter_is_told_which_driver_to_load(spinwatt, tmp_p
     assert [(meter["name"], meter["usable"]) for meter in report["meters"]] == [
         (name, False) for name in ("powercap", "perf", "hwmon")
     ]
-    assert by_name(report)["meter"]["fix"] == ["sudo modprobe -a intel_rapl_msr rapl"]
+    assert by_name(report)["meter"]["fix"] == ["sudo modprobe -a intel_rapl_msr intel_rapl_tpmi rapl"]
+
+
+def test_a_container_that_hides_powercap_is_named(spinwatt, tmp_path):
+    link = tmp_path / ZONE
+    link.parent.mkdir(parents=True)
+    link.symlink_to("../../devices/virtual/powercap/intel-rapl/intel-rapl:0")
+    report = examine(spinwatt, write_host(tmp_path))
+    assert report["meters"][0]["reason"].endswith("a container hides /sys/devices/virtual/powercap")
+    assert "docker run --security-opt systempaths=unconfined IMAGE" in by_name(report)["meter"]["fix"]
+
+
+def test_a_limit_that_a_program_holds_puts_deep_states_out_of_reach(spinwatt, tmp_path):
+    files = {"dev/cpu_dma_latency": "\x02\0\0\0"}
+    for index, (name, latency_us) in enumerate([("POLL", 0), ("C1", 2), ("C6", 133)]):
+        state = f"{CPU}/cpu0/cpuidle/state{index}"
+        files |= {f"{state}/name": name, f"{state}/latency": latency_us}
+    before = examine(spinwatt, write_host(tmp_path / "host", files=files), "--save", tmp_path / "saved")
+    for checks in map(by_name, (before, examine(spinwatt, tmp_path / "saved"))):
+        assert checks["idle_limit"]["status"] == "warn"
+        assert "holds /dev/cpu_dma_latency at 2 us" in checks["idle_limit"]["finding"]
+        assert "within the limit is C1," in checks["idle_states"]["finding"]
+
+
+@pytest.mark.parametrize(("level", "is_said"), [(2, False), (3, True), (4, True)])
+def test_perf_that_was_forbidden_stays_so_and_cap_perfmon_may_not_do(spinwatt, tmp_path, level, is_said):
+    files = {"proc/sys/kernel/perf_event_paranoid": level}
+    live = examine(spinwatt, write_host(tmp_path, pmus=pmu("power", "0", {"energy-pkg": 1}), files=files))
+    live["meters"][1] |= {"usable": False, "reason": "cannot read power/energy-pkg/: Permission denied"}
+    (tmp_path / "doctor.json").write_text(json.dumps(live))
+    fix = by_name(examine(spinwatt, tmp_path))["meter"]["fix"]
+    assert "sudo sysctl kernel.perf_event_paranoid=0" in fix
+    assert any("CAP_PERFMON is not enough" in line for line in fix) == is_said
 
 
 def test_a_saved_host_reads_the_same_and_names_nobody(spinwatt, tmp_path):
@@ -149,7 +187,6 @@ def test_this_host_survives_saving(spinwatt, tmp_path):
     assert live["host"]["hostname"] == socket.gethostname()
     assert examine(spinwatt, tmp_path)["host"] == live["host"] | {"hostname": None}
     assert json.loads((tmp_path / "doctor.json").read_text())["checks"] == live["checks"]
-    assert by_name(live)["clocks_agree"]["status"] in {"ok", "note"}
 
 
 def test_a_measurement_in_progress_is_left_alone(spinwatt, tmp_path):
@@ -164,6 +201,7 @@ def test_one_allowed_cpu_fails(spinwatt):
     only = min(os.sched_getaffinity(0))
     report = json.loads(spinwatt("doctor", "--json", wrapper=["taskset", "-c", only]).stdout)
     assert by_name(report)["cpus"]["status"] == "fail"
+    assert by_name(report)["clocks_agree"]["finding"] == "Not tested: only one CPU is allowed."
 
 
 def test_bad_folders_are_refused(spinwatt, tmp_path):

@@ -22,19 +22,23 @@ def test_the_simulated_meter_follows_its_model_and_marks_every_row(spinwatt, tmp
     ]
     done = spinwatt("measure", *cell, "--meter", "simulated", "--no-analyze", "--out", tmp_path / "run")
     assert "simulated" in done.stderr
-    windows, energy = (
+    windows, energy, counters = (
         list(csv.DictReader((tmp_path / "run" / file).read_text().splitlines()))
-        for file in ("windows.csv", "energy.csv")
+        for file in ("windows.csv", "energy.csv", "counters.csv")
     )
     assert {(row["meter"], row["flags"]) for row in energy} == {("simulated", "simulated")}
-    kinds = {row["window_id"]: row["kind"] for row in windows}
-    highest = dict.fromkeys(kinds.values(), 0)
-    for row in energy:
-        kind = kinds[row["window_id"]]
-        highest[kind] = max(highest[kind], float(row["joules"]) / float(row["duration_s"]))
-    # Other load takes CPU time from the spinning threads, so only the bounds are fixed.
-    assert highest["idle"] == pytest.approx(20, abs=2)
-    assert 20.5 < highest["control"] < 34.5 and 20.5 < highest["cell"] < 38.5
+    errors = {"idle": [], "control": [], "cell": []}
+    for window in windows:
+        sockets, counts = (
+            [row for row in rows if row["window_id"] == window["window_id"]] for rows in (energy, counters)
+        )
+        # Other load takes CPU time from the spinning threads, so their own clocks say how much they got.
+        cpu_s = sum(float(row["value"]) / 1e9 for row in counts if row["event"] == "cpu_time_ns")
+        busy_cpus = cpu_s / float(window["duration_s"])
+        truth = 20 * len(sockets) + 10 * min(4 * busy_cpus, 1) + 4 * busy_cpus
+        watts = sum(float(row["joules"]) / float(row["duration_s"]) for row in sockets)
+        errors[window["kind"]].append(abs(watts - truth))
+    assert max(map(min, errors.values())) < 0.5, errors
 
 
 @pytest.mark.parametrize(

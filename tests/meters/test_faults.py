@@ -49,6 +49,7 @@ def test_a_meter_for_root_stops_another_user_with_the_fix(bed):
     assert "sudo chmod a+r /sys/class/powercap/*:*/energy_uj" in error and "--meter none" in error
     assert not bed.out.exists()
     bed.idle(zone("0", "package-0", 9, root_only=True), "--meter", "none", user=NOBODY, rounds=1)
+    assert (len(bed.rows("windows.csv")), bed.rows()) == (1, [])
 
 
 def test_perf_stops_another_user_with_its_own_fix(bed):
@@ -90,7 +91,7 @@ RESETS = [{"reset": at_s} for at_s in (0.3, 0.77, 1.24)]
 def test_a_fault_in_mid_run_spoils_only_its_windows(bed, faults, flag):
     bed.idle(zone("0", "package-0", 100, start_uj=5_000_000_000, faults=faults), rounds=9)
     assert_some_windows_are_empty_and_the_rest_right(bed, flag)
-    assert bed.watts()[-1] is not None
+    assert bed.watts()[-1] == pytest.approx(100, rel=0.05)
 
 
 @pytest.mark.parametrize("range_file", [None, {"text": "0"}, {"text": "70000000", "root_only": True}])
@@ -103,10 +104,10 @@ def test_a_wrap_without_a_known_range_spoils_only_its_window(bed, range_file):
 
 
 def test_a_freeze_empties_the_sockets_other_domains_too(bed):
-    freeze = [{"frozen": [0.5, FOR_EVER]}]
-    bed.idle(zone("0", "package-0", 100, faults=freeze) | zone("0:0", "dram", 10, faults=freeze), rounds=5)
+    freeze = [{"frozen": [0.8, FOR_EVER]}]
+    bed.idle(zone("0", "package-0", 100, faults=freeze) | zone("0:0", "dram", 10), rounds=6)
     assert [watts is None for watts in bed.watts("dram")] == [watts is None for watts in bed.watts()]
-    assert bed.watts()[-1] is None
+    assert (bed.watts("dram")[0], bed.watts("dram")[-1]) == (pytest.approx(10, rel=0.05), None)
 
 
 def test_a_socket_that_stays_frozen_costs_no_waiting(bed):
@@ -119,7 +120,8 @@ def test_a_socket_that_stays_frozen_costs_no_waiting(bed):
 
 def test_an_idle_gpu_is_empty_and_leaves_the_package_alone(bed):
     bed.idle(zone("0", "package-0", 100) | zone("0:0", "uncore", 0), rounds=2, window="50ms")
-    assert bed.watts("gpu") == [None, None] and None not in bed.watts()
+    assert bed.watts("gpu") == [None, None]
+    assert bed.watts() == pytest.approx([100, 100], rel=0.05)
 
 
 def test_a_slow_counter_that_stops_gives_no_low_figure(bed):

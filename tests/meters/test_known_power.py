@@ -4,7 +4,8 @@ import csv
 import statistics
 
 import pytest
-from support.testbed import INTEL_RANGE_UJ, pmu, sensor, zone
+from support.host_tree import CPU
+from support.testbed import DUMMY, INTEL_RANGE_UJ, pmu, sensor, zone
 
 
 def assert_watts(bed, truth, *key, within=0.03):
@@ -21,7 +22,8 @@ def test_powercap_keeps_every_socket_and_domain_apart(bed):
         | zone("0:2", "dram", 3)
     )
     tree |= zone("1", "package-1", 40, gaps_s=[0.00087]) | zone("1:0", "dram", 5) | zone("2", "psys", 95)
-    bed.idle(tree | zone("intel-rapl-mmio:0", "package-0", 10), cpu="intel")
+    done = bed.idle(tree | zone("intel-rapl-mmio:0", "package-0", 10), cpu="intel")
+    assert "the waker reads" not in done.stderr
     truths = {("package", "0"): 10, ("core", "0"): 6, ("gpu", "0"): 1, ("dram", "0"): 3}
     truths |= {("package", "1"): 40, ("dram", "1"): 5, ("platform", ""): 95}
     assert len(bed.rows()) == 3 * len(truths)
@@ -56,15 +58,53 @@ def test_perf(bed):
     assert_watts(bed, 130, "platform", "")
 
 
-def test_perf_adds_amds_cores(bed):
-    pmus = pmu("power", "0", {"energy-pkg": 80}) | pmu("power_core", "0-1", {"energy-core": 7})
-    bed.idle({}, "--meter", "perf", pmus=pmus, cpu="amd")
+def test_perf_opens_each_domains_own_event(bed):
+    pmus = pmu("power", "0", {"energy-pkg": 80}) | pmu("power", "0", {"energy-ram": 9}, DUMMY)
+    bed.idle({}, pmus=pmus, rounds=2)
     assert_watts(bed, 80)
-    assert_watts(bed, 14 if len(distinct_cores(bed)) == 2 else 7, "core")
+    assert bed.watts("dram") == [None, None]
 
 
-def distinct_cores(bed):
-    return {cpu["core"] for cpu in bed.manifest()["host"]["topology"]["cpus"] if cpu["id"] < 2}
+@pytest.mark.parametrize(("siblings", "truth"), [(["0", "1"], 14), (["0-1", "0-1"], 7)])
+def test_perf_adds_amds_cores(bed, siblings, truth):
+    pmus = pmu("power", "0", {"energy-pkg": 80}) | pmu("power_core", "0-1", {"energy-core": 7})
+    files = {f"/{CPU}/cpu{cpu}/topology/thread_siblings_list": text for cpu, text in enumerate(siblings)}
+    bed.idle({}, "--meter", "perf", pmus=pmus, cpu="amd", files=files)
+    assert_watts(bed, 80)
+    assert_watts(bed, truth, "core")
+
+
+def test_per_core_reads_are_no_part_of_the_window(bed):
+    tree = sensor(0, "zenergy", "energy1_input", "Esocket0", 45)
+    for core in range(768):
+        tree |= sensor(0, "zenergy", f"energy{core + 2}_input", f"Ecore{core:03}", 1)
+    bed.idle(tree, rounds=9, window="50ms")
+    cores = [row for row in bed.rows() if row["domain"] == "core"]
+    window_s, package_s, cores_s = (
+        statistics.median(float(row["duration_s"]) for row in rows)
+        for rows in (bed.rows("windows.csv"), bed.energy(), cores)
+    )
+    # The cores are timed from the middle of one sweep to the middle of the next.
+    sweep_s = cores_s - package_s
+    assert abs(window_s - package_s) < sweep_s / 4
+
+
+def test_slow_rapl_is_polled_and_says_so(bed):
+    tree = zone("0", "package-0", 100, gaps_s=[0.01]) | zone("0:0", "dram", 10, gaps_s=[0.01])
+    assert "the waker reads the meter every 1 ms inside each window" in bed.idle(tree).stderr
+    assert_watts(bed, 100)
+    assert_watts(bed, 10, "dram", within=0.06)
+
+
+def test_two_sensors_that_update_one_after_the_other_are_not_one_fast_sensor(bed):
+    tree = {}
+    for device, first_gap_s in enumerate([0.1, 0.11]):
+        # A counter that starts at 20 million and creeps stands in for a reading of 20 W that wavers.
+        model = {"shows_power": False, "start_uj": 20_000_000, "gaps_s": [first_gap_s] + [0.4] * 99}
+        tree |= sensor(device, "apm_xgene", "power1_input", "CPU power", 0.001, **model)
+    bed.idle(tree, rounds=1)
+    assert bed.manifest()["meter_description"]["update_period_s"] == pytest.approx(0.4, rel=0.2)
+    assert_watts(bed, 40, "package", bed.rows()[0]["socket"])
 
 
 def test_hwmon_energy_counters(bed):
@@ -106,8 +146,8 @@ def test_a_slow_counter_is_timed_between_its_own_updates(bed):
 def test_a_slow_sensor_lengthens_the_default_window(bed):
     tree = sensor(0, "power_meter", "device/power1_average", "Grace Power Socket 0", 62, period_s=0.05)
     done = bed.run(tree, "measure", "idle", "--rounds", 1, "--no-analyze", "--out", bed.out)
-    assert float(bed.energy()[0]["duration_s"]) > 0.45
-    assert "50" in done.stderr and "window" in done.stderr
+    assert float(bed.energy()[0]["duration_s"]) == pytest.approx(0.5, abs=0.05)
+    assert "every 50ms" in done.stderr
 
 
 @pytest.mark.parametrize("processor", ["broadwell", "icelake"])

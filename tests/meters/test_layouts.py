@@ -97,6 +97,35 @@ def test_perf_reads_each_counter_once_whatever_the_cpumask(examine, cpu, readers
     assert len(sources(meter, "platform")) == 1
 
 
+@pytest.mark.parametrize(
+    ("cpu", "zones", "readers"),
+    [
+        ("granite", ["package-0"], [0]),
+        ("granite", [], [0]),
+        ("intel", ["package-0"], [0]),
+        ("granite", ["package-0-die-0", "package-0-die-1"], [0, 2]),
+    ],
+)
+def test_perf_splits_by_die_only_where_powercap_does(examine, cpu, zones, readers):
+    tree = {
+        path: file for index, name in enumerate(zones) for path, file in zone(str(index), name, 1).items()
+    }
+    dies = {f"sys/devices/system/cpu/cpu{index}/topology/die_id": index // 2 for index in range(4)}
+    meter = examine(
+        PERF, tree, pmus=pmu("power", "0-3", {"energy-pkg": 1}), cpu=cpu, sockets=[0] * 4, files=dies
+    )
+    assert sources(meter) == [f"power/energy-pkg/ on CPU {reader}" for reader in readers]
+
+
+def test_perf_wraps_where_the_powercap_driver_makes_it(examine):
+    tree = zone("0", "package-0", 1) | zone("0:0", "dram", 1, range_uj=65_712_999_613)
+    pmus = pmu("power", "0", {"energy-pkg": 1, "energy-ram": 1, "energy-psys": 1})
+    found = examine(PERF, tree, pmus=pmus, cpu="granite")["description"]["sources"]
+    # The driver counts each of the register's 2^32 steps as a whole number of 2^-32 J.
+    truths = [61_035 * 2**32 // 10**9, 15_300 * 2**32 // 10**9, None]
+    assert [part["range_joules"] for part in found] == pytest.approx(truths, abs=1e-6)
+
+
 def test_perf_adds_amds_cores_by_socket_and_siblings_once(examine):
     siblings = {
         f"sys/devices/system/cpu/cpu{index}/topology/thread_siblings_list": f"{index % 4},{index % 4 + 4}"
@@ -158,8 +187,35 @@ def test_ampere_devices_do_not_say_their_socket(examine):
 
     assert parts(examine(HWMON, socket(0), sockets=(0, 1))) == [(None, "package", "partial")]
     both = examine(HWMON, socket(0) | socket(1), sockets=(0, 1))
-    assert parts(both) == [(None, "package")]
-    assert sources(both)[0].endswith("hwmon0/power1_input and 1 more")
+    assert parts(both) == [(None, "package")] * 2
+    assert [path.split("class/hwmon/")[1] for path in sources(both)] == [
+        "hwmon0/power1_input",
+        "hwmon1/power1_input",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "counts_kj", "channels"),
+    [
+        (["0-3", "4-7"], [5, 9], {0: 0, 1: 1}),
+        (["0-1", "2-3", "4-5", "6-7"], [5, 5, 9, 9], {0: 0, 1: 2}),
+        ([*"01234567"], [5] * 4 + [9] * 4, {0: 0, 1: 4}),
+        (["0-1", "2-3", "4-5", "6-7"], [5, 5], {0: 0}),
+        (["0-1", "2-3", "4-5", "6-7"], [5, 9], {0: 0, 1: 1}),
+        (["0-3", "", "4-7"], [5, 0, 9], {0: 0, 1: 2}),
+    ],
+    ids=["NPS1", "NPS2", "NPS4", "only the first nodes", "a driver that knows sockets", "a node of memory"],
+)
+def test_amds_hwmon_gives_one_channel_for_each_package(examine, nodes, counts_kj, channels):
+    tree = {}
+    for label, count_kj in enumerate(counts_kj):
+        tree |= sensor(0, "zenergy", f"energy{label}_input", f"Esocket{label}", 1, start_uj=count_kj * 10**9)
+    files = {f"sys/devices/system/node/node{node}/cpulist": cpus for node, cpus in enumerate(nodes)}
+    meter = examine(HWMON, tree, cpu="amd", sockets=[0] * 4 + [1] * 4, files=files)
+    assert parts(meter) == [(socket, "package") for socket in channels]
+    assert [path.split("/")[-1] for path in sources(meter)] == [
+        f"energy{label}_input" for label in channels.values()
+    ]
 
 
 def test_a_sensor_that_says_unknown_is_no_meter(examine):

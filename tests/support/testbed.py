@@ -23,7 +23,11 @@ NOBODY = 65534
 PERF_TYPE_SOFTWARE = 1
 CPU_CLOCK, DUMMY = "event=0x00", "event=0x09"
 """Software events that stand in for RAPL's: one counts nanoseconds, the other never moves."""
-CPUS = {"intel": ("GenuineIntel", 6, 85), "amd": ("AuthenticAMD", 25, 17)}
+CPUS = {
+    "intel": ("GenuineIntel", 6, 85),
+    "granite": ("GenuineIntel", 6, 173),
+    "amd": ("AuthenticAMD", 25, 17),
+}
 
 
 def zone(index, name, watts, *, range_uj=INTEL_RANGE_UJ, shows_range=True, root_only=False, **model):
@@ -102,14 +106,14 @@ class Testbed:
         self.folder = folder
         self.out = out
 
-    def wrapper(self, tree, *, pmus=None, cpu=None, user=None):
-        """A command to run any other under."""
+    def wrapper(self, tree, *, pmus=None, cpu=None, user=None, files=None):
+        """A command to run any other under. `files` gives made-up texts for real paths."""
         devices = write_tree(self.folder / "pmus", pmus or {})
         devices.mkdir(exist_ok=True)
         binds = {"/sys/bus/event_source/devices": str(devices)}
-        if cpu:
-            write_tree(self.folder, {"cpuinfo": cpuinfo(cpu, [0] * os.cpu_count())})
-            binds["/proc/cpuinfo"] = str(self.folder / "cpuinfo")
+        files = (files or {}) | ({"/proc/cpuinfo": cpuinfo(cpu, [0] * os.cpu_count())} if cpu else {})
+        made_up = write_tree(self.folder / "files", files)
+        binds |= {path: f"{made_up}{path}" for path in files}
         spec = self.folder / "spec.json"
         spec.write_text(json.dumps({"class": tree, "binds": binds, "user": user}))
         return [TESTBED, spec, "--"]

@@ -7,6 +7,7 @@ use perf_event::events::Hardware;
 use spinwatt_loops::Loop;
 
 use super::check::{Check, Verdict};
+use super::meter_access::with_perfmon_caveat;
 use crate::host::{Host, Root, allowed_cpus, format_cpu_list};
 
 pub fn checks(root: &Root, host: &Host) -> Result<Vec<Check>> {
@@ -95,8 +96,7 @@ fn counters(root: &Root) -> Check {
             let finding = format!(
                 "perf_event_paranoid is {level}, so this user cannot count cycles in the kernel."
             );
-            Verdict::Warn
-                .of(NAME, finding)
+            with_perfmon_caveat(Verdict::Warn.of(NAME, finding), root)
                 .fix("echo kernel.perf_event_paranoid=0 | sudo tee /etc/sysctl.d/70-spinwatt.conf")
                 .fix("sudo sysctl -p /etc/sysctl.d/70-spinwatt.conf")
         }

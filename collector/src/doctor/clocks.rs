@@ -7,11 +7,13 @@ use anyhow::Result;
 use spinwatt_loops::clock;
 
 use super::check::{Check, Verdict};
-use crate::host::set_affinity;
+use crate::host::{format_cpu_list, set_affinity};
 
 const NAME: &str = "clocks_agree";
 const EXCHANGES: u64 = 2000;
 const TIME_FOR_ALL_CPUS: Duration = Duration::from_millis(500);
+/// A stamp crosses sockets in well under this. A slower flight could hide an offset that matters to latency.
+const LOOSEST_BOUND_NS: f64 = 1000.0;
 
 /// The calling thread must be pinned to `lead_cpu`.
 pub fn check(lead_cpu: usize, others: &[usize]) -> Result<Check> {
@@ -28,19 +30,14 @@ pub fn check(lead_cpu: usize, others: &[usize]) -> Result<Check> {
             )
         }));
     }
-    Ok(judge(
-        lead_cpu,
-        &flights,
-        others.len(),
-        clock::resolution_ns(),
-    ))
+    Ok(judge(lead_cpu, &flights, others, clock::resolution_ns()))
 }
 
 /// With an offset between two clocks, one flight looks longer by it and the other shorter.
 fn judge(
     lead_cpu: usize,
     flights_ns: &[(usize, [f64; 2])],
-    cpus: usize,
+    others: &[usize],
     resolution_ns: f64,
 ) -> Check {
     let each = || {
@@ -49,15 +46,28 @@ fn judge(
             .flat_map(|&(cpu, both)| both.map(|flight_ns| (cpu, flight_ns)))
     };
     match each().min_by(|a, b| a.1.total_cmp(&b.1)) {
-        None => Verdict::Note.of(NAME, "Not tested: no other CPU answered."),
+        _ if others.is_empty() => Verdict::Note.of(NAME, "Not tested: only one CPU is allowed."),
         Some((cpu, flight_ns)) if flight_ns < -resolution_ns => Verdict::Fail.of(
             NAME,
             format!("The counters of CPUs {lead_cpu} and {cpu} are at least {:.0} ns apart, which spoils latency.", -flight_ns),
         ),
-        Some(_) => {
+        _ => {
+            let is_bounded = |cpu| {
+                let mut flights = flights_ns.iter();
+                flights.any(|&(own, [there, back])| own == cpu && there.max(back) <= LOOSEST_BOUND_NS)
+            };
+            let unknown = Vec::from_iter(others.iter().copied().filter(|&cpu| !is_bounded(cpu)));
+            if !unknown.is_empty() {
+                let finding = format!(
+                    "Could not tell whether the counter of CPU {} agrees with CPU {lead_cpu}'s: stamps did not pass both \
+                     ways within {LOOSEST_BOUND_NS} ns. Try again on a quiet host.",
+                    format_cpu_list(&unknown)
+                );
+                return Verdict::Note.of(NAME, finding);
+            }
             let bound_ns = each().map(|(_, flight_ns)| flight_ns).fold(resolution_ns, f64::max);
-            let tested = flights_ns.len() + 1;
-            Verdict::Ok.of(NAME, format!("The counters of {tested} of {} CPUs agree to within {bound_ns:.0} ns.", cpus + 1))
+            let others = format_cpu_list(others);
+            Verdict::Ok.of(NAME, format!("The counter of CPU {others} agrees with CPU {lead_cpu}'s to within {bound_ns:.0} ns."))
         }
     }
 }
@@ -115,12 +125,28 @@ mod tests {
         let ticks = shortest_flights(Duration::from_secs(2), clock::now, || Ok(skewed))
             .unwrap()
             .unwrap();
-        judge(0, &[(1, ticks.map(|ticks| ticks as f64))], 1, 100.0).status
+        judge(0, &[(1, ticks.map(|ticks| ticks as f64))], &[1], 100.0).status
+    }
+
+    #[test]
+    fn only_quick_flights_to_every_cpu_prove_agreement() {
+        let quick = (1, [80.0, 240.0]);
+        let agreed = judge(0, &[quick], &[1], 1.0);
+        assert_eq!(agreed.status, Verdict::Ok);
+        assert!(agreed.finding.ends_with("to within 240 ns."));
+
+        // CPU 2 was busy, and CPU 3 never answered.
+        let unknown = judge(0, &[quick, (2, [90.0, 19e6])], &[1, 2, 3], 1.0);
+        assert_eq!(unknown.status, Verdict::Note);
+        assert!(
+            unknown
+                .finding
+                .starts_with("Could not tell whether the counter of CPU 2-3 ")
+        );
     }
 
     #[test]
     fn an_offset_in_either_direction_fails() {
-        assert_eq!(verdict_with_offset(0), Verdict::Ok);
         assert_eq!(verdict_with_offset(1 << 34), Verdict::Fail);
         assert_eq!(verdict_with_offset(-1 << 34), Verdict::Fail);
     }

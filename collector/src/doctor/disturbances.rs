@@ -4,11 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::check::{Check, Verdict};
+use crate::conditions::foreign_limit_cpus;
 use crate::host::{CPU_DIR, Host, Root};
 
 const LOAD_WATCH: Duration = Duration::from_millis(300);
-/// `/proc/stat` counts in 10 ms ticks, so less than this cannot be told from nothing.
-const NOTICEABLE_CPUS: f64 = 0.1;
 
 pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
     let all = [
@@ -31,8 +30,7 @@ fn hypervisor(_: &Root, host: &Host) -> Option<Check> {
     Some(Verdict::Warn.of("hypervisor", finding))
 }
 
-fn other_load(root: &Root, _: &Host) -> Option<Check> {
-    const NAME: &str = "other_load";
+fn other_load(root: &Root, host: &Host) -> Option<Check> {
     if !root.is_live() {
         return None;
     }
@@ -42,21 +40,27 @@ fn other_load(root: &Root, _: &Host) -> Option<Check> {
     let cpus = ticks as f64
         / rustix::param::clock_ticks_per_second() as f64
         / start.elapsed().as_secs_f64();
-    Some(if cpus < NOTICEABLE_CPUS {
-        Verdict::Ok.of(NAME, "Nothing else is running.")
-    } else {
-        Verdict::Warn
-            .of(
-                NAME,
-                format!(
-                    "Other work keeps {cpus:.1} CPUs busy, and the meter counts its energy too."
-                ),
-            )
-            .fix("ps -eo pcpu,pid,user,comm --sort=-pcpu | head")
-    })
+    Some(judge_load(cpus, host.cpus))
 }
 
-/// User, nice, system, irq, softirq and steal time of all CPUs.
+fn judge_load(busy_cpus: f64, host_cpus: usize) -> Check {
+    const NAME: &str = "other_load";
+    let limit = foreign_limit_cpus(host_cpus);
+    let finding = format!(
+        "Other work keeps {busy_cpus:.2} CPUs busy; `measure` flags a window above {limit:.2}."
+    );
+    if busy_cpus <= limit {
+        return Verdict::Ok.of(NAME, finding);
+    }
+    Verdict::Warn
+        .of(
+            NAME,
+            format!("{finding} The meter counts that work's energy too."),
+        )
+        .fix("ps -eo pcpu,pid,user,comm --sort=-pcpu | head")
+}
+
+/// User, nice, system, irq and softirq time of all CPUs.
 fn busy_ticks(root: &Root) -> Option<u64> {
     let stat = root.read("proc/stat").ok()?;
     let fields: Vec<u64> = stat
@@ -65,10 +69,7 @@ fn busy_ticks(root: &Root) -> Option<u64> {
         .split_whitespace()
         .filter_map(|field| field.parse().ok())
         .collect();
-    [0, 1, 2, 5, 6, 7]
-        .iter()
-        .map(|&index| fields.get(index))
-        .sum()
+    [0, 1, 2, 5, 6].iter().map(|&index| fields.get(index)).sum()
 }
 
 /// Any ancestor's quota binds too.
@@ -126,11 +127,61 @@ fn battery(root: &Root, _: &Host) -> Option<Check> {
 }
 
 fn energy_filtering(root: &Root, _: &Host) -> Option<Check> {
-    let cpuinfo = root.read("proc/cpuinfo").ok()?;
-    let flags = cpuinfo.lines().find(|line| line.starts_with("flags"))?;
     let finding = "SGX is on, so the microcode may add noise to RAPL (INTEL-SA-00389): switch SGX off in the firmware.";
-    flags
-        .split_whitespace()
-        .any(|flag| flag == "sgx")
-        .then(|| Verdict::Warn.of("rapl_filtering", finding))
+    is_sgx_on(root).then(|| Verdict::Warn.of("rapl_filtering", finding))
+}
+
+/// The kernel clears its `sgx` flag wherever it cannot use SGX itself, so only a recording goes by that.
+fn is_sgx_on(root: &Root) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if root.is_live() {
+        return has_enclave_memory(&raw_cpuid::CpuId::new());
+    }
+    let cpuinfo = root.read("proc/cpuinfo").unwrap_or_default();
+    let flags = cpuinfo.lines().find(|line| line.starts_with("flags"));
+    flags.is_some_and(|flags| flags.split_whitespace().any(|flag| flag == "sgx"))
+}
+
+/// Leaf 7 says that the CPU has SGX, and leaf 0x12 that the firmware has set memory aside for it.
+#[cfg(target_arch = "x86_64")]
+fn has_enclave_memory(cpuid: &raw_cpuid::CpuId<impl raw_cpuid::CpuIdReader>) -> bool {
+    cpuid
+        .get_sgx_info()
+        .is_some_and(|sgx| sgx.iter().next().is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_idle_hosts_housekeeping_is_not_other_work() {
+        assert_eq!(judge_load(0.2, 128).status, Verdict::Ok);
+        assert_eq!(judge_load(0.9, 128).status, Verdict::Warn);
+        assert_eq!(judge_load(0.9, 512).status, Verdict::Ok);
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn sgx_is_on_only_where_the_firmware_gave_it_memory() {
+        let is_on = |features, first_section| {
+            has_enclave_memory(&raw_cpuid::CpuId::with_cpuid_fn(move |leaf, subleaf| {
+                let (eax, ebx) = match (leaf, subleaf) {
+                    (0, 0) => (0x16, 0),
+                    (7, 0) => (0, features),
+                    (0x12, 2) => (first_section, 0),
+                    _ => (0, 0),
+                };
+                raw_cpuid::CpuIdResult {
+                    eax,
+                    ebx,
+                    ecx: 0,
+                    edx: 0,
+                }
+            }))
+        };
+        assert!(is_on(0b100, 0x4020_0001));
+        assert!(!is_on(0b100, 0));
+        assert!(!is_on(!0b100, 0x4020_0001));
+    }
 }

@@ -20,14 +20,14 @@ pub struct Window {
 }
 
 /// The first meter sets the pace. A slow one gets fewer windows, or none.
-pub fn run(meters: &mut [Box<dyn Meter>], deadline: Instant) -> Vec<Window> {
+pub fn run(meters: &mut [Box<dyn Meter>]) -> Vec<Window> {
     // A slow counter must update twice in a window, and a slow mean must have forgotten the window before.
     let period = meters[0].update_period();
     let (settle, window) = (
         SETTLE.max(period.mul_f64(1.1)),
         WINDOW.max(period.mul_f64(2.2)),
     );
-    let deadline = deadline.min(Instant::now() + TIME_FOR_WINDOWS);
+    let deadline = Instant::now() + TIME_FOR_WINDOWS;
     let mut windows = Vec::new();
     for is_busy in PATTERN {
         let needed = if is_busy { 1 } else { 2 };
@@ -47,6 +47,7 @@ pub fn run(meters: &mut [Box<dyn Meter>], deadline: Instant) -> Vec<Window> {
         }
         pass_time(end, is_busy);
         meters.iter_mut().for_each(|meter| meter.end());
+        meters.iter_mut().for_each(|meter| meter.finish());
         windows.push(Window {
             is_busy,
             readings: meters.iter().map(|meter| meter.readings()).collect(),

@@ -4,16 +4,20 @@ use std::os::unix::fs::MetadataExt;
 
 use super::check::{Check, Verdict};
 use crate::host::{Host, Root};
-use crate::meter::Trial;
+use crate::meter::{Trial, is_masked};
 
 const METER: &str = "meter";
 
 pub fn checks(root: &Root, host: &Host, trials: &[Trial]) -> Vec<Check> {
     let Some(chosen) = trials.iter().find(|trial| trial.status.usable) else {
-        let denial = trials
-            .iter()
-            .find_map(|trial| Some(denied(trial.status.name, trial.access_command.as_ref()?)));
-        return vec![denial.unwrap_or_else(|| absent(host, trials))];
+        let denial = trials.iter().find_map(|trial| {
+            Some(denied(
+                root,
+                trial.status.name,
+                trial.access_command.as_ref()?,
+            ))
+        });
+        return vec![denial.unwrap_or_else(|| absent(root, host, trials))];
     };
     let domains = chosen
         .description
@@ -47,13 +51,26 @@ fn is_root_only(root: &Root) -> bool {
     root.is_live() && counter.is_ok_and(|file| file.mode() & 0o044 == 0)
 }
 
-fn denied(meter: &str, command: &str) -> Check {
+/// The usual advice, CAP_PERFMON, fails at the levels that distributions add.
+pub fn with_perfmon_caveat(check: Check, root: &Root) -> Check {
+    match root.value::<i32>("proc/sys/kernel/perf_event_paranoid") {
+        Some(level @ 3..) => check.fix(format!(
+            "# CAP_PERFMON is not enough at Debian's and Ubuntu's level {level}"
+        )),
+        _ => check,
+    }
+}
+
+fn denied(root: &Root, meter: &str, command: &str) -> Check {
     let finding = format!(
         "This user may not read the {meter} meter. Run `measure` under sudo, or grant access. \
          Energy readings can leak what other users compute (CVE-2020-8694), so ask first on a shared host."
     );
-    let check = Verdict::Fail
-        .of(METER, finding)
+    let mut check = Verdict::Fail.of(METER, finding);
+    if meter == "perf" {
+        check = with_perfmon_caveat(check, root);
+    }
+    let check = check
         .fix("# for all users, until the next boot:")
         .fix(command);
     with_lasting_access(check, meter)
@@ -84,13 +101,21 @@ fn with_lasting_access(check: Check, meter: &str) -> Check {
         ))
 }
 
-fn absent(host: &Host, trials: &[Trial]) -> Check {
+fn absent(root: &Root, host: &Host, trials: &[Trial]) -> Check {
     let fail = |cause: &str| {
         Verdict::Fail.of(
             METER,
             format!("No energy meter: `measure` will give latency against CPU time. {cause}"),
         )
     };
+    if is_masked(root) {
+        return fail(
+            "The host has RAPL, but this container hides it. Run on the host, or uncover it.",
+        )
+        .fix("# on the host, one of:")
+        .fix("docker run --security-opt systempaths=unconfined IMAGE")
+        .fix("podman run --security-opt unmask=/sys/devices/virtual/powercap IMAGE");
+    }
     if host.hypervisor.is_some() {
         return fail("Hypervisors seldom pass one on: use a bare-metal host.");
     }
@@ -100,7 +125,9 @@ fn absent(host: &Host, trials: &[Trial]) -> Check {
         );
     }
     let modules = match host.vendor.as_str() {
-        "GenuineIntel" | "AuthenticAMD" | "HygonGenuine" => "intel_rapl_msr rapl",
+        // Xeons from Granite Rapids on have RAPL behind TPMI, and not in MSRs.
+        "GenuineIntel" => "intel_rapl_msr intel_rapl_tpmi rapl",
+        "AuthenticAMD" | "HygonGenuine" => "intel_rapl_msr rapl",
         // Altra has Arm's own cores, and so has Grace.
         "Ampere" | "Arm" => "xgene_hwmon acpi_power_meter",
         _ => return fail("No meter is known for this CPU; `--sensor` can name any hwmon sensor."),

@@ -13,7 +13,6 @@ mod tuning;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -23,9 +22,6 @@ use crate::meter::{self, Status};
 use crate::settings::HostLock;
 use crate::{bad_input, say};
 use check::{Check, Verdict};
-
-/// The self-test starts no window that would end later than this.
-const TIME_LIMIT: Duration = Duration::from_millis(9300);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,8 +85,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn examine(root: &Root, sensor: Option<&str>) -> Result<Report> {
-    let deadline = Instant::now() + TIME_LIMIT;
-    let host = Host::read(root)?;
+    let mut host = Host::read(root)?;
+    if !root.is_live() {
+        host.idle_limit_us = host.idle_limit_us.or(save::recorded_idle_limit_us(root));
+    }
     let mut trials = meter::try_all(root, &host, sensor)?;
     let meters = trials.iter().map(|trial| MeterReport {
         status: trial.status.clone(),
@@ -117,7 +115,7 @@ fn examine(root: &Root, sensor: Option<&str>) -> Result<Report> {
         checks.push(Verdict::Warn.of("measurement", finding));
     } else if root.is_live() {
         let working = trials.into_iter().filter_map(|trial| trial.meter).collect();
-        self_test = Some(self_test::run(&host, working, deadline, &mut checks)?);
+        self_test = Some(self_test::run(&host, working, &mut checks)?);
     }
     Ok(Report {
         host,

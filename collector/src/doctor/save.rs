@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::bad_input;
 use crate::host::Root;
-use crate::meter::RECORDED_DENIAL;
+use crate::meter::{RECORDED_DENIAL, RECORDED_REPORT};
 
 /// Folders and the files in them, as globs. Only what is listed is copied, so nothing that
 /// identifies the machine comes along.
@@ -37,7 +37,7 @@ const FILES: &[(&str, &str)] = &[
     ),
     (
         "sys/devices/system/cpu",
-        "online present smt/control vulnerabilities/* umwait_control/*",
+        "online present isolated nohz_full smt/control vulnerabilities/* umwait_control/*",
     ),
     (
         "sys/devices/system/cpu",
@@ -48,6 +48,10 @@ const FILES: &[(&str, &str)] = &[
     (
         "sys/devices/system/cpu/cpu[0-9]*",
         "cpu_capacity regs/identification/midr_el1 thermal_throttle/*_count",
+    ),
+    (
+        "sys/devices/system/cpu/cpu[0-9]*",
+        "power/pm_qos_resume_latency_us",
     ),
     (
         "sys/devices/system/cpu/cpu[0-9]*/cache/index*",
@@ -63,6 +67,12 @@ const FILES: &[(&str, &str)] = &[
 const HWMON_FILES: &str = "name update_interval energy*_input energy*_label power*_input power*_label \
     power*_average power*_average_interval power*_oem_info";
 const CPUFREQ_FILES: &str = "scaling_governor scaling_driver energy_performance_preference boost base_frequency cpuinfo_max_freq";
+
+/// No file holds the limit that a program sets on idle states, so it is only in the saved report.
+pub fn recorded_idle_limit_us(root: &Root) -> Option<u32> {
+    let report: serde_json::Value = root.value(RECORDED_REPORT)?;
+    report["host"]["idle_limit_us"].as_u64()?.try_into().ok()
+}
 
 pub fn check_unused(folder: &Path) -> Result<()> {
     match fs::read_dir(folder).map(|mut entries| entries.next()) {
@@ -80,7 +90,7 @@ pub fn check_unused(folder: &Path) -> Result<()> {
 }
 
 pub fn record(root: &Root, folder: &Path, report_json: &str) -> Result<()> {
-    write(&folder.join("doctor.json"), report_json)?;
+    write(&folder.join(RECORDED_REPORT), report_json)?;
     let base = root.path(".").canonicalize()?;
     let escaped =
         glob::Pattern::escape(base.to_str().context("the host root's path is not UTF-8")?);

@@ -1,7 +1,7 @@
 //! Loads one core, and judges the meters by what they show.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use super::check::{Check, Verdict};
 use super::clocks;
 use super::load_test::{self, Window};
 use crate::host::{Host, allowed_cpus, set_affinity};
-use crate::meter::{Meter, Reading, package_watts};
+use crate::meter::{Meter, Reading, package_watts, polling_notice};
 
 /// The default plan has six rounds, and takes a cell less the mean of two controls. Its 95% interval is
 /// this many standard deviations of one window: t(5) x sqrt(1 + 1/2) / sqrt(6).
@@ -37,7 +37,6 @@ pub struct Figures {
 pub fn run(
     host: &Host,
     mut meters: Vec<Box<dyn Meter>>,
-    deadline: Instant,
     checks: &mut Vec<Check>,
 ) -> Result<Figures> {
     let allowed = allowed_cpus()?;
@@ -46,7 +45,7 @@ pub fn run(
     checks.push(clocks::check(lead_cpu, others)?);
     let mut figures = Figures::default();
     if let Some(period) = meters.first().map(|meter| meter.update_period()) {
-        let windows = load_test::run(&mut meters, deadline);
+        let windows = load_test::run(&mut meters);
         let socket = host.topology.cpu(lead_cpu).map(|cpu| cpu.socket);
         let [idle, busy] = [false, true].map(|is_busy| socket_watts(&windows, is_busy, socket));
         figures.update_period_s = Some(period.as_secs_f64());
@@ -61,7 +60,7 @@ pub fn run(
                 .busy_watts_by_meter
                 .extend(mean(&watts).map(|watts| (meter.name(), watts)));
         }
-        checks.extend([updates(period), moves(&figures, &windows)]);
+        checks.extend([updates(&*meters[0]), moves(&figures, &windows)]);
         checks.extend(
             [
                 faults(&windows),
@@ -100,18 +99,20 @@ fn deviation(values: &[f64]) -> Option<f64> {
     Some((squares / (values.len() - 1) as f64).sqrt())
 }
 
-fn updates(period: Duration) -> Check {
+fn updates(meter: &dyn Meter) -> Check {
+    const NAME: &str = "meter_updates";
+    let period = meter.update_period();
     let finding = format!(
         "The meter updates every {:.1} ms.",
         period.as_secs_f64() * 1e3
     );
-    if period > SLOW_PERIOD {
-        Verdict::Note.of(
-            "meter_updates",
-            format!("{finding} `measure` will lengthen its windows to match."),
-        )
-    } else {
-        Verdict::Ok.of("meter_updates", finding)
+    let effects = [
+        (period > SLOW_PERIOD).then(|| "windows will be longer".to_owned()),
+        polling_notice(meter),
+    ];
+    match Vec::from_iter(effects.into_iter().flatten()).join(", and ") {
+        effects if effects.is_empty() => Verdict::Ok.of(NAME, finding),
+        effects => Verdict::Note.of(NAME, format!("{finding} In `measure`, {effects}.")),
     }
 }
 
@@ -121,7 +122,7 @@ fn moves(figures: &Figures, windows: &[Window]) -> Check {
         return match windows.len() {
             0 | 1 => Verdict::Note.of(
                 NAME,
-                "Not tested: the meter is too slow for a test of ten seconds.",
+                "Not tested: the meter is too slow for a test of a few seconds.",
             ),
             _ => Verdict::Fail.of(
                 NAME,

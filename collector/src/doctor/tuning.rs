@@ -1,7 +1,9 @@
 //! Settings that shape a result. Each check is silent on a host that lacks its setting.
 
+use std::io::ErrorKind;
+
 use super::check::{Check, Verdict};
-use crate::host::{CLOCKSOURCE_DIR, CPU_DIR, Host, Root};
+use crate::host::{CLOCKSOURCE_DIR, CPU_DIR, Host, IDLE_LATENCY_DEVICE, Root, format_cpu_list};
 
 pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
     let all = [
@@ -9,7 +11,10 @@ pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
         governor,
         turbo,
         smt,
+        isolated,
+        nohz_full,
         idle_states,
+        idle_limit,
         umwait,
         power_limit,
     ];
@@ -80,6 +85,52 @@ fn smt(_: &Root, host: &Host) -> Option<Check> {
     })
 }
 
+fn isolated(_: &Root, host: &Host) -> Option<Check> {
+    let list = format_cpu_list(&host.isolated);
+    let finding = format!(
+        "CPU {list} is isolated: the scheduler puts no work there, and `measure` only what `--cpus` or `taskset` asks for."
+    );
+    let check = Verdict::Note.of("isolated", finding);
+    (!list.is_empty()).then(|| check.fix(format!("spinwatt measure --cpus {list}")))
+}
+
+fn nohz_full(_: &Root, host: &Host) -> Option<Check> {
+    let list = format_cpu_list(&host.nohz_full);
+    let finding = format!(
+        "CPU {list} has no tick while it runs one thread: a spinning waiter is interrupted less, and each system call costs more."
+    );
+    (!list.is_empty()).then(|| Verdict::Note.of("nohz_full", finding))
+}
+
+fn idle_limit(root: &Root, host: &Host) -> Option<Check> {
+    const NAME: &str = "idle_limit";
+    let mut check = Verdict::Warn.of(NAME, "");
+    if let Some(limit_us) = host.idle_limit_us {
+        check.finding +=
+            &format!("A program, such as tuned, holds /{IDLE_LATENCY_DEVICE} at {limit_us} us. ");
+        check = check.fix(format!("sudo fuser -v /{IDLE_LATENCY_DEVICE}"));
+    }
+    if let Some(limit_us) = host.resume_latency_us {
+        check.finding += &format!("pm_qos_resume_latency_us limits a CPU to {limit_us} us. ");
+        check = check.fix(set(
+            &format!("{CPU_DIR}/cpu*/power/pm_qos_resume_latency_us"),
+            "0",
+        ));
+    }
+    if !check.finding.is_empty() {
+        check.finding += "Idle states that take longer to leave are not entered, so sleeping will wake sooner and save less.";
+        return Some(check);
+    }
+    let is_hidden = root.is_live()
+        && root
+            .read(IDLE_LATENCY_DEVICE)
+            .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+    let finding = format!(
+        "Could not tell whether a program, such as tuned, limits the idle states: only root may read /{IDLE_LATENCY_DEVICE}."
+    );
+    is_hidden.then(|| Verdict::Note.of(NAME, finding))
+}
+
 fn idle_states(root: &Root, host: &Host) -> Option<Check> {
     const NAME: &str = "idle_states";
     if host.idle_driver.as_deref() == Some("none") {
@@ -111,10 +162,21 @@ fn idle_states(root: &Root, host: &Host) -> Option<Check> {
                 .fix(set(&format!("{CPU_DIR}/cpu*/cpuidle/state*/disable"), "0")),
         );
     }
+    let limits_us = [host.idle_limit_us, host.resume_latency_us];
+    let limit_us = limits_us.into_iter().flatten().min();
+    enabled
+        .retain(|(latency_us, _)| limit_us.is_none_or(|limit_us| *latency_us <= limit_us.into()));
     let (latency_us, name) = enabled.into_iter().max()?;
+    let scope = if limit_us.is_some() {
+        " within the limit"
+    } else {
+        ""
+    };
     Some(Verdict::Ok.of(
         NAME,
-        format!("The deepest idle state is {name}, which takes up to {latency_us} us to leave."),
+        format!(
+            "The deepest idle state{scope} is {name}, which takes up to {latency_us} us to leave."
+        ),
     ))
 }
 

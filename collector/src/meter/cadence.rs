@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::source::{Sample, Source};
 
 const ENOUGH_UPDATES: usize = 12;
-/// A slow meter is watched for this many updates only.
-const FEWEST_UPDATES: usize = 2;
+/// A slow meter is watched for this many updates only. Two are too few: Ampere's driver fetches watts and
+/// milliwatts apart, so a read that straddles an update shows one update as two.
+const FEWEST_UPDATES: usize = 3;
 /// Polling spins until a count has held for this long, and then sleeps between reads.
 const SPIN_S: f64 = 0.025;
 const SLOW_POLL: Duration = Duration::from_millis(1);
@@ -22,58 +23,129 @@ pub struct Cadence {
     pub counts_per_s: Option<f64>,
 }
 
-/// Returns `None` if the count stood still for longer than `patience`.
-pub fn watch(source: &mut Source, patience: Duration) -> io::Result<Option<Cadence>> {
-    let start = source.read()?;
-    let mut updates: Vec<Sample> = Vec::new();
-    // For each count, how long it was seen to hold. Time for which this thread was preempted is not in it.
-    let mut holds_s = Vec::new();
-    let (mut held_from, mut previous) = (start, start);
-    let mut longest_hold_s = 0.0_f64;
+/// Times each source by itself, since two sockets update at different moments, and all at once, since
+/// a slow one takes seconds. A source gets `None` if its count stood still for longer than `patience`.
+pub fn watch(sources: Vec<&mut Source>, patience: Duration) -> Vec<io::Result<Option<Cadence>>> {
+    let mut watches: Vec<_> = sources
+        .into_iter()
+        .map(|source| (Watch::new(source), source))
+        .collect();
     loop {
-        let sample = source.read()?;
-        if sample.count != previous.count {
-            holds_s.push(previous.after_s - held_from.before_s);
-            updates.push(sample);
-            held_from = sample;
+        let (mut is_done, mut may_sleep) = (true, true);
+        for (outcome, source) in &mut watches {
+            let Ok(watch) = outcome else { continue };
+            if watch.has_enough() || watch.longest_hold_s > patience.as_secs_f64() {
+                continue;
+            }
+            is_done = false;
+            may_sleep &= watch.is_slow();
+            match source.read() {
+                Ok(sample) => watch.observe(sample),
+                Err(error) => *outcome = Err(error),
+            }
         }
-        previous = sample;
-        longest_hold_s = longest_hold_s.max(sample.before_s - held_from.after_s);
-        let is_slow = longest_hold_s > SPIN_S;
-        let wanted = if is_slow {
-            FEWEST_UPDATES
-        } else {
-            ENOUGH_UPDATES
-        };
-        if updates.len() >= wanted {
-            break;
+        if is_done {
+            let outcomes = watches.into_iter();
+            return outcomes.map(|(watch, _)| Ok(watch?.cadence())).collect();
         }
-        if longest_hold_s > patience.as_secs_f64() {
-            return Ok(None);
-        }
-        if is_slow {
+        if may_sleep {
             std::thread::sleep(SLOW_POLL);
         }
     }
-    let rates = updates.windows(2).filter_map(|pair| {
-        Some(pair[1].count.checked_sub(pair[0].count)? as f64 / (pair[1].at_s() - pair[0].at_s()))
-    });
-    let read_s = median(
-        updates
-            .iter()
-            .map(|sample| sample.after_s - sample.before_s),
-    );
-    // The first count was already there when the watch began.
-    let period_s = median(holds_s.into_iter().skip(1));
-    Ok(period_s.zip(read_s).map(|(period_s, read_s)| Cadence {
-        period_s,
-        read_s,
-        counts_per_s: median(rates),
-    }))
 }
 
+struct Watch {
+    updates: Vec<Sample>,
+    /// For each count, how long it was seen to hold. Time for which this thread was preempted is not in it.
+    holds_s: Vec<f64>,
+    held_from: Sample,
+    previous: Sample,
+    longest_hold_s: f64,
+}
+
+impl Watch {
+    fn new(source: &mut Source) -> io::Result<Watch> {
+        source.read().map(Watch::starting_at)
+    }
+
+    fn starting_at(start: Sample) -> Watch {
+        Watch {
+            updates: Vec::new(),
+            holds_s: Vec::new(),
+            held_from: start,
+            previous: start,
+            longest_hold_s: 0.0,
+        }
+    }
+
+    fn observe(&mut self, sample: Sample) {
+        if sample.count != self.previous.count {
+            self.holds_s
+                .push(self.previous.after_s - self.held_from.before_s);
+            self.updates.push(sample);
+            self.held_from = sample;
+        }
+        self.previous = sample;
+        self.longest_hold_s = self
+            .longest_hold_s
+            .max(sample.before_s - self.held_from.after_s);
+    }
+
+    fn is_slow(&self) -> bool {
+        self.longest_hold_s > SPIN_S
+    }
+
+    fn has_enough(&self) -> bool {
+        self.updates.len()
+            >= if self.is_slow() {
+                FEWEST_UPDATES
+            } else {
+                ENOUGH_UPDATES
+            }
+    }
+
+    fn cadence(&self) -> Option<Cadence> {
+        let rates = self.updates.windows(2).filter_map(|pair| {
+            let rise = pair[1].rise_since(pair[0]);
+            (rise > 0).then(|| rise as f64 / (pair[1].at_s() - pair[0].at_s()))
+        });
+        let reads_s = self
+            .updates
+            .iter()
+            .map(|sample| sample.after_s - sample.before_s);
+        self.has_enough().then_some(Cadence {
+            // The first count was already there when the watch began.
+            period_s: median(self.holds_s.iter().copied().skip(1))?,
+            read_s: median(reads_s)?,
+            counts_per_s: median(rates),
+        })
+    }
+}
+
+/// Of an even number of values, the higher of the middle two.
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_that_straddles_an_update_does_not_shorten_the_period() {
+        // Polled each millisecond. The value changes each second, by way of a mixture of old and new.
+        let sample = |ms: u64| Sample {
+            count: 2 * (ms / 1000) - u64::from(ms.is_multiple_of(1000)),
+            before_s: ms as f64 / 1e3,
+            after_s: ms as f64 / 1e3,
+        };
+        let mut watch = Watch::starting_at(sample(500));
+        let cadence = (501..5000).find_map(|ms| {
+            watch.observe(sample(ms));
+            watch.cadence()
+        });
+        assert!((cadence.unwrap().period_s - 1.0).abs() < 0.003);
+    }
 }

@@ -21,7 +21,7 @@ const FEWEST_PERIODS: f64 = 4.0;
 pub enum Timing {
     /// The updates that `begin` and `end` wait for.
     Aligned,
-    /// The reads of `begin` and `end`.
+    /// The first and last read.
     AsRead,
     /// The first and last update that sampling sees. Waiting for a slow counter would leave the load undriven.
     Inner,
@@ -42,6 +42,7 @@ pub struct Channel {
     pub is_late: bool,
     /// The count at which the counter was last found frozen. It is not waited for until that changes.
     pub frozen_at: Option<u64>,
+    pub polled_s: f64,
     source: Source,
     tally: Tally,
 }
@@ -64,9 +65,9 @@ impl Channel {
                     cadence.and_then(|seen| seen.counts_per_s).unwrap_or(0.0) * joules_per_count,
                 );
                 let timing = match (period_s <= FAST_PERIOD_S, part.is_package()) {
-                    (false, _) => Timing::Inner,
+                    (_, false) => Timing::AsRead,
                     (true, true) => Timing::Aligned,
-                    (true, false) => Timing::AsRead,
+                    (false, true) => Timing::Inner,
                 };
                 (Tally::Energy(counter), timing)
             }
@@ -80,6 +81,7 @@ impl Channel {
             fault: None,
             is_late: false,
             frozen_at: None,
+            polled_s: 0.0,
             source,
             tally,
         }
@@ -106,6 +108,7 @@ impl Channel {
             return None;
         }
         let sample = self.source.read().map_err(|_| flag::READ_FAILED);
+        self.polled_s = sample.map_or(self.polled_s, |sample| sample.before_s);
         let update = sample.and_then(|sample| match &mut self.tally {
             Tally::Energy(counter) => counter.observe(sample),
             Tally::Power(gauge) => gauge.observe(sample).map(Some),

@@ -69,11 +69,9 @@ impl Counter {
             return Ok(None);
         }
         self.unchanged_since_s = sample.after_s;
-        let counts = match sample.count.checked_sub(previous.count) {
-            Some(counts) => counts as f64,
-            None => {
-                self.modulus.ok_or(flag::UNKNOWN_WRAP)? - (previous.count - sample.count) as f64
-            }
+        let counts = match sample.rise_since(previous) {
+            rise @ 0.. => rise as f64,
+            fall => self.modulus.ok_or(flag::UNKNOWN_WRAP)? + fall as f64,
         };
         let step_joules = counts * self.joules_per_count;
         let possible = 0.0..=self.max_watts * (gap_s + self.staleness_s) + COARSEST_STEP_JOULES;
@@ -163,6 +161,13 @@ mod tests {
     }
 
     #[test]
+    fn a_count_may_fall_through_zero_and_rise_through_it_again() {
+        let counts = [100_000, -700_000, 50_000].map(|count: i64| count as u64);
+        assert!((joules(Some(1e6), &counts).unwrap() - 0.95).abs() < 1e-9);
+        assert_eq!(joules(None, &counts), Err(flag::UNKNOWN_WRAP));
+    }
+
+    #[test]
     fn an_impossible_step_is_a_reset() {
         let range = Some(INTEL_RANGE_UJ);
         assert_eq!(joules(range, &[5_000_000_000, 0]), Err(flag::RESET));
@@ -191,7 +196,7 @@ mod tests {
                 after_s: 0.1,
             })
             .unwrap();
-        assert!(counter.still_s() < 0.001);
+        assert_eq!(counter.still_s(), 0.0005);
     }
 
     proptest! {

@@ -34,10 +34,10 @@ impl Hardware {
         }
     }
 
-    fn sample_unaligned(&mut self) {
+    fn sample_where(&mut self, is_wanted: impl Fn(&Channel) -> bool) {
         self.channels
             .iter_mut()
-            .filter(|channel| channel.timing != Timing::Aligned)
+            .filter(|channel| is_wanted(channel))
             .for_each(Channel::sample);
     }
 
@@ -82,6 +82,10 @@ impl Hardware {
     }
 }
 
+fn is_unaligned_package(channel: &Channel) -> bool {
+    channel.part.is_package() && channel.timing != Timing::Aligned
+}
+
 impl Meter for Hardware {
     fn name(&self) -> &'static str {
         self.name
@@ -90,7 +94,8 @@ impl Meter for Hardware {
     // Other domains are read outside the packages' edges: reading per-core counters wakes every core.
     fn begin(&mut self) {
         self.channels.iter_mut().for_each(Channel::restart);
-        self.sample_unaligned();
+        self.sample_where(|channel| !channel.part.is_package());
+        self.sample_where(is_unaligned_package);
         align(&mut self.channels, Edge::First, self.round_s);
         self.began_s = now_s();
     }
@@ -98,7 +103,11 @@ impl Meter for Hardware {
     fn end(&mut self) {
         self.ended_s = now_s();
         align(&mut self.channels, Edge::Last, self.round_s);
-        self.sample_unaligned();
+        self.sample_where(is_unaligned_package);
+    }
+
+    fn finish(&mut self) {
+        self.sample_where(|channel| !channel.part.is_package());
         self.channels.iter_mut().for_each(Channel::close);
     }
 
@@ -110,11 +119,13 @@ impl Meter for Hardware {
             .map(Duration::from_secs_f64)
     }
 
+    // Only the channels that cannot wait for the next call are read.
     fn sample(&mut self) {
-        self.channels
-            .iter_mut()
-            .filter(|channel| channel.sample_period_s().is_some())
-            .for_each(Channel::sample);
+        let next_s = now_s() + self.sample_period().unwrap_or_default().as_secs_f64();
+        self.sample_where(|channel| {
+            let period_s = channel.sample_period_s();
+            period_s.is_some_and(|period_s| channel.polled_s + period_s <= next_s)
+        });
     }
 
     fn readings(&self) -> Vec<Reading> {
@@ -155,34 +166,59 @@ mod tests {
     use super::super::source::Origin;
     use super::*;
 
+    const ENERGY: Quantity = Quantity::Energy {
+        joules_per_count: 1e-6,
+        modulus: Some(262e9),
+    };
+
+    fn channel(
+        socket: u32,
+        domain: &'static str,
+        quantity: Quantity,
+        text: &str,
+        period_s: f64,
+    ) -> Channel {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let origin = Origin::Files(vec![file.path().to_owned()]);
+        let source = origin.open().unwrap();
+        let part = Part::new(Some(socket), domain, origin, quantity);
+        Channel::new(part, source, period_s, None)
+    }
+
+    #[test]
+    fn other_domains_are_read_only_outside_the_packages_edges() {
+        for (period_s, is_polled) in [(0.001, false), (0.01, true)] {
+            let channels =
+                ["package", "core"].map(|domain| channel(0, domain, ENERGY, "7", period_s));
+            let mut meter = Hardware::new("test", String::new(), channels.into(), 0.0);
+            let mut reads = |step: fn(&mut Hardware)| {
+                let start_s = now_s();
+                step(&mut meter);
+                [0, 1].map(|index| meter.channels[index].polled_s >= start_s)
+            };
+            assert_eq!(reads(Hardware::begin), [true, true]);
+            if is_polled {
+                assert_eq!(reads(Hardware::sample), [true, false]);
+            }
+            assert!(!reads(Hardware::end)[1]);
+            assert_eq!(reads(Hardware::finish), [false, true]);
+        }
+    }
+
     #[test]
     fn no_kind_of_channel_or_fault_allocates_inside_a_window() {
-        let energy = Quantity::Energy {
-            joules_per_count: 1e-6,
-            modulus: Some(1e9),
-        };
-        let channel = |socket, quantity, text: &str| {
-            let file = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(&file, text).unwrap();
-            let origin = Origin::Files(vec![file.path().to_owned()]);
-            let source = origin.open().unwrap();
-            Channel::new(
-                Part::new(Some(socket), "package", origin, quantity),
-                source,
-                0.001,
-                None,
-            )
-        };
         let channels = vec![
-            channel(0, Quantity::Microwatts, "5000000\n"),
-            channel(1, energy, "7\n"),
-            channel(2, energy, "no number\n"),
+            channel(0, "package", Quantity::Microwatts, "5000000\n", 0.001),
+            channel(1, "package", ENERGY, "7\n", 0.001),
+            channel(2, "package", ENERGY, "no number\n", 0.001),
         ];
         let mut meter = Hardware::new("test", String::new(), channels, 0.0);
         let allocations = allocation_counter::measure(|| {
             meter.begin();
             meter.sample();
             meter.end();
+            meter.finish();
         });
         assert_eq!(allocations.count_total, 0);
 

@@ -85,6 +85,17 @@ impl Part {
         self.domain == domain::PACKAGE
     }
 
+    /// The energy after which the count wraps, if that is known.
+    pub fn range_joules(&self) -> Option<f64> {
+        match self.quantity {
+            Quantity::Energy {
+                joules_per_count,
+                modulus,
+            } => Some(modulus? * joules_per_count),
+            Quantity::Microwatts => None,
+        }
+    }
+
     pub fn title(&self) -> String {
         match self.socket {
             Some(socket) => format!("{} of socket {socket}", self.domain),
@@ -137,18 +148,11 @@ pub fn describe<'a>(
 ) -> serde_json::Value {
     let domains: BTreeSet<_> = parts.clone().map(|part| part.domain).collect();
     let source = |part: &Part| {
-        let range_joules = match part.quantity {
-            Quantity::Energy {
-                joules_per_count,
-                modulus,
-            } => modulus.map(|counts| counts * joules_per_count),
-            Quantity::Microwatts => None,
-        };
         serde_json::json!({
             "socket": part.socket,
             "domain": part.domain,
             "source": part.origin.to_string(),
-            "range_joules": range_joules,
+            "range_joules": part.range_joules(),
             "flags": part.flags,
         })
     };

@@ -18,10 +18,11 @@ mod source;
 
 use std::time::Duration;
 
-pub use probe::RECORDED_DENIAL;
+pub use powercap::is_masked;
+pub use probe::{RECORDED_DENIAL, RECORDED_REPORT};
 pub use select::{Denied, NAMES, Request, Selection, Status, Trial, select, try_all};
 
-/// Measures the energy of one window at a time. Nothing allocates from `begin` to the end of `end`.
+/// Measures the energy of one window at a time. Nothing allocates from `begin` to the end of `finish`.
 pub trait Meter {
     fn name(&self) -> &'static str;
 
@@ -30,6 +31,10 @@ pub trait Meter {
 
     /// Closes the window in the same way.
     fn end(&mut self);
+
+    /// Reads the other domains, after `end` and before `readings`. Per-core counters take an
+    /// interrupt to every core, so the caller stops its own clocks first.
+    fn finish(&mut self) {}
 
     /// How often `sample` must be called inside a window, if at all.
     fn sample_period(&self) -> Option<Duration>;
@@ -72,6 +77,15 @@ pub fn package_watts(readings: &[Reading]) -> Option<f64> {
     packages
         .map(Reading::watts)
         .reduce(|sum, watts| Some(sum? + watts?))?
+}
+
+/// What to tell the user of a meter that is read many times inside a window.
+pub fn polling_notice(meter: &dyn Meter) -> Option<String> {
+    let gap = meter.sample_period().filter(|gap| gap.as_secs() == 0)?;
+    Some(format!(
+        "the waker reads the meter every {:.0} ms inside each window, which can delay a signal",
+        gap.as_secs_f64() * 1e3
+    ))
 }
 
 mod domain {

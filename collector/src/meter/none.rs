@@ -1,14 +1,28 @@
-//! The meter of a host that has none.
+//! A meter that gives no readings: that of a host without one, or of a recorded host.
 
 use std::time::Duration;
 
 use super::{Meter, Reading};
 
-pub struct NoMeter;
+pub struct NoMeter {
+    pub name: &'static str,
+    pub update_period: Duration,
+    pub description: serde_json::Value,
+}
+
+impl Default for NoMeter {
+    fn default() -> Self {
+        NoMeter {
+            name: "none",
+            update_period: Duration::ZERO,
+            description: serde_json::json!({ "domains": [], "coverage": "No energy was measured." }),
+        }
+    }
+}
 
 impl Meter for NoMeter {
     fn name(&self) -> &'static str {
-        "none"
+        self.name
     }
 
     fn begin(&mut self) {}
@@ -26,10 +40,10 @@ impl Meter for NoMeter {
     }
 
     fn update_period(&self) -> Duration {
-        Duration::ZERO
+        self.update_period
     }
 
     fn describe(&self) -> serde_json::Value {
-        serde_json::json!({ "domains": [], "coverage": "No energy was measured." })
+        self.description.clone()
     }
 }

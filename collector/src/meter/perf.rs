@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::layout::{Layout, Part, Quantity, Unusable, attribute, is_zen};
-use super::powercap::{RAPL_PATIENCE, rapl_coverage};
+use super::powercap::{self, RAPL_PATIENCE, rapl_coverage};
 use super::source::Origin;
 use super::{domain, flag};
 use crate::host::{CPU_DIR, Cpu, Host, Root, parse_cpu_list};
@@ -26,11 +28,11 @@ struct Pmu<'a> {
 pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
     let power = Pmu::read(root, host, "power").map_err(Unusable::Missing)?;
     let per_core = Pmu::read(root, host, "power_core").ok();
-    // Some kernels list a CPU for each of AMD's dies, or every CPU. Only Intel's dies count apart.
+    let zones = powercap::discover(root, host).map_or(Vec::new(), |layout| layout.parts);
+    // Some kernels list a CPU for each die, or every CPU, though the socket has one counter.
+    let by_die = dies_count_apart(host, &zones);
     let die = |cpu: &Cpu| root.value::<i32>(format!("{CPU_DIR}/cpu{}/topology/die_id", cpu.id));
-    let readers = first_of_each(&power.cpus, |cpu| {
-        (cpu.socket, if is_zen(host) { None } else { die(cpu) })
-    });
+    let readers = first_of_each(&power.cpus, |cpu| (cpu.socket, by_die.then(|| die(cpu))));
 
     let mut parts = Vec::new();
     for cpu in readers {
@@ -59,6 +61,7 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
             )
             .ok(),
     );
+    parts.iter_mut().for_each(|part| take_range(part, &zones));
     parts.extend(per_core.iter().flat_map(|pmu| pmu.cores_by_socket(host)));
     Ok(Layout {
         parts,
@@ -68,6 +71,30 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
         patience: RAPL_PATIENCE,
         access_command: "sudo sysctl kernel.perf_event_paranoid=0".to_owned(),
     })
+}
+
+/// powercap then has several packages on one socket. Where it shows nothing, the model decides: the
+/// kernel knows only Cascade Lake-AP to have a counter for each die.
+fn dies_count_apart(host: &Host, zones: &[Part]) -> bool {
+    if zones.is_empty() {
+        return host.cpu_id.starts_with("GenuineIntel-6-55-");
+    }
+    let packages = zones.iter().filter(|zone| zone.is_package());
+    !is_zen(host) && !packages.map(|zone| zone.socket).all_unique()
+}
+
+/// Most kernels fold the register's wraps into 64 bits. Where the powercap driver provides the PMU, as on
+/// Granite Rapids, the count falls at each wrap by the zone's range, which that driver rounds down to a joule.
+fn take_range(part: &mut Part, zones: &[Part]) {
+    let same = |zone: &&Part| (zone.socket, zone.domain) == (part.socket, part.domain);
+    let range_joules = zones.iter().find(same).and_then(Part::range_joules);
+    if let Quantity::Energy {
+        joules_per_count,
+        modulus,
+    } = &mut part.quantity
+    {
+        *modulus = range_joules.map(|joules| joules.floor() / *joules_per_count);
+    }
 }
 
 fn first_of_each<'a, K: Ord>(cpus: &[&'a Cpu], key: impl Fn(&Cpu) -> K) -> Vec<&'a Cpu> {
@@ -125,7 +152,6 @@ impl<'a> Pmu<'a> {
             config,
             cpus,
         };
-        // The kernel folds the hardware's wraps into 64 bits.
         Ok(Part::new(
             socket,
             domain,

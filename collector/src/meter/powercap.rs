@@ -9,11 +9,12 @@ use super::source::Origin;
 use super::{domain, flag};
 use crate::host::{Host, Root};
 
+const CLASS: &str = "sys/class/powercap";
 /// Both show the same counters, so only the first that has a package is used.
 const CONTROL_TYPES: [&str; 2] = ["intel-rapl", "intel-rapl-mmio"];
 const EVERY_ZONE: &str = "/sys/class/powercap/*:*";
 /// Two views of one counter, read one after the other, differ by far less than this.
-const MIRROR_TOLERANCE_UJ: f64 = 20e6;
+pub const MIRROR_TOLERANCE_UJ: f64 = 20e6;
 
 struct Zone {
     name: String,
@@ -24,13 +25,13 @@ struct Zone {
 type Zones = BTreeMap<String, Zone>;
 
 pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
-    let class = root.path("sys/class/powercap");
+    let class = root.path(CLASS);
     let mut candidates = CONTROL_TYPES
         .iter()
         .map(|control_type| zones(&class, control_type));
     let zones = candidates
         .find(|zones| !packages(zones).is_empty())
-        .ok_or_else(|| Unusable::Missing(why_none(&class)))?;
+        .ok_or_else(|| Unusable::Missing(why_none(root)))?;
 
     let mut parts = Vec::new();
     let mut warnings = Vec::new();
@@ -139,9 +140,22 @@ fn packages(zones: &Zones) -> Vec<(u32, &str, &Zone)> {
         .collect()
 }
 
-fn why_none(class: &Path) -> String {
-    let state = match std::fs::read_dir(class).map(Iterator::count) {
+/// Docker and Podman cover the folder that the class's links lead to.
+pub fn is_masked(root: &Root) -> bool {
+    let links = entries(&root.path(CLASS));
+    links
+        .iter()
+        .any(|(_, link)| matches!(link.try_exists(), Ok(false)))
+}
+
+fn why_none(root: &Root) -> String {
+    let class = root.path(CLASS);
+    let state = match std::fs::read_dir(&class).map(Iterator::count) {
         Ok(0) => "is empty".to_owned(),
+        Ok(_) if is_masked(root) => {
+            "has links that lead nowhere: a container hides /sys/devices/virtual/powercap"
+                .to_owned()
+        }
         Ok(_) => "has no RAPL package zone".to_owned(),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".to_owned(),
         Err(error) => format!("cannot be listed: {error}"),

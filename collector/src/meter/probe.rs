@@ -1,17 +1,22 @@
 //! Opens a layout and proves, by reading, that it works.
 
 use std::io;
+use std::time::Duration;
 
 use super::Meter;
 use super::cadence::{self, Cadence};
 use super::channel::Channel;
 use super::gauge::Gauge;
 use super::hardware::Hardware;
-use super::layout::{Layout, Part, Quantity, Unusable, attribute};
+use super::layout::{Layout, Part, Quantity, Unusable, attribute, describe};
+use super::none::NoMeter;
 use super::source::{Origin, Source};
+use crate::host::Root;
 
 /// In a recorded host, the text of a file that its recorder was not allowed to read.
 pub const RECORDED_DENIAL: &str = "(permission denied)";
+/// In a recorded host, what `doctor --json` said on the live one.
+pub const RECORDED_REPORT: &str = "doctor.json";
 
 /// What became of one part: its source, and why it gives nothing now, if so.
 struct Opened {
@@ -45,11 +50,9 @@ pub fn open(name: &'static str, mut layout: Layout) -> Result<(Hardware, Vec<Str
         .filter(|opened| opened.part.is_package())
         .collect();
     for package in &mut packages {
-        match try_package(package, &layout) {
-            Ok(cadence) => package.cadence = cadence,
-            Err(trouble) => package.trouble = Some(trouble),
-        }
+        package.trouble = check_value(&package.part, &mut package.source).err();
     }
+    time_updates(&mut packages, &layout);
     if let Some(troubles) = packages
         .iter()
         .map(|package| package.trouble.clone())
@@ -85,11 +88,13 @@ pub fn open(name: &'static str, mut layout: Layout) -> Result<(Hardware, Vec<Str
     // A frozen package costs its one wait here, and not in the first window.
     meter.begin();
     meter.end();
+    meter.finish();
     Ok((meter, layout.warnings))
 }
 
 /// A recorded host has no running counters: its package files only have to hold possible values.
-pub fn check_recorded(layout: &Layout) -> Result<(), Unusable> {
+/// What only the live host could show comes from the report that was saved with it, if there is one.
+pub fn recorded(name: &'static str, layout: &Layout, root: &Root) -> Result<NoMeter, Unusable> {
     for part in layout.parts.iter().filter(|part| part.is_package()) {
         let Origin::Files(files) = &part.origin else {
             continue;
@@ -104,7 +109,32 @@ pub fn check_recorded(layout: &Layout) -> Result<(), Unusable> {
         let mut source = open_part(part).map_err(|error| refusal(part, &error, layout))?;
         check_value(part, &mut source).map_err(Unusable::Missing)?;
     }
-    Ok(())
+    let report: serde_json::Value = root.value(RECORDED_REPORT).unwrap_or_default();
+    let mut meters = report["meters"].as_array().into_iter().flatten();
+    // With `--sensor`, hwmon may be another meter than the saved one. The coverage names the sensor.
+    let live = meters
+        .find(|meter| meter["name"] == name && meter["description"]["coverage"] == layout.coverage);
+    if let Some(live) = live.filter(|live| live["usable"] == false) {
+        let reason = live["reason"]
+            .as_str()
+            .unwrap_or_default()
+            .replace(char::is_control, " ");
+        return Err(if reason.contains("Permission denied") {
+            let command = layout.access_command.clone();
+            Unusable::Denied { reason, command }
+        } else {
+            Unusable::Missing(reason)
+        });
+    }
+    let period_s = live.and_then(|live| live["description"]["update_period_s"].as_f64());
+    // hwmon states periods as 32 bits of milliseconds, so a longer one is damage.
+    let period =
+        period_s.map(|period_s| Duration::from_millis(((period_s * 1e3).round() as u32).into()));
+    Ok(NoMeter {
+        name,
+        update_period: period.or(layout.stated_period).unwrap_or_default(),
+        description: describe(layout.parts.iter(), &layout.coverage),
+    })
 }
 
 /// Some drivers refuse the read and not the open. Any other failed read of a package may pass.
@@ -131,23 +161,28 @@ fn check_value(part: &Part, source: &mut Source) -> Result<(), String> {
     Ok(())
 }
 
-fn try_package(
-    Opened { part, source, .. }: &mut Opened,
-    layout: &Layout,
-) -> Result<Option<Cadence>, String> {
-    check_value(part, source)?;
+fn time_updates(packages: &mut [&mut Opened], layout: &Layout) {
     // Steady power is possible; steady energy is not.
-    let may_be_steady = part.quantity == Quantity::Microwatts;
-    if may_be_steady && layout.stated_period.is_some() {
-        return Ok(None);
-    }
-    match cadence::watch(source, layout.patience).map_err(|error| unreadable(part, &error))? {
-        None if !may_be_steady => Err(format!(
-            "{} is frozen: it did not move in {} ms",
-            part.origin,
-            layout.patience.as_millis()
-        )),
-        cadence => Ok(cadence),
+    let may_be_steady = |package: &Opened| package.part.quantity == Quantity::Microwatts;
+    let mut watched: Vec<_> = packages
+        .iter_mut()
+        .filter(|package| package.trouble.is_none())
+        .filter(|package| !may_be_steady(package) || layout.stated_period.is_none())
+        .collect();
+    let sources = watched.iter_mut().map(|package| &mut package.source);
+    let outcomes = cadence::watch(sources.collect(), layout.patience);
+    for (package, outcome) in watched.into_iter().zip(outcomes) {
+        match outcome {
+            Err(error) => package.trouble = Some(unreadable(&package.part, &error)),
+            Ok(None) if !may_be_steady(package) => {
+                package.trouble = Some(format!(
+                    "{} is frozen: it did not move in {} ms",
+                    package.part.origin,
+                    layout.patience.as_millis()
+                ));
+            }
+            Ok(cadence) => package.cadence = cadence,
+        }
     }
 }
 

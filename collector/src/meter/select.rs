@@ -55,7 +55,7 @@ pub struct Denied(pub String);
 /// The outcome of trying one hardware meter.
 pub struct Trial {
     pub status: Status,
-    /// `None` if it is not usable, or the host is a recorded one.
+    /// `None` if it is not usable. A recorded host's gives no readings.
     pub meter: Option<Box<dyn Meter>>,
     /// As [`Meter::describe`], if the host has this meter at all.
     pub description: Option<serde_json::Value>,
@@ -64,8 +64,9 @@ pub struct Trial {
     pub access_command: Option<String>,
 }
 
+/// On a recorded host this reads files only, and the meter gives its name and period but no readings.
 pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
-    let plain = |meter, warnings| {
+    let plain = |meter: Box<dyn Meter>, warnings| {
         Ok(Selection {
             meter,
             statuses: Vec::new(),
@@ -81,7 +82,7 @@ pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> 
             "--sensor names an hwmon sensor, so it contradicts --meter {name}"
         )),
         "none" if request.required => Err(bad_input!("--require-meter contradicts --meter none")),
-        "none" => plain(Box::new(NoMeter), Vec::new()),
+        "none" => plain(Box::<NoMeter>::default(), Vec::new()),
         "simulated" => plain(
             Box::new(Simulated::new(host, request.lead_cpu, request.seed)),
             vec!["energy is simulated: it comes from a power model, not from this host".to_owned()],
@@ -110,9 +111,10 @@ fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Select
         .into_iter()
         .filter(|(name, _)| ["auto", name].contains(&only))
     {
-        let trial = Trial::of(name, discover, root, host, request.sensor)?;
+        let mut trial = Trial::of(name, discover, root, host, request.sensor)?;
         statuses.push(trial.status.clone());
         if let Some(meter) = trial.meter {
+            trial.warnings.extend(super::polling_notice(&*meter));
             return Ok(Selection {
                 meter,
                 statuses,
@@ -126,7 +128,7 @@ fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Select
     // A batch job has nobody to ask for rights, so to it a locked meter is a missing one.
     let is_unattended = std::env::var_os("SPINWATT_UNATTENDED").is_some();
     if let Some((reason, command)) = denial.filter(|_| !is_unattended) {
-        return Err(denied(&reason, &command));
+        return Err(denied(root, &reason, &command));
     }
     let reasons: Vec<_> = statuses
         .iter()
@@ -139,15 +141,15 @@ fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Select
         );
     }
     Ok(Selection {
-        meter: Box::new(NoMeter),
+        meter: Box::new(NoMeter::default()),
         statuses,
         warnings: vec![message],
     })
 }
 
-fn denied(reason: &str, command: &str) -> anyhow::Error {
+fn denied(root: &Root, reason: &str, command: &str) -> anyhow::Error {
     let without = "To go on without energy, add `--meter none`.";
-    if rustix::process::geteuid().is_root() {
+    if root.is_live() && rustix::process::geteuid().is_root() {
         return anyhow!(
             "{reason}\nEven root is refused, so a container or a security policy hides the meter. {without}"
         );
@@ -203,9 +205,49 @@ impl Trial {
             self.meter = Some(Box::new(meter));
             self.warnings = warnings;
         } else {
-            probe::check_recorded(&layout)?;
+            self.meter = Some(Box::new(probe::recorded(self.status.name, &layout, root)?));
             self.warnings = layout.warnings;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::host::made_up::{Tree, x86};
+
+    #[test]
+    fn a_recorded_hosts_meter_is_named_without_being_opened() {
+        let tree = Tree::new();
+        tree.cpuinfo([x86("GenuineIntel", 6, 85, 4)]);
+        // No kernel has a PMU of this type.
+        let files = [
+            ("cpumask", "0"),
+            ("events/energy-pkg", "event=0x02"),
+            ("events/energy-pkg.scale", "1e-9"),
+            ("events/energy-pkg.unit", "Joules"),
+        ];
+        tree.pmu("power", 99_999, &files);
+        let request = Request {
+            name: "auto",
+            required: true,
+            sensor: None,
+            lead_cpu: 0,
+            seed: 0,
+        };
+        let chosen = || select(&tree.root, &tree.host(), &request).unwrap().meter;
+        assert_eq!(
+            (chosen().name(), chosen().update_period()),
+            ("perf", Duration::ZERO)
+        );
+
+        let mut description = chosen().describe();
+        description["update_period_s"] = 0.25.into();
+        let report = serde_json::json!({ "meters": [{ "name": "perf", "usable": true, "description": description }] });
+        tree.write(probe::RECORDED_REPORT, report);
+        assert_eq!(chosen().update_period(), Duration::from_millis(250));
     }
 }

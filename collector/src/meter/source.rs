@@ -38,6 +38,11 @@ impl Sample {
     pub fn at_s(&self) -> f64 {
         self.before_s.midpoint(self.after_s)
     }
+
+    /// Negative if the count fell. perf's count starts at 0, so a fall can take it round to 2^64.
+    pub fn rise_since(&self, earlier: Sample) -> i64 {
+        self.count.wrapping_sub(earlier.count) as i64
+    }
 }
 
 /// Seconds on the monotonic clock, from its first use.

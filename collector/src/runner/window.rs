@@ -160,6 +160,7 @@ impl<'a> Window<'a> {
         self.rig.meter.end();
         self.closed_ticks = clock::now();
         self.load_lasted = self.crew.close();
+        self.rig.meter.finish();
         self.conditions.end();
         self.readings = self.rig.meter.readings();
         let package_watts = meter::package_watts(self.real_readings());

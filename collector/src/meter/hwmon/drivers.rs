@@ -12,6 +12,8 @@ pub struct Driver {
     pub coverage: &'static str,
     /// Each socket is a device of its own, and nothing says which.
     pub device_per_socket: bool,
+    /// What a label calls a socket may be a NUMA node.
+    pub may_label_nodes: bool,
 }
 
 /// Best first. Only one is used, since several can show the same rail.
@@ -21,24 +23,28 @@ pub const DRIVERS: [Driver; 5] = [
         role: amd,
         coverage: super::super::powercap::AMD_COVERAGE,
         device_per_socket: false,
+        may_label_nodes: true,
     },
     Driver {
         chips: &["power_meter"],
         role: grace,
         coverage: "NVIDIA Grace: the package domain is the firmware's mean power for the whole Grace socket, without the GPU.",
         device_per_socket: false,
+        may_label_nodes: false,
     },
     Driver {
         chips: &["apm_xgene"],
         role: |sensor| (label(sensor) == "CPU power").then_some((PACKAGE, None)),
         coverage: "Ampere: the package domain is the sampled \"CPU power\" sensor, without I/O and DRAM.",
         device_per_socket: true,
+        may_label_nodes: false,
     },
     Driver {
         chips: &["smpro_hwmon"],
         role: smpro,
         coverage: "Ampere: the package domain is the sampled core rail, without the SoC rail and DRAM.",
         device_per_socket: true,
+        may_label_nodes: false,
     },
     Driver {
         chips: &["altra_hwmon"],
@@ -49,6 +55,7 @@ pub const DRIVERS: [Driver; 5] = [
         },
         coverage: "Ampere: the package domain is the sum of the per-core energy counters, and nothing outside the cores.",
         device_per_socket: false,
+        may_label_nodes: false,
     },
 ];
 

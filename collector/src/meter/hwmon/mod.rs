@@ -7,9 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use self::drivers::{DRIVERS, Driver};
 use self::sensors::Sensor;
-use super::layout::{Layout, MAX_MACHINE_WATTS, Part, Unusable};
+use super::layout::{Layout, MAX_MACHINE_WATTS, Part, Unusable, attribute};
+use super::powercap::MIRROR_TOLERANCE_UJ;
 use super::source::Origin;
 use super::{domain, flag};
 use crate::bad_input;
@@ -20,12 +23,15 @@ const CLASS: &str = "sys/class/hwmon";
 const PATIENCE: Duration = Duration::from_millis(1200);
 const MOST_SENSORS_LISTED: usize = 8;
 
+/// Sensors by socket and domain.
+type Groups<'a> = BTreeMap<(Option<u32>, &'static str), Vec<&'a Sensor>>;
+
 pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
     let class = root.path(CLASS);
     let sensors = sensors::list(&class);
     DRIVERS
         .iter()
-        .find_map(|driver| known(driver, &sensors, host))
+        .find_map(|driver| known(driver, &sensors, root, host))
         .ok_or_else(|| {
             Unusable::Missing(match sensors.as_slice() {
                 [] => no_sensors(&class),
@@ -73,7 +79,7 @@ pub fn named(root: &Root, name: &str) -> anyhow::Result<Layout> {
     Ok(layout(vec![part], &[sensor], coverage))
 }
 
-fn known(driver: &Driver, sensors: &[Sensor], host: &Host) -> Option<Layout> {
+fn known(driver: &Driver, sensors: &[Sensor], root: &Root, host: &Host) -> Option<Layout> {
     let only_socket = host
         .topology
         .cpus
@@ -85,7 +91,7 @@ fn known(driver: &Driver, sensors: &[Sensor], host: &Host) -> Option<Layout> {
         .chips
         .iter()
         .find(|chip| sensors.iter().any(|sensor| sensor.chip == **chip))?;
-    let mut groups: BTreeMap<_, Vec<&Sensor>> = BTreeMap::new();
+    let mut groups = Groups::new();
     for sensor in sensors.iter().filter(|sensor| sensor.chip == *chip) {
         if let Some((domain, socket)) = (driver.role)(sensor) {
             groups
@@ -93,6 +99,9 @@ fn known(driver: &Driver, sensors: &[Sensor], host: &Host) -> Option<Layout> {
                 .or_default()
                 .push(sensor);
         }
+    }
+    if driver.may_label_nodes && labels_are_nodes(&groups, host) {
+        groups = by_socket_of_node(groups, root, host);
     }
     let packages = groups
         .iter()
@@ -106,9 +115,17 @@ fn known(driver: &Driver, sensors: &[Sensor], host: &Host) -> Option<Layout> {
     let lacks_a_socket = driver.device_per_socket && packages.len() < host.sockets;
     let mut parts = Vec::new();
     for (&(socket, domain), group) in &groups {
-        let mut part = part(socket, domain, group);
-        part.flags.extend(lacks_a_socket.then_some(flag::PARTIAL));
-        parts.push(part);
+        // Each file of a package is timed by itself: their sum would change more often than any of them.
+        let files_per_part = if domain == domain::PACKAGE {
+            1
+        } else {
+            group.len()
+        };
+        for sensors in group.chunks(files_per_part) {
+            let mut part = part(socket, domain, sensors);
+            part.flags.extend(lacks_a_socket.then_some(flag::PARTIAL));
+            parts.push(part);
+        }
     }
     let mut layout = layout(parts, &packages, driver.coverage.to_owned());
     if lacks_a_socket {
@@ -119,6 +136,38 @@ fn known(driver: &Driver, sensors: &[Sensor], host: &Host) -> Option<Layout> {
         ));
     }
     Some(layout)
+}
+
+/// AMD's drivers read `EsocketN` on NUMA node N, and NPS2 or NPS4 gives a socket several nodes. Some versions
+/// have a channel for each node, some for only the first nodes, and some are mended. So the labels are
+/// true only if there is one for each socket, and no two show the same count.
+fn labels_are_nodes(groups: &Groups, host: &Host) -> bool {
+    let packages = groups
+        .iter()
+        .filter(|((_, domain), _)| *domain == domain::PACKAGE);
+    let counts_uj: Vec<Option<f64>> = packages
+        .map(|(_, group)| attribute(&group[0].file)?.parse().ok())
+        .collect();
+    let mut pairs = counts_uj.iter().flatten().tuple_combinations();
+    counts_uj.len() != host.sockets || pairs.any(|(a, b)| (a - b).abs() <= MIRROR_TOLERANCE_UJ)
+}
+
+/// Keeps each socket's first node. A node without CPUs has no counter.
+fn by_socket_of_node<'a>(groups: Groups<'a>, root: &Root, host: &Host) -> Groups<'a> {
+    let socket_of = |node| {
+        let cpus = root.cpu_list(format!("sys/devices/system/node/node{node}/cpulist"))?;
+        cpus.into_iter()
+            .find_map(|id| Some(host.topology.cpu(id)?.socket))
+    };
+    let mut by_socket = Groups::new();
+    for ((node, domain), group) in groups {
+        if domain != domain::PACKAGE {
+            by_socket.insert((node, domain), group);
+        } else if let Some(socket) = node.and_then(socket_of) {
+            by_socket.entry((Some(socket), domain)).or_insert(group);
+        }
+    }
+    by_socket
 }
 
 fn part(socket: Option<u32>, domain: &'static str, sensors: &[&Sensor]) -> Part {
