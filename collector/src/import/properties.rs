@@ -30,11 +30,13 @@ enum Form {
     Json,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Log {
     text: String,
     /// Each interval's package joules.
     joules: Vec<f64>,
+    /// Where each interval's text ends, in bytes.
+    ends: Vec<usize>,
 }
 
 fn spell(hundredths: u32, (group_mark, decimal_mark): (&str, &str)) -> String {
@@ -100,15 +102,15 @@ fn logs() -> impl Strategy<Value = Log> {
     let share = prop_oneof![1..1000_u32, 1..2_000_000_u32];
     let intervals =
         (1..4_usize).prop_flat_map(move |sockets| vec(vec(share.clone(), sockets), 1..6));
-    (form, select(&LOCALES), intervals).prop_map(|(form, locale, intervals)| Log {
-        text: (1..)
-            .zip(&intervals)
-            .map(|(count, sockets)| write_interval(form, locale, count * SECONDS, sockets))
-            .collect(),
-        joules: intervals
-            .iter()
-            .map(|sockets| f64::from(sockets.iter().sum::<u32>()) / 100.0)
-            .collect(),
+    (form, select(&LOCALES), intervals).prop_map(|(form, locale, intervals)| {
+        let mut log = Log::default();
+        for (count, sockets) in (1..).zip(&intervals) {
+            log.text += &write_interval(form, locale, count * SECONDS, sockets);
+            log.ends.push(log.text.len());
+            let hundredths: u32 = sockets.iter().sum();
+            log.joules.push(f64::from(hundredths) / 100.0);
+        }
+        log
     })
 }
 
@@ -154,9 +156,13 @@ proptest! {
 
     #[test]
     fn a_log_cut_after_its_first_interval_has_no_wrong_value(log in logs(), cut in any::<Index>()) {
-        let rows = read(&log.text.as_bytes()[..cut.index(log.text.len())]).unwrap_or_default();
-        for (row, &joules) in rows.iter().zip(&log.joules).skip(1) {
-            prop_assert!(is_close(row.joules, joules) || row.flags == ["truncated"], "{row:?}");
+        let cut = log.ends[0] + cut.index(log.text.len() - log.ends[0] + 1);
+        let whole = log.ends.iter().filter(|&&end| end <= cut).count();
+        let rows = read(&log.text.as_bytes()[..cut]).unwrap();
+        prop_assert!((whole..=whole + 1).contains(&rows.len()), "{rows:?}");
+        for (index, row) in rows.iter().enumerate() {
+            let is_cut_off = index == whole && row.flags == ["truncated"];
+            prop_assert!(is_close(row.joules, log.joules[index]) || is_cut_off, "{row:?}");
             prop_assert!(row.duration_s.is_none() || is_close(row.duration_s, SECONDS.into()), "{row:?}");
         }
     }
