@@ -13,7 +13,7 @@ from bench.workshop import Workshop
 BENCHMARKS: list[Callable[[Workshop], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
-    *(collector.overhead, collector.meter, collector.default, collector.doctor),
+    *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
     *(scale.logs, scale.compare, scale.growth),
 ]
 

@@ -72,3 +72,12 @@ def default(shop: Workshop) -> Iterator[Result]:
 
 def doctor(shop: Workshop) -> Iterator[Result]:
     yield under_limit("`doctor`", "s", shop.usage(SPINWATT, "doctor")[0], 10)
+
+
+def layout(shop: Workshop) -> Iterator[Result]:
+    host = shop.new_path()
+    shop.generate("made_up_server.py", host)
+    dry_run = (SPINWATT, "measure", "--dry-run", "--host-root", host)
+    plans = [(), ("--plan", "paper"), ("--plan", "classics")]
+    seconds = max(shop.usage(*dry_run, *plan)[0] for plan in plans)
+    yield under_limit("`measure --dry-run` for 512 CPUs, slowest plan", "s", seconds, 2)

@@ -1,0 +1,222 @@
+"""`measure --dry-run --host-root`: the seats on other hosts, checked against those hosts' own files."""
+
+import functools
+import math
+import os
+import re
+from typing import NamedTuple
+
+import pytest
+from support.host_tree import CPU, RECORDED_HOSTS, recorded_host, write_tree
+from support.made_up_server import server_files
+
+SIGNALS_A_WAKER_HZ = 200_000  # 5 us a signal.
+PLANS = {
+    "default": ([], [100, 1000, 10_000, 100_000]),
+    "paper": (["--plan", "paper"], [100, 316, 1000, 3160, 10_000, 31_600, 100_000]),
+    "classics": (["--plan", "classics"], [1000, 10_000]),
+}
+MADE_UP_HOSTS = {
+    "512-cpus": {},
+    "six-cores": {"sockets": 1, "l3s_a_socket": 1, "cores_an_l3": 6},
+    "five-cores": {"sockets": 1, "l3s_a_socket": 1, "cores_an_l3": 5, "threads_a_core": 1},
+    "two-cores": {"sockets": 1, "l3s_a_socket": 1, "cores_an_l3": 2},
+}
+PERFORMANCE_CPUS = {"alder-lake": range(8), "raptor-lake": range(12)}
+# The most online cores of the fastest type that share an L3 cache. The wakers sit there too.
+CORES_AN_L3 = {
+    **{"alder-lake": 4, "raptor-lake": 6, "genoa": 4, "haswell": 9, "kunpeng": 64},
+    **{"512-cpus": 8, "six-cores": 6, "five-cores": 5, "two-cores": 2},
+}
+
+
+def cpu_list(text):
+    ends = [part.split("-") for part in text.strip().split(",")]
+    return [cpu for part in ends for cpu in range(int(part[0]), int(part[-1]) + 1)]
+
+
+class Host:
+    """The topology as its files give it, without the product's help."""
+
+    def __init__(self, name, root):
+        self.name, self.root = name, root
+        self.online = set(cpu_list((root / CPU / "online").read_text()))
+
+    def _read(self, cpu, *files):
+        paths = (self.root / CPU / f"cpu{cpu}" / file for file in files)
+        return next(path for path in paths if path.exists()).read_text()
+
+    def core(self, cpu):
+        return self._read(cpu, "topology/thread_siblings_list", "cache/index0/shared_cpu_list")
+
+    def l3(self, cpu):
+        """Where no cache was recorded, the socket stands for it."""
+        return self._read(cpu, "cache/index3/shared_cpu_list", "topology/physical_package_id")
+
+    def socket(self, cpu):
+        # Genoa's recording has no package ids. Its sockets take turns, 32 CPUs at a time.
+        return cpu // 32 % 2 if self.name == "genoa" else self._read(cpu, "topology/physical_package_id")
+
+    def placement(self, waker, waiter):
+        levels = {"same-cpu": int, "smt": self.core, "same-l3": self.l3, "other-l3": self.socket}
+        return next((name for name, of in levels.items() if of(waker) == of(waiter)), "other-socket")
+
+
+class Waker(NamedTuple):
+    cpu: int
+    waiters: list[int]
+    us_a_signal: float
+
+
+class Block:
+    def __init__(self, text):
+        self.experiment, _, keys = text.splitlines()[0].partition(": ")
+        self.keys = dict(key.split(" ", 1) for key in keys.split(", ") if key)
+        self.cpus = cpu_list(found[1]) if (found := re.search(r"settling, on CPU (\S+)", text)) else []
+        self.keepers = [int(cpu) for cpu in re.findall(r"CPU (\d+) keeps its socket awake", text)]
+        self.wakers = [
+            Waker(int(cpu), cpu_list(waiters), float(us))
+            for cpu, waiters, us in re.findall(r"waker on CPU (\d+) wakes CPU (\S+): (\S+) us a signal", text)
+        ]
+
+    @property
+    def rate_hz(self):
+        return round(float(self.keys["rate"].replace("k", "e3")))
+
+
+def lay_out(spinwatt, root, *options):
+    """The lead's CPU and the blocks."""
+    text = spinwatt("measure", "--dry-run", "--host-root", root, *options).stdout
+    lead = int(re.search(r"The lead thread is on CPU (\d+)", text)[1])
+    return lead, [Block(block) for block in re.findall(r"^\S.*\n(?:  .*\n)+", text, re.MULTILINE)]
+
+
+@pytest.fixture(scope="module", params=CORES_AN_L3)
+def host(request, tmp_path_factory):
+    name, root = request.param, tmp_path_factory.mktemp("host")
+    if name in MADE_UP_HOSTS:
+        return Host(name, write_tree(root, server_files(**MADE_UP_HOSTS[name])))
+    recorded_host(root, request.getfixturevalue("recorded"), name)
+    if name == "genoa":
+        # Only eight CPUs' caches were recorded. As they show, a die has one L3, and siblings are 64 apart.
+        for cpu in range(128):
+            folder = root / CPU / f"cpu{cpu}"
+            die = (folder / "topology/die_cpus_list").read_text().strip()
+            core = f"{cpu % 64},{cpu % 64 + 64}"
+            write_tree(folder, {"cache/index0/shared_cpu_list": core, "cache/index3/shared_cpu_list": die})
+    return Host(name, root)
+
+
+def check_seats(host, lead, block):
+    assert {lead, *block.cpus, *block.keepers, *(waker.cpu for waker in block.wakers)} <= host.online
+    if "placement" not in block.keys:
+        return
+    placement = block.keys["placement"]
+    assert len(block.cpus) == int(block.keys["waiters"])
+    assert {host.placement(lead, cpu) for cpu in block.cpus} == {placement}
+    if host.name in PERFORMANCE_CPUS:
+        assert {lead, *block.cpus} <= set(PERFORMANCE_CPUS[host.name])
+    if placement not in ("same-cpu", "smt"):
+        threads = [*block.cpus, *block.keepers, *([waker.cpu for waker in block.wakers] or [lead])]
+        assert len({host.core(cpu) for cpu in threads}) == len(threads)
+
+
+def check_wakers(host, lead, block):
+    assert block.wakers[0].cpu == lead
+    assert sorted(cpu for waker in block.wakers for cpu in waker.waiters) == block.cpus
+    for waker in block.wakers:
+        signals_hz = len(waker.waiters) * block.rate_hz
+        assert signals_hz <= SIGNALS_A_WAKER_HZ
+        assert waker.us_a_signal == pytest.approx(1e6 / signals_hz, rel=0.02)
+        assert {host.placement(waker.cpu, cpu) for cpu in waker.waiters} == {block.keys["placement"]}
+
+
+def test_every_recorded_topology_is_laid_out(recorded):
+    on_disk = {path.name for kind in ("cpu-tree", "topology") for path in recorded.glob(f"sysfs/{kind}-*")}
+    assert {sysfs for name, (sysfs, _) in RECORDED_HOSTS.items() if name in CORES_AN_L3} == on_disk
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_a_plan_seats_as_many_waiters_as_fit_and_overloads_no_waker(spinwatt, host, plan):
+    options, rates_hz = PLANS[plan]
+    lead, blocks = lay_out(spinwatt, host.root, *options)
+    for block in blocks:
+        check_seats(host, lead, block)
+    wakes = [block for block in blocks if block.experiment == "wake"]
+    for block in wakes:
+        check_wakers(host, lead, block)
+    waiters_a_waker = SIGNALS_A_WAKER_HZ // max(rates_hz)
+    fit = max(n for n in (1, 2, 3, 4) if n + math.ceil(n / waiters_a_waker) <= CORES_AN_L3[host.name])
+    assert [(block.rate_hz, len(block.cpus), block.keys["placement"]) for block in wakes] == [
+        (rate_hz, fit, "same-l3") for rate_hz in rates_hz
+    ]
+    assert len({tuple(block.cpus) for block in wakes}) == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "placement"),
+    [
+        *((name, "other-socket") for name in ("genoa", "haswell", "kunpeng", "512-cpus")),
+        *((name, "other-l3") for name in ("genoa", "512-cpus")),
+    ],
+    indirect=["host"],
+)
+def test_four_waiters_fit_far_from_their_wakers(spinwatt, host, placement):
+    lead, blocks = lay_out(spinwatt, host.root, "--placement", placement, "--rate", "1k,100k")
+    wakes = [block for block in blocks if block.experiment == "wake"]
+    assert [(block.keys["placement"], len(block.cpus)) for block in wakes] == [(placement, 4)] * 2
+    for block in wakes:
+        check_seats(host, lead, block)
+        check_wakers(host, lead, block)
+        kept_awake = {host.socket(cpu) for cpu in block.cpus} - {host.socket(lead)}
+        assert [host.socket(cpu) for cpu in block.keepers] == list(kept_awake)
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_a_saved_host_gets_the_seats_of_the_host_itself(spinwatt, host, tmp_path, plan):
+    spinwatt("doctor", "--host-root", host.root, "--save", tmp_path / "saved")
+    dry_run = ["measure", "--dry-run", *PLANS[plan][0], "--host-root"]
+    assert spinwatt(*dry_run, tmp_path / "saved").stdout == spinwatt(*dry_run, host.root).stdout
+
+
+@pytest.fixture(scope="module")
+def this_host_saved(spinwatt, tmp_path_factory):
+    root = tmp_path_factory.mktemp("saved")
+    spinwatt("doctor", "--save", root)
+    return Host("this", root)
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_this_host_saved_is_laid_out_whatever_cpus_the_caller_may_use(spinwatt, this_host_saved, plan):
+    options, rates_hz = PLANS[plan]
+    on_one_cpu = functools.partial(spinwatt, wrapper=["taskset", "-c", min(os.sched_getaffinity(0))])
+    lead, blocks = lay_out(on_one_cpu, this_host_saved.root, *options)
+    wakes = [block for block in blocks if block.experiment == "wake"]
+    assert [block.rate_hz for block in wakes] == rates_hz
+    assert len({len(block.cpus) for block in wakes}) == 1
+    for block in wakes:
+        check_seats(this_host_saved, lead, block)
+        check_wakers(this_host_saved, lead, block)
+
+
+@pytest.mark.parametrize("host", ["haswell"], indirect=True)
+def test_an_offline_cpu_cannot_be_asked_for(spinwatt, host):
+    refusal = spinwatt("measure", "--dry-run", "--host-root", host.root, "--cpus", "3-8", status=2).stderr
+    assert "CPU 3 is not allowed here: it is offline" in refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent", "not a folder"), ("file", "not a folder"), ("empty", "no CPU is listed")]
+)
+def test_what_is_no_saved_host_is_refused(spinwatt, tmp_path, name, cause):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "file").touch()
+    done = spinwatt("measure", "--dry-run", "--host-root", tmp_path / name, status=2)
+    assert str(tmp_path / name) in done.stderr and cause in done.stderr
+    assert done.stdout == ""
+
+
+def test_another_host_cannot_be_measured(spinwatt, this_host_saved, tmp_path):
+    done = spinwatt("measure", "--host-root", this_host_saved.root, cwd=tmp_path, status=2)
+    assert "--host-root needs --dry-run" in done.stderr
+    assert list(tmp_path.iterdir()) == []
