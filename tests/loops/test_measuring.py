@@ -21,7 +21,7 @@ DEFAULT_INSTRUCTIONS = {
 @pytest.fixture
 def measure(run, tmp_path):
     require(len(os.sched_getaffinity(0)) > 1, "needs two CPUs")
-    return lambda *args, **options: run("measure", *args, *BRIEF, "--out", "run", cwd=tmp_path, **options)
+    return lambda *args, **options: run("measure", *BRIEF, *args, "--out", "run", cwd=tmp_path, **options)
 
 
 @pytest.fixture
@@ -86,15 +86,17 @@ def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, lis
     ],
 )
 def test_the_other_experiments_run(measure, tmp_path, experiment, options, count):
-    measure(experiment, "--loop", "sched_yield", "--loop", "select0", *options)
+    measure(experiment, "--loop", "sched_yield", "--loop", "select0", "--rounds", "4", *options)
     measured = rows(tmp_path / "run", kind="cell")
     assert {(row["experiment"], row["loop"]) for row in measured} == {
         (experiment, "sched_yield"),
         (experiment, "select0"),
     }
+    # A busy host can starve a thread for one whole window, but hardly in every round.
+    assert {row["loop"] for row in measured if int(row[count])} == {"sched_yield", "select0"}
     for row in measured:
-        # No system call or task takes under 20 ns.
-        assert 0 < int(row[count]) < 2 * float(row["duration_s"]) / 20e-9, row
+        # There are two threads at most, and no system call or task takes under 20 ns.
+        assert int(row[count]) < 2 * float(row["duration_s"]) / 20e-9, row
 
 
 def test_asking_for_an_unavailable_loop_is_refused_with_its_reason(measure, listed, tmp_path):
