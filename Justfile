@@ -48,6 +48,10 @@ test *ARGS: (setup "test") testbed
 test-arm *ARGS: (setup "test")
     scripts/test-arm.sh "$@"
 
+# Boot an emulated two-socket server of known power, and find its watts. ARGS go to pytest
+test-server *ARGS: (setup "test")
+    scripts/test-server.sh "$@"
+
 # Run a campaign on two real Slurm nodes (needs root)
 test-slurm *ARGS: (setup "test")
     scripts/test-slurm.sh "$@"

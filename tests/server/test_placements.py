@@ -1,0 +1,70 @@
+"""Where waiters sit, and what each draws. CPUs 0 and 1 share a core, and socket 1 starts at CPU 12."""
+
+import json
+
+import pytest
+from support.server import CORE_WATTS, PAUSE, SECOND_THREAD_WATTS, cpus, each_of_four, numbers, row, single
+
+
+@pytest.fixture(scope="module")
+def near(server):
+    return server.measure(f"{PAUSE} --waiters 1 --placement same-cpu,smt,same-l3", rounds=4)
+
+
+@pytest.fixture(scope="module")
+def near_and_far(server):
+    return server.measure(f"{PAUSE} --waiters 1 --placement other-socket,same-l3")
+
+
+@pytest.mark.parametrize(
+    ("placement", "cpu", "watts"),
+    [("same-cpu", 0, 0), ("smt", 1, SECOND_THREAD_WATTS), ("same-l3", 2, CORE_WATTS)],
+)
+def test_one_waiter_on_the_wakers_l3(near, placement, cpu, watts):
+    assert cpus(near, placement=placement, kind="cell") == [cpu]
+    assert row(near.tables["wake"], placement=placement)["net_watts_per_waiter"] == single(watts)
+
+
+def test_one_waiter_on_the_other_socket_is_not_charged_for_waking_it(near_and_far):
+    (cpu,) = cpus(near_and_far, placement="other-socket", kind="cell")
+    assert cpu >= 14
+    wake = row(near_and_far.tables["wake"], placement="other-socket")
+    assert wake["net_watts_per_waiter"] == single(CORE_WATTS)
+
+
+def test_all_rows_of_a_sweep_sum_the_same_sockets(near, near_and_far):
+    assert [numbers(text) for text in near.tables["wake"]["sockets"]] == [[0]] * 3
+    assert [numbers(text) for text in near_and_far.tables["wake"]["sockets"]] == [[0, 1]] * 2
+
+
+def test_advise_takes_the_default_placement_of_a_sweep_and_names_it(near, spinwatt):
+    advice = spinwatt("advise", near.raw.path, "--rate", "1k", "--p99", "1s", "--json").stdout
+    assert json.loads(advice)["setting"]["placement"] == "same-l3"
+    assert json.loads(advice)["net_watts_per_waiter"] == single(CORE_WATTS)
+
+
+def test_four_waiters_on_the_other_socket_are_not_charged_for_waking_it(server):
+    results = server.measure(f"{PAUSE} --placement other-socket", rounds=4)
+    waiters = cpus(results, kind="cell")
+    (keeper,) = cpus(results, "awake_cpus", placement="other-socket")
+    assert len({cpu // 2 for cpu in [keeper, *waiters] if cpu >= 12}) == 5
+    wake = row(results.tables["wake"], waiters=4)
+    assert wake["net_watts_per_waiter"] == each_of_four(CORE_WATTS)
+    assert "socket_asleep_in_control" not in wake["flags"]
+
+
+def test_a_socket_with_no_cpu_for_a_keeper_is_flagged(server):
+    results = server.measure(f"{PAUSE} --placement other-socket --cpus 0,14", rounds=1)
+    assert "socket_asleep_in_control" in row(results.tables["wake"])["flags"]
+
+
+def test_one_waiter_on_the_other_l3(dies):
+    results = dies.measure(f"{PAUSE} --placement other-l3 --waiters 1", rounds=4)
+    assert cpus(results, kind="cell") == [4]
+    assert row(results.tables["wake"])["net_watts_per_waiter"] == single(CORE_WATTS)
+
+
+def test_four_waiters_on_the_other_l3(dies):
+    results = dies.measure(f"{PAUSE} --placement other-l3")
+    assert cpus(results, kind="cell") == [4, 5, 6, 7]
+    assert row(results.tables["wake"])["net_watts_per_waiter"] == each_of_four(CORE_WATTS)
