@@ -3,8 +3,8 @@
 `load(path)` gives a run's raw and derived tables as polars frames, and its figures.
 """
 
-from spinwatt.analysis import load
-from spinwatt.errors import BadInput
-from spinwatt.results import Finding, Results, Run, Weakness
+from spinwatt.analysis import Results, load
+from spinwatt.model.errors import BadInput
+from spinwatt.model.run import Finding, Run, Weakness
 
 __all__ = ["BadInput", "Finding", "Results", "Run", "Weakness", "load"]

@@ -1,14 +1,34 @@
 """Analyses one run."""
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from spinwatt.claims import claims_table
-from spinwatt.findings import findings
-from spinwatt.results import Results
-from spinwatt.run import read_run
-from spinwatt.tables import derive_tables
-from spinwatt.weaknesses import weaknesses
+from spinwatt.claims.studies import claims_findings, claims_tables
+from spinwatt.derive.cells import derive_tables
+from spinwatt.derive.idle import idle_table
+from spinwatt.derive.weaknesses import weaknesses
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.experiment import Experiments
+from spinwatt.model.results import RunAnalysis
+from spinwatt.present import figures
+from spinwatt.present.findings import disturbance, findings
+from spinwatt.run.folder import read_run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Results(RunAnalysis):
+    """One run, analysed."""
+
+    experiments: Experiments = field(default_factory=EXPERIMENTS.copy, repr=False)
+
+    def figures(self, columns: int = 2) -> dict[str, "Figure"]:
+        """Draws the report's figures anew, by name, as wide as one or two `columns` of a paper."""
+        return figures(self, columns)
 
 
 def load(path: str | os.PathLike[str], *, strict: bool = False) -> Results:
@@ -17,8 +37,8 @@ def load(path: str | os.PathLike[str], *, strict: bool = False) -> Results:
     With `strict`, windows flagged as noisy are left out. Raises `BadInput`, naming the file and the
     cause, if the run is damaged or of a newer format.
     """
-    run = read_run(Path(path))
-    tables = derive_tables(run, strict)
-    if tables.keys() & {"cost", "neighbor", "storm", "pool"}:
-        tables["claims"] = claims_table(tables, run.manifest)
-    return Results(run, tables, findings(tables), weaknesses(run, tables, strict), strict)
+    run = read_run(Path(path), EXPERIMENTS)
+    tables = derive_tables(run, EXPERIMENTS, strict) or {"idle": idle_table(run, strict)}
+    tables |= claims_tables(tables, run.manifest)
+    found = [*disturbance(EXPERIMENTS, tables), *claims_findings(tables), *findings(EXPERIMENTS, tables)]
+    return Results(run, tables, found, weaknesses(run, EXPERIMENTS, tables, strict), strict)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 from spinwatt.cli import main
-from spinwatt.selection import by_setting
+from spinwatt.derive.selection import by_setting
 from support.made_up_run import make_run, waiting
 
 LOOPS = ("spin", "pause", "futex", "std-park")

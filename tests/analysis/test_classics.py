@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from pytest import approx
 from spinwatt import load
-from spinwatt.claims import CLAIMS
-from spinwatt.tables.published import published_cycles
+from spinwatt.claims.studies import CLAIMS
+from spinwatt.experiments.published import published_cycles
 from support.made_up_run import BROADWELL, make_run
 
 EXACT = {"jitter": 0.001, "noise_watts": 0.001}

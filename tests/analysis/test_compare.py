@@ -93,7 +93,7 @@ def test_simulated_energy_is_marked_and_has_no_ratio_to_measured(runs):
     comparison = compare(runs({}, {"meter": "simulated"}))
     row = pause(comparison)["Skylake (simulated)"]
     assert row["net_watts_per_waiter_ratio"] is None and row["latency_p50_ns_ratio"] == approx(1, rel=0.1)
-    assert row["flags"] == "meter_differs;simulated" and comparison.simulated
+    assert row["flags"] == "meter_differs;simulated" and comparison.weaknesses[0].code == "simulated"
     assert comparison.weaknesses[0].code == "simulated"
 
 

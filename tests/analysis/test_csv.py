@@ -10,14 +10,16 @@ import pandas
 import polars as pl
 import pytest
 from spinwatt import load
-from spinwatt.columns import COLUMNS, column
 from spinwatt.compare import compare
-from spinwatt.csv_out import write_csv
-from spinwatt.flag_meanings import FLAGS
-from spinwatt.run.schema import RAW_FILES
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.columns import COLUMNS, column
+from spinwatt.model.flags import FLAGS
+from spinwatt.present.csv_out import write_csv
+from spinwatt.run.schema import DETAIL_FILES, windows_file
 from support.command import REPOSITORY, require
 from support.made_up_run import make_run
 
+RAW_FILES = {"windows": windows_file(EXPERIMENTS), **DETAIL_FILES}
 MANUAL = (REPOSITORY / "docs" / "files.md").read_text()
 
 
@@ -62,7 +64,8 @@ def test_r_reads_the_same_names_and_numbers(written):
 
 
 def test_pgfplots_reads_and_plots_them(written, tmp_path):
-    require(shutil.which("pdflatex"), "needs LaTeX with pgfplots")
+    require(shutil.which("pdflatex") and shutil.which("kpsewhich"), "needs LaTeX")
+    require(subprocess.run(["kpsewhich", "pgfplots.sty"], capture_output=True).stdout, "needs pgfplots")
     folder = next(iter(written)).parent
     # TeX takes minutes over every row of the long tables.
     for path in written:
@@ -117,11 +120,17 @@ def test_released_columns_keep_their_positions(written):
     assert {name: headers[name][: len(header)] for name, header in released.items()} == released
 
 
-def test_the_manual_defines_every_derived_column(written):
-    names = {name for table in written.values() for name in table.columns}
-    assert all(column(name).meaning for name in names) and set(COLUMNS) <= names
-    for name, definition in COLUMNS.items():
-        assert f"| `{name}` | {definition.unit} | {definition.meaning} |" in MANUAL
+def rows_under(heading):
+    """The rows of the last table under a heading of the manual."""
+    table = MANUAL.split(f"# {heading}\n")[1].split("\n#")[0].rsplit("---|\n", 1)[1]
+    return [[field.strip(" `") for field in line[1:-1].split("|")] for line in table.strip().splitlines()]
+
+
+def test_the_manual_defines_every_derived_column_and_no_other(written):
+    names = {name for table in written.values() for name in table.columns if column(name)} & COLUMNS.keys()
+    rows = rows_under("Columns")
+    assert sorted(row[:2] for row in rows) == sorted([name, column(name).unit] for name in names)
+    assert all(meaning for _, _, meaning in rows)
     assert all(f"`{path.name.removeprefix('compared_')}`" in MANUAL for path in written)
 
 
@@ -129,12 +138,11 @@ def test_the_manual_defines_every_derived_column(written):
 def test_the_manual_defines_every_raw_column(name):
     section = MANUAL.split(f"### `{name}.csv`")[1].split("\n#")[0]
     defined = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))
-    assert sorted(defined) == sorted(RAW_FILES[name].columns)
+    assert sorted(defined) == sorted(RAW_FILES[name].schema)
 
 
 def test_the_manual_defines_every_flag(written):
-    for name, flag in FLAGS.items():
-        assert f"| `{name}` | {flag.meaning} |" in MANUAL
+    assert dict(rows_under("Flags")) == {name: flag.meaning for name, flag in FLAGS.items()}
     raised = {
         flag
         for table in written.values()

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
+from spinwatt.experiments.wake.break_even import Gap, crossings
 from spinwatt.stats.contrasts import difference, ratio
-from spinwatt.stats.intervals import Mean, bounds, effect, estimate
+from spinwatt.stats.intervals import Mean, bounds, estimate
 from spinwatt.stats.quantiles import quantiles, samples_needed
-from spinwatt.tables.break_even import Gap, crossings
 
 
 def estimated(mean, **columns):
@@ -20,11 +20,11 @@ def estimated(mean, **columns):
 def test_a_mean_has_students_interval():
     values = [1.0, -2.5, 4.0, 0.5, -7.0, 2.0]
     interval = stats.ttest_1samp(values, 0).confidence_interval()
-    assert estimated(effect(pl.col("v")), v=[*values, None]) == approx((-0.5 * 2 / 3, *interval))
+    assert estimated(Mean(pl.col("v"), least=None), v=[*values, None]) == approx((-0.5 * 2 / 3, *interval))
 
 
 def test_one_round_has_a_value_and_no_interval():
-    assert estimated(effect(pl.col("v")), v=[3.0]) == (3.0, None, None)
+    assert estimated(Mean(pl.col("v"), least=None), v=[3.0]) == (3.0, None, None)
 
 
 def test_a_ratio_is_of_the_means_so_a_round_without_tasks_still_counts():

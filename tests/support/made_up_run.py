@@ -176,7 +176,7 @@ class MadeUpRun:
                     self.window(round_, None, keys, "idle", None)
             for at in self.random.permutation(len(blocks)):
                 block, keys = blocks[at]
-                controls = 0 if keys["experiment"] in ("storm", "pool") else 2
+                controls = 0 if keys["experiment"] in ("storm", "pool", "countdown") else 2
                 loops = [*self.loops_of(keys["experiment"]), *[None] * controls]
                 for index in self.random.permutation(len(loops)):
                     self.window(round_, block, keys, "cell" if loops[index] else "control", loops[index])
@@ -186,6 +186,8 @@ class MadeUpRun:
         for name, header in HEADERS.items():
             if self.format_version == 1:
                 header = header.removesuffix(" waker_cpus awake_cpus")
+            if name == "windows" and "countdown" in self.experiments:
+                header += " steps countdowns"
             lines = [header.split(), *([row.get(key) for key in header.split()] for row in self.rows[name])]
             text = "".join(",".join("" if v is None else str(v) for v in line) + "\n" for line in lines)
             (folder / f"{name}.csv").write_text(text)
@@ -206,6 +208,7 @@ class MadeUpRun:
             "storm": {"threads": self.threads, "timer": ["none", "process", "thread"]}
             | {"pinned": ["true", "false"]},
             "pool": {"threads": self.threads, "task_ns": [100, 1000, 10000]},
+            "countdown": {"steps": [100, 1000]},
         }
         for experiment in self.experiments:
             own = axes[experiment] | {"experiment": [experiment], "governor": self.governors}
@@ -355,6 +358,13 @@ class MadeUpRun:
         busy = 1 + (threads - 1) * (0.3 if "sleep" in loop else 1)
         self.count(row, "worker", threads, busy)
         return busy * (2.6 if backoff == 1 else 3.2)
+
+    def countdown(self, row):
+        row["countdowns"] = round(
+            self.vary(row["duration_s"] * 1e9 / self.step_ns(row["loop"]) / row["steps"])
+        )
+        self.count(row, "worker", 1, 1)
+        return self.truth(row["loop"], 1).watts
 
     def describe(self, windows):
         host = SKYLAKE | self.host

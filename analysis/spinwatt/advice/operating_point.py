@@ -6,27 +6,30 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from spinwatt.errors import BadInput
-from spinwatt.flags import all_flags, joined_flags
-from spinwatt.selection import by_setting
+from spinwatt.derive.selection import by_setting
+from spinwatt.experiments.wake.break_even import neighbours
+from spinwatt.experiments.wake.experiment import WAKE
+from spinwatt.model.columns import key
+from spinwatt.model.errors import BadInput
+from spinwatt.model.flags import all_flags, joined_flags
+from spinwatt.model.words import key_text, listed
+from spinwatt.present.numbers import amount
 from spinwatt.stats.intervals import bounds
-from spinwatt.tables.break_even import SETTING, neighbours
-from spinwatt.words import amount, key_text, listed
 
 SAME_RATE = 0.005
 """So that 3.16k names a rate of 3162 Hz."""
 
 
 def chosen_setting(wake: pl.DataFrame, where: Mapping[str, str], governor: object) -> pl.DataFrame:
-    for key, wanted in where.items():
-        if key not in SETTING:
-            raise BadInput(f"--where knows no {key!r}; its keys are {listed(SETTING, len(SETTING))}")
-        texts = pl.Series([key_text(value) for value in wake[key]])
+    for name, wanted in where.items():
+        if name not in WAKE.settings:
+            raise BadInput(f"--where knows no {name!r}; its keys are {listed(WAKE.settings, None)}")
+        texts = pl.Series([key_text(value) for value in wake[name]])
         if wanted not in texts:
             offered = listed(repr(text) for text in texts.unique(maintain_order=True))
-            raise BadInput(f"no cell has {key}={wanted}; this run has {offered}")
+            raise BadInput(f"no cell has {name}={wanted}; this run has {offered}")
         wake = wake.filter(texts == wanted)
-    return by_setting(wake, SETTING, governor)[0]
+    return by_setting(wake, WAKE.settings, governor)[0]
 
 
 def measured_around(wake: pl.DataFrame, rate_hz: float) -> dict[float, float]:
@@ -54,23 +57,16 @@ def at_rate(
     sides = table.with_columns(weight=weight).drop_nulls("weight")
     columns = [pl.col(end) for name in names for end in bounds(name)]
     values = [pl.when(each.count() == len(weights)).then((each * pl.col("weight")).sum()) for each in columns]
-    return sides.group_by(by).agg(*values, all_flags()).with_columns(joined_flags(pl.col("flags")))
+    return sides.group_by(by).agg(*values, all_flags(pl.col("flags"))).with_columns(joined_flags("flags"))
 
 
 def _measure_command(wake: pl.DataFrame, rate_hz: float) -> str:
     row = wake.row(0, named=True)
-    options = {
-        "--rate": f"{rate_hz:.10g}",
-        "--waiters": row["waiters"],
-        "--waker": row["waker"] != "spin" and row["waker"],
-        "--arrival": row["arrival"] == "periodic" and row["arrival"],
-        "--placement": row["placement"] not in ("same-l3", "mixed") and row["placement"],
-        "--timer-slack": row["timer_slack_ns"] is not None and f"{row['timer_slack_ns']}ns",
-        "--idle-latency": row["idle_latency_us"] is not None and f"{row['idle_latency_us']:.0f}us",
-        "--governor": row["governor"],
-        "--policy": row["policy"] != "other" and row["policy"],
-        "--meter": row["meter"] in ("simulated", "none") and row["meter"],
-    }
-    words = [word for flag, value in options.items() if value for word in (flag, str(value))]
+    words = ["--rate", f"{rate_hz:.10g}"]
+    for name in WAKE.settings:
+        if (option := key(name).option) and row[name] not in (None, *key(name).implied):
+            words += [option, key_text(row[name]) + key(name).unit]
+    if row["meter"] in ("simulated", "none"):
+        words += ["--meter", row["meter"]]
     loops = [word for loop in wake["loop"].unique(maintain_order=True) for word in ("--loop", loop)]
     return shlex.join(["spinwatt", "measure", *words, *loops])

@@ -4,11 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from spinwatt.advice import ESTIMATES, Advice
-from spinwatt.flag_meanings import FLAGS
-from spinwatt.results import Results
+from spinwatt.advice.choice import ESTIMATES, Advice
+from spinwatt.analysis import Results
+from spinwatt.model.columns import column
+from spinwatt.model.flags import FLAGS, Flags, flags_of
+from spinwatt.model.words import Row, listed, setting_text
+from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
 from spinwatt.stats.intervals import bounds
-from spinwatt.words import Row, amount, energy_text, flags_of, listed, setting_text, value_of, with_interval
 
 _RUN_WEAKNESSES = (
     "simulated",
@@ -127,8 +129,8 @@ def _saving_text(advice: Advice) -> str | None:
     if not (reference := advice.reference):
         return None
     by_watts = advice.ranked_by == "net_watts_per_waiter"
-    saving = with_interval(reference, "gap", "W" if by_watts else "%")
-    simulated = "a simulated " if by_watts and "simulated" in flags_of(reference) else ""
+    saving = with_interval(reference, "gap", column(advice.ranked_by).unit)
+    simulated = "a simulated " if by_watts and Flags.simulated.is_on(reference) else ""
     text = f"{simulated}{saving} {'a waiter' if by_watts else 'of a CPU'} over {reference['loop']}"
     if reference["gap_lo"] is None or reference["gap_lo"] <= 0 <= reference["gap_hi"]:
         return f"{text}, which is not resolved"

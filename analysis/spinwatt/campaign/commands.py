@@ -14,7 +14,7 @@ from pathlib import Path
 from spinwatt.campaign import slurm
 from spinwatt.campaign.folder import Campaign
 from spinwatt.campaign.status import NodeStatus, read_statuses, table
-from spinwatt.errors import BadInput, Failure
+from spinwatt.model.errors import BadInput, Failure
 
 RESERVED_OPTIONS = ("--out", "--label", "--resume", "--no-analyze", "--dry-run")
 # Every look at the queue is a call to a controller that a whole cluster shares.

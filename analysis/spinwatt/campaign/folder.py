@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from spinwatt.errors import BadInput
+from spinwatt.model.errors import BadInput
 
 FORMAT_VERSION = 1
 DESCRIPTION = "campaign.json"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spinwatt.errors import BadInput, Failure
+from spinwatt.model.errors import BadInput, Failure
 
 ENDED_BY_CLUSTER = frozenset({"timeout", "preempted", "node_fail", "boot_fail"})
 ENDED = ENDED_BY_CLUSTER | {"completed", "cancelled", "failed", "deadline", "out_of_memory", "revoked"}

@@ -3,9 +3,11 @@
 import polars as pl
 
 from spinwatt.claims.scoring import Evidence, Measurements, NotMeasured, contrast
+from spinwatt.experiments.published import generation_of
+from spinwatt.model.flags import Flags
+from spinwatt.model.words import Row, counted
+from spinwatt.present.numbers import amount
 from spinwatt.stats.contrasts import difference, ratio
-from spinwatt.tables.published import generation_of
-from spinwatt.words import Row, amount, counted, flags_of
 
 STORM_CPUS = 80
 THROTTLED = ["pause:10us+sched_yield:1x", "isb:10us+sched_yield:1x"]
@@ -48,7 +50,7 @@ def polling_latency(run: Measurements) -> Evidence:
 def two_unpinned_threads(run: Measurements) -> Evidence:
     cells = run.cells("storm", "cpus_busy", loop="sched_yield", threads=2, timer="none", pinned=False)
     row = cells.row(0, named=True)
-    obstacle = "They had only one CPU." if _is_oversubscribed(row) else None
+    obstacle = "They had only one CPU." if Flags.oversubscribed.is_on(row) else None
     return Evidence(row, "Two unpinned yielding threads keep {} CPUs busy.", obstacle)
 
 
@@ -57,10 +59,10 @@ def process_timer(run: Measurements, throttled: bool) -> Evidence:
         "storm", "throughput_kept", loop=THROTTLED if throttled else "sched_yield", timer="process"
     )
     # Threads contend for the timer's total only while they run at once.
-    fitting = [row for row in cells.iter_rows(named=True) if not _is_oversubscribed(row)]
+    fitting = [row for row in cells.iter_rows(named=True) if not Flags.oversubscribed.is_on(row)]
     row = max(fitting or cells.to_dicts(), key=lambda row: (row["threads"], row["pinned"]))
     obstacle = None
-    if row["threads"] < STORM_CPUS or _is_oversubscribed(row):
+    if row["threads"] < STORM_CPUS or Flags.oversubscribed.is_on(row):
         obstacle = f"There is no verdict without {STORM_CPUS} threads on {STORM_CPUS} CPUs."
     threads = counted(row["threads"], "throttled thread" if throttled else "thread")
     return Evidence(row, f"With {threads} the timer leaves {{}} of the calls a second.", obstacle)
@@ -118,10 +120,6 @@ def _best_gain(run: Measurements, threads: int) -> Row:
     # "Up to" fails only if it fails for every task size, so the interval is that of the greatest gain.
     best = gains.with_columns(pl.col("measured_lo", "measured_hi").max())
     return best.sort(-pl.col("measured"), "task_ns").row(0, named=True)
-
-
-def _is_oversubscribed(row: Row) -> bool:
-    return "oversubscribed" in flags_of(row)
 
 
 def _on_cpus(run: Measurements) -> str:

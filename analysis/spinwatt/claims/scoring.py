@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from spinwatt.columns import HOST_SETTINGS, SETTINGS
-from spinwatt.flags import NOISY, joined_flags
-from spinwatt.selection import by_setting, swept
+from spinwatt.derive.selection import by_setting, swept
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.columns import HOST_SETTINGS
+from spinwatt.model.flags import NOISY, Flags, flags_of, joined_flags
+from spinwatt.model.words import Row, key_text, setting_text
+from spinwatt.present.numbers import with_interval
 from spinwatt.stats.contrasts import renamed
-from spinwatt.tables.break_even import SETTING
-from spinwatt.words import Row, flags_of, key_text, setting_text, with_interval
 
 HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
 
@@ -50,7 +51,7 @@ class Measurements:
             raise NotMeasured(
                 f"This run has no {metric} in {experiment} for {setting_text(values, list(keys))}."
             )
-        settings = {"wake": SETTING, "storm": HOST_SETTINGS, "pool": HOST_SETTINGS}.get(experiment, SETTINGS)
+        settings = EXPERIMENTS[experiment].settings
         rows = by_setting(rows, settings, self.manifest["host"].get("governor"))[0]
         chosen = setting_text(rows.row(0, named=True), swept(table, settings))
         return rows.with_columns(
@@ -71,7 +72,7 @@ def contrast(
     pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
     pairs = pairs.with_columns(
         *how("measured", "other", "measured"),
-        joined_flags(pl.col("flags"), pl.col("other_flags")),
+        joined_flags("flags", "other_flags"),
         mostly_noisy=pl.col("mostly_noisy") | pl.col("other_noisy"),
     )
     if not pairs["measured"].count():
@@ -108,13 +109,11 @@ class Claim:
         if low is None or high is None:
             return UNTESTABLE, "One round gives no interval."
         # A power cap is usual when every CPU is busy, and it spoils only what is said about watts.
-        spoilers = [flag for flag in NOISY if flag != "power_capped" or self.unit == "W"]
+        spoilers = [flag.name for flag in NOISY if flag is not Flags.power_capped or self.unit == "W"]
         noise = [flag for flag in flags_of(row) if flag in spoilers]
         if noise and row["mostly_noisy"]:
-            return (
-                UNTESTABLE,
-                f"Most of its windows were noisy ({' and '.join(noise)}): measure on a quiet host.",
-            )
+            flags = " and ".join(noise)
+            return UNTESTABLE, f"Most of its windows were noisy ({flags}): measure on a quiet host."
         if self.least <= low and high <= self.most:
             return HOLDS, None
         if high < self.least or self.most < low:

@@ -10,7 +10,7 @@ from polars.exceptions import PanicException
 
 from spinwatt.cli.arguments import parser
 from spinwatt.cli.signals import stopping_by_exception
-from spinwatt.errors import BadInput, Failure
+from spinwatt.model.errors import BadInput, Failure
 
 
 def main(argv: Sequence[str]) -> int:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from spinwatt.cli import commands
-from spinwatt.loop_names import NS_PER_UNIT
+from spinwatt.model.loop_names import NS_PER_UNIT
 
 _NUMBER = r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?) ?"
 _HZ_PER_PREFIX = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6}

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from spinwatt import advice
+from spinwatt import advice, present
 from spinwatt import compare as comparing
 from spinwatt.advice.wording import as_json, as_text, miss_text
 from spinwatt.analysis import load
 from spinwatt.cli.output_folder import merged_into, replaced_whole, set_aside_if_stale
-from spinwatt.csv_out import write_csv
-from spinwatt.errors import BadInput, Failure
+from spinwatt.model.errors import BadInput, Failure
+from spinwatt.present.csv_out import write_csv
 
 
 def analyze(arguments: Namespace) -> None:
@@ -24,8 +24,6 @@ def analyze(arguments: Namespace) -> None:
     try:
         with _explained(f"The measurement is safe in {run}. To try again: {retry}"):
             results = load(run, strict=arguments.strict)
-            from spinwatt import present  # slow to import, and a bad run should fail at once
-
             with replaced_whole(folder) as staging:
                 _write_tables(results.tables, staging)
                 present.write_results(results, staging)
@@ -43,8 +41,6 @@ def compare(arguments: Namespace) -> None:
             comparison = comparing.compare(
                 arguments.runs, arguments.reference, arguments.p99, arguments.strict
             )
-            from spinwatt import present
-
             _write_tables(comparison.tables, staging)
             present.write_comparison(comparison, staging)
         summary = present.comparison_summary(comparison)

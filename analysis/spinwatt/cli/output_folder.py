@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from spinwatt.errors import BadInput
+from spinwatt.model.errors import BadInput
 
 RECORD = ".spinwatt-compare.json"
 """The files that the last `compare` wrote, with their hashes: the only ones that the next may replace."""

@@ -1,29 +1,26 @@
 """A comparison's main results in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
-from spinwatt.columns import KEYS, column
 from spinwatt.compare.generations import NAMED_SETTINGS
-from spinwatt.compare.ratios import METRICS, is_energy
-from spinwatt.results import Finding
-from spinwatt.selection import highest, swept
-from spinwatt.words import Row, amount, counted, energy_text, listed, setting_text, value_of, with_interval
+from spinwatt.derive.selection import highest, swept
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.columns import column
+from spinwatt.model.experiment import Experiment, Tables, measured
+from spinwatt.model.run import Finding
+from spinwatt.model.words import Row, counted, listed, setting_text
+from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
 
 
-def comparison_findings(
-    tables: Mapping[str, pl.DataFrame], reference: str, p99_target_ns: float | None
-) -> list[Finding]:
+def comparison_findings(tables: Tables, reference: str, p99_target_ns: float | None) -> list[Finding]:
     found = []
     if "generations" in tables:
         found += [Finding("generations", text) for text in _generations(tables["generations"], p99_target_ns)]
         found += [Finding("generations", text) for text in _chosen_settings(tables)]
-    for experiment in METRICS:
-        if experiment in tables:
-            found += [
-                Finding(experiment, text) for text in _changes(tables[experiment], experiment, reference)
-            ]
+    for experiment, table in measured(EXPERIMENTS, tables):
+        found += [Finding(experiment.name, text) for text in _changes(experiment, table, reference)]
     repeats = tables["runs"].group_by("group", maintain_order=True).len().filter(pl.col("len") > 1)
     if len(repeats):
         pools = listed(f"{runs} runs of {group}" for group, runs in repeats.iter_rows())
@@ -46,15 +43,13 @@ def _generations(table: pl.DataFrame, p99_target_ns: float | None) -> Iterator[s
         yield f"At {rate}, the spin hint wakes in a median {listed(waiters)}."
     winners = rows.group_by("best_loop", maintain_order=True).agg("group").iter_rows()
     best = [f"{loop or 'none'} on {listed(groups, 4)}" for loop, groups in winners]
-    target = (
-        f" with a p99 of at most {amount(p99_target_ns, 'ns')}"
-        if p99_target_ns
-        else ", whatever its latency,"
-    )
+    target = ", whatever its latency,"
+    if p99_target_ns:
+        target = f" with a p99 of at most {amount(p99_target_ns, 'ns')}"
     yield f"At {rate}, the cheapest loop{target} is {'; '.join(best)}."
 
 
-def _chosen_settings(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+def _chosen_settings(tables: Tables) -> Iterator[str]:
     varying = swept(tables["wake"], NAMED_SETTINGS) if "wake" in tables else []
     if varying:
         rows = tables["generations"].drop_nulls("rate_hz").unique("group", maintain_order=True)
@@ -73,27 +68,28 @@ def _waiter_text(row: Row) -> str:
     return f"{value_of(row, 'latency_p50_ns')}{power} on {row['group']}"
 
 
-def _changes(table: pl.DataFrame, experiment: str, reference: str) -> Iterator[str]:
+def _changes(experiment: Experiment, table: pl.DataFrame, reference: str) -> Iterator[str]:
     """For the experiment's first metric and its first of energy: how many cells differ, and which most."""
     others = table.filter(pl.col("group") != reference)
     unchanged = []
-    for metric in (METRICS[experiment][0], next(filter(is_energy, METRICS[experiment]))):
+    of_energy = [metric for metric in experiment.compared if column(metric).is_energy]
+    for metric in dict.fromkeys([experiment.compared[0], *of_energy[:1]]):
         name, label = f"{metric}_ratio", column(metric).label.lower()
         compared = others.drop_nulls(name)
         resolved = compared.filter(f"{name}_resolved")
         if row := _clearest(resolved, name):
-            keys = [key for key in KEYS[experiment] if compared[key].n_unique() > 1]
+            keys = swept(compared, experiment.keys)
             where = f" with {setting_text(row, keys)}" if keys else ""
             chance = " (1 in 20 may by chance)" if len(resolved) <= len(compared) / 5 else ""
             yield (
-                f"In {experiment}, {len(resolved)} of {counted(len(compared), 'cell')} differ from "
+                f"In {experiment.name}, {len(resolved)} of {counted(len(compared), 'cell')} differ from "
                 f"{reference} in {label}{chance}. The clearest is {row['loop']} on {row['group']}{where}, "
                 f"at {with_interval(row, name)} times the reference."
             )
         elif len(compared):
             unchanged.append(label)
     if unchanged:
-        yield f"In {experiment}, no difference from {reference} in {' or '.join(unchanged)} is resolved."
+        yield f"In {experiment.name}, no difference from {reference} in {' or '.join(unchanged)} is resolved."
 
 
 def _clearest(resolved: pl.DataFrame, name: str) -> Row | None:

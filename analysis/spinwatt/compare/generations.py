@@ -1,24 +1,34 @@
 """For each group and rate: what the spin hint costs there, and the loop that does best."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from spinwatt.columns import HOST_SETTINGS, SETTINGS
-from spinwatt.flags import joined_flags
-from spinwatt.loop_names import HINTS
-from spinwatt.selection import by_setting, first, lowest_tier
+from spinwatt.derive.selection import by_setting, first
+from spinwatt.experiments.published import published_cycles
+from spinwatt.experiments.wake.experiment import WAKE
+from spinwatt.experiments.wake.table import COSTS, lowest_tier, ranked_by
+from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Column, Metric, key
+from spinwatt.model.experiment import Tables
+from spinwatt.model.flags import Flags, flags_of, without_flags
+from spinwatt.model.loop_names import HINTS
+from spinwatt.model.words import Row
 from spinwatt.stats.intervals import bounds
-from spinwatt.tables.break_even import SETTING
-from spinwatt.tables.published import published_cycles
-from spinwatt.tables.wake import COSTS, ranked_by
-from spinwatt.words import Row, flags_of
+
+
+class Best:
+    best_loop = Column("Cheapest loop", "loop")
+    best_net_watts_per_waiter = Metric("Its net power per waiter", "W", no_effect=0)
+    best_waiter_cpu_share = Metric("Its CPU share", "share")
+    best_latency_p99_ns = Metric("Its p99 latency", "ns")
+
 
 _OF_STEP = [end for name in ("ns_per_call", "cycles_per_call") for end in bounds(name)]
 _OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for end in bounds(name)]
 _OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
-NAMED_SETTINGS = [key for key in SETTING if key != "core_type"]
+BY_RATE = ["rate_hz", *_OF_WAITER, *(f"best_{end}" for end in ("loop", *_OF_BEST))]
+NAMED_SETTINGS = [name for name in WAKE.settings if name != "core_type"]
 """Those that a run can sweep. The core type follows from the host."""
 _SCHEMA = (
     dict.fromkeys(("group", "microarchitecture", "cpu_id", "meter"), pl.String())
@@ -26,27 +36,26 @@ _SCHEMA = (
     | dict.fromkeys((*_OF_STEP, "published_cycles", *_OF_WAITER), pl.Float64())
     | {"best_loop": pl.String()}
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
-    | {"flags": pl.String(), "arrival": pl.String(), "placement": pl.String(), "timer_slack_ns": pl.Int64()}
-    | {"idle_latency_us": pl.Float64(), "governor": pl.String(), "policy": pl.String()}
+    | {"flags": pl.String()}
+    | {name: key(name).dtype() for name in NAMED_SETTINGS}
 )
-_ABOUT_RATIOS = ("meter_differs", "settings_differ")
 _IS_HINT = pl.col("loop").is_in(HINTS)
 
 
-def generations_table(tables: Mapping[str, pl.DataFrame], p99_target_ns: float | None) -> pl.DataFrame:
+def generations_table(tables: Tables, p99_target_ns: float | None) -> pl.DataFrame:
     groups = tables["runs"].unique("group", keep="first", maintain_order=True).iter_rows(named=True)
-    costs, wakes = _one_setting(tables, "cost", SETTINGS), _one_setting(tables, "wake", SETTING)
+    costs, wakes = _one_setting(tables, "cost", SETTINGS), _one_setting(tables, "wake", WAKE.settings)
     rows = [
         row
         for group in groups
         for row in _rows(group, costs.get(group["group"]), wakes.get(group["group"]), p99_target_ns)
     ]
-    return pl.DataFrame(rows, schema=_SCHEMA).with_columns(joined_flags(pl.col("flags")))
+    return pl.DataFrame(rows, schema=_SCHEMA).with_columns(
+        without_flags(Flags.meter_differs, Flags.settings_differ)
+    )
 
 
-def _one_setting(
-    tables: Mapping[str, pl.DataFrame], experiment: str, keys: Sequence[str]
-) -> dict[str, pl.DataFrame]:
+def _one_setting(tables: Tables, experiment: str, keys: Sequence[str]) -> dict[str, pl.DataFrame]:
     """Each group's rows at one setting, which is the same for all wherever they have one in common."""
     chosen: dict[str, pl.DataFrame] = {}
     if experiment in tables:
@@ -62,7 +71,7 @@ def _rows(
     step = None if cost is None else first(cost.filter(_IS_HINT))
     if wake is None:
         if step:
-            yield _row(group, step, None, None) | {key: step[key] for key in HOST_SETTINGS}
+            yield _row(group, step, None, None) | {name: step[name] for name in HOST_SETTINGS}
         return
     for block in wake.sort("rate_hz").partition_by("rate_hz", maintain_order=True):
         meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
@@ -73,16 +82,16 @@ def _rows(
 
 def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> dict[str, Any]:
     row = {name: group[name] for name in ("group", "microarchitecture", "cpu_id", "meter")}
-    flags = ["simulated"] if group["meter"] == "simulated" else []
+    flags = [Flags.simulated.name] if group["meter"] == "simulated" else []
     if hint := step or waiter:
         row["loop"] = hint["loop"]
         row["published_cycles"] = published_cycles(hint["cpu_id"], hint["core_type"], hint["loop"])
     if step:
         row |= {end: step[end] for end in _OF_STEP}
-        flags += [flag for flag in flags_of(step) if flag != "unresolved"]
+        flags += [flag for flag in flags_of(step) if flag != Flags.unresolved.name]
     if waiter:
         row |= {end: waiter[end] for end in _OF_WAITER}
         flags += flags_of(waiter)
     if best:
         row |= {f"best_{end}": best[end] for end in ("loop", *_OF_BEST)}
-    return row | {"flags": ";".join(flag for flag in flags if flag not in _ABOUT_RATIOS)}
+    return row | {"flags": ";".join(flags)}

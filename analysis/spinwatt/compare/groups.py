@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from spinwatt.analysis import load
-from spinwatt.errors import BadInput
-from spinwatt.flags import has_flag
-from spinwatt.results import Run, Weakness
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.errors import BadInput
+from spinwatt.model.flags import Flags, has_flag
+from spinwatt.model.run import Run, Weakness
+from spinwatt.model.words import counted, listed, printable
 from spinwatt.run.manifest import read_manifest
-from spinwatt.words import counted, listed, printable
 
 
 @dataclass(frozen=True)
@@ -66,31 +67,19 @@ def runs_table(members: Sequence[Member]) -> pl.DataFrame:
         names = "run_id label cpu_model cpu_id microarchitecture hostname kernel meter governor status"
         texts = {name: None if facts.get(name) is None else str(facts[name]) for name in names.split()}
         counts = {"rounds": member.rounds, "windows": member.windows}
-        return {
-            "group": member.group,
-            **texts,
-            **counts,
-            "path": printable(member.folder),
-            "host_sockets": facts.get("sockets"),
-        }
+        last = {"path": printable(member.folder), "host_sockets": facts.get("sockets")}
+        return {"group": member.group} | texts | counts | last
 
     return pl.DataFrame(map(row, members), infer_schema_length=None).cast({pl.Null: pl.String})
 
 
 def _member(folder: Path, group: str, strict: bool) -> Member:
     results = load(folder, strict=strict)
-    tables = {name: table for name, table in results.tables.items() if name != "latency_tails"}
-    windows = results.raw.windows
-    return Member(
-        folder,
-        group,
-        results.manifest,
-        tables,
-        results.weaknesses,
-        windows["round"].n_unique(),
-        len(windows),
-        _counters(results.raw),
-    )
+    shown = ["claims", "idle", *(layout.table for each in EXPERIMENTS.values() for layout in each.layouts)]
+    tables = {name: table for name, table in results.tables.items() if name in shown}
+    run = results.raw
+    counts = run.windows["round"].n_unique(), len(run.windows)
+    return Member(folder, group, run.manifest, tables, results.weaknesses, *counts, _counters(run))
 
 
 def _counters(run: Run) -> str | None:
@@ -100,7 +89,7 @@ def _counters(run: Run) -> str | None:
         return "off"
     if cycles["value"].count():
         return "on"
-    if len(cycles.filter(has_flag("not_permitted"))):
+    if len(cycles.filter(has_flag(Flags.not_permitted))):
         return "not permitted"
     return "not available" if len(cycles) else None
 

@@ -2,23 +2,23 @@
 
 import polars as pl
 
-from spinwatt.present.cells import filled
-from spinwatt.words import listed, sockets_text
+from spinwatt.derive.selection import filled
+from spinwatt.model.flags import Flags, has_flag
+from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.words import listed, sockets_text
 
 SIMULATED = "SIMULATED energy: a model, not a measurement"
-SPINNING_WAKER = (
-    "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
-    "a futex_wake costs the waker."
-)
 NET_OF_IDLE = "Energy is net of idle, so it includes waking the package."
 
 
-def simulation_warning(frame: pl.DataFrame) -> str:
+def simulation_warning(source: RunAnalysis | Comparison, frame: pl.DataFrame) -> str:
     """Empty if no row's energy is simulated."""
+    if isinstance(source, RunAnalysis):
+        return SIMULATED * source.simulated
     if "meter" in frame:
         simulated = frame["meter"].eq_missing("simulated")
     else:
-        simulated = frame["flags"].fill_null("").str.split(";").list.contains("simulated")
+        simulated = frame.select(has_flag(Flags.simulated)).to_series()
     if not simulated.any():
         return ""
     return SIMULATED if simulated.all() else "SIMULATED energy in the runs marked (simulated)"
@@ -34,11 +34,3 @@ def sockets_note(frame: pl.DataFrame) -> list[str]:
         for rows in sums
     ]
     return [f"Power is that of {'; of '.join(texts)}."]
-
-
-def energy_caveats(experiment: str, frame: pl.DataFrame) -> list[str]:
-    if experiment == "wake" and filled(frame, ["net_watts_per_waiter"]) and "spin" in frame["waker"]:
-        return [SPINNING_WAKER]
-    if experiment in ("neighbor", "pool") and filled(frame, ["joules_per_task"]):
-        return [NET_OF_IDLE]
-    return []

@@ -1,60 +1,92 @@
 """Gathers the charts of a run or a comparison, and saves each at both widths in every format."""
 
-from collections.abc import Iterable
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import product
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
-import polars as pl
-
-from spinwatt.csv_out import write_csv
-from spinwatt.present.caveats import SIMULATED, simulation_warning
-from spinwatt.present.charts.compared import comparison_charts
-from spinwatt.present.charts.studies import study_charts
-from spinwatt.present.charts.wake import wake_charts
-from spinwatt.present.drawing.chart import Chart
+from spinwatt.model.chart import Chart
+from spinwatt.model.experiment import measured
+from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.present.caveats import simulation_warning
+from spinwatt.present.charts.compared import compared_charts
+from spinwatt.present.csv_out import write_csv
 from spinwatt.present.drawing.figure import draw
 from spinwatt.present.drawing.loop_style import LoopStyle, loop_styles
-from spinwatt.present.two_processes import run_both
-from spinwatt.results import Comparison, Results
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Without dates, the same run gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_MOST_PROCESSES = 4
 
 
-def charts_of(source: Results | Comparison) -> list[Chart]:
-    if isinstance(source, Comparison):
-        return [replace(chart, warning=simulation_warning(chart.data)) for chart in comparison_charts(source)]
-    tables = source.tables
-    charts = [*(wake_charts(tables) if "wake" in tables else ()), *study_charts(tables)]
-    return [replace(chart, warning=SIMULATED if source.simulated else "") for chart in charts]
+def figures(results: RunAnalysis | Comparison, columns: int = 2) -> dict[str, "Figure"]:
+    """Draws every figure anew, as wide as one or two `columns` of a paper. The keys are the files' stems."""
+
+    if columns not in (1, 2):
+        raise ValueError(f"columns must be 1 or 2, not {columns!r}")
+    styles = _styles(results)
+    return {chart.name: draw(chart, styles, columns) for chart in charts_of(results)}
 
 
-def styles_of(tables: Iterable[pl.DataFrame]) -> dict[str, LoopStyle]:
-    return loop_styles(
-        [
-            loop
-            for table in tables
-            if "loop" in table
-            for loop in table["loop"].drop_nulls().unique(maintain_order=True)
-        ]
-    )
+def charts_of(source: RunAnalysis | Comparison) -> list[Chart]:
+    charts = list(source.charts) if isinstance(source, Comparison) else []
+    for experiment, table in measured(source.experiments, source.tables):
+        is_run = isinstance(source, RunAnalysis)
+        charts += experiment.charts(source.tables) if is_run else compared_charts(experiment, table)
+    return [replace(chart, warning=simulation_warning(source, chart.data)) for chart in charts]
+
+
+def _styles(source: RunAnalysis | Comparison) -> dict[str, LoopStyle]:
+    columns = [table["loop"].drop_nulls() for table in source.tables.values() if "loop" in table]
+    return loop_styles([loop for loops in columns for loop in loops.unique(maintain_order=True)])
 
 
 def file_name(chart: Chart, columns: int, kind: str) -> str:
     return f"{chart.name}-{columns}col.{kind}"
 
 
-def write_figures(source: Results | Comparison, folder: Path) -> list[Chart]:
+def write_figures(source: RunAnalysis | Comparison, folder: Path) -> list[Chart]:
+
     folder.mkdir(exist_ok=True)
-    charts, styles = charts_of(source), styles_of(source.tables.values())
+    charts = charts_of(source)
     for chart in charts:
         write_csv(chart.data, folder / f"{chart.name}.csv")
-
-    def save(columns: int) -> None:
-        for chart in charts:
-            figure = draw(chart, styles, columns)
-            for kind, metadata in _METADATA.items():
-                figure.savefig(folder / file_name(chart, columns, kind), metadata=metadata)
-
-    run_both(lambda: save(2), forked=lambda: save(1))
+    # A fork loses polars' threads, so no frame goes to a worker. Drawing needs none.
+    bare = [replace(chart, data=cast(Any, None)) for chart in charts]
+    # matplotlib draws in Python, so threads would not help, and a new interpreter is slow to import it.
+    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_the_parent) as pool:
+        list(pool.map(partial(_save, draw, _styles(source), folder), product(bare, (2, 1))))
     return charts
+
+
+def _follow_the_parent() -> None:
+    """The parent handles Ctrl-C. If it is killed, a worker would wait for its next figure for ever."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def end_with_it() -> None:
+        cast(BaseProcess, multiprocessing.parent_process()).join()
+        os._exit(1)
+
+    threading.Thread(target=end_with_it, daemon=True).start()
+
+
+def _save(
+    draw: Callable[..., "Figure"], styles: dict[str, LoopStyle], folder: Path, job: tuple[Chart, int]
+) -> None:
+    chart, columns = job
+    figure = draw(chart, styles, columns)
+    for kind, metadata in _METADATA.items():
+        figure.savefig(folder / file_name(chart, columns, kind), metadata=metadata)

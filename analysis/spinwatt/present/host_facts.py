@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from spinwatt.words import cpu_ranges
+from spinwatt.model.words import cpu_ranges
 
 _HOST_FACTS = {
     "cpu_model": "CPU",

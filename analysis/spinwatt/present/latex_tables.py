@@ -1,24 +1,16 @@
 """Tables as LaTeX floats that need only booktabs, one float for each block."""
 
-from spinwatt.present.display_table import (
-    FRONT_NOTE,
-    UNRESOLVED_NOTE,
-    Cell,
-    DisplayTable,
-    Line,
-    flag_letters,
-    flag_meaning,
-    has_unresolved,
-    heading,
-)
+from spinwatt.model.columns import column
+from spinwatt.present.display_table import Cell, DisplayTable, Line, flag_letters
 from spinwatt.present.escape import latex
-from spinwatt.present.quantity import MINUS
+from spinwatt.present.numbers import MINUS, UNRESOLVED
 from spinwatt.present.wrapping import wrap, wrap_name
 
 _MOST_LINES = 32
 _FLOATS_BETWEEN_FLUSHES = 12  # LaTeX gives up when too many floats wait for a page.
 _NAME_CHARACTERS = 28
 _HEADING_CHARACTERS = 12
+_MARKS = {"*": r"\ast", UNRESOLVED: r"\dagger"}
 
 
 def latex_table(table: DisplayTable, subject: str) -> str:
@@ -44,17 +36,13 @@ def _float(table: DisplayTable, lines: list[Line], caption: str, label: str) -> 
     warning = f"\\textbf{{{latex(table.warning)}.}} " if table.warning else ""
     alignments = ["l" if name in table.text_columns else "r" for name in columns]
     headings = [
-        _stacked(wrap(heading(name), _HEADING_CHARACTERS), side, "b")
+        _stacked(wrap(column(name).label, _HEADING_CHARACTERS), side, "b")
         for name, side in zip(columns, alignments, strict=True)
     ]
     notes = []
     if any(getattr(cell.content, "below", None) for line in lines for cell in line.cells.values()):
         notes.append(r"Intervals are 95\%.")
-    if any(line.on_front for line in lines):
-        notes.append(r"$^{\ast}$" + latex(FRONT_NOTE))
-    if has_unresolved(lines, columns):
-        notes.append(r"$^{\dagger}$" + latex(UNRESOLVED_NOTE))
-    notes += [f"$^{{\\mathrm{{{letter}}}}}$" + latex(flag_meaning(flag)) for flag, letter in letters.items()]
+    notes += [_raised([mark]) + latex(note) for mark, note in table.footnotes(lines, columns).items()]
     notes += map(latex, table.notes)
     return "\n".join(
         [
@@ -78,10 +66,14 @@ def _float(table: DisplayTable, lines: list[Line], caption: str, label: str) -> 
 
 
 def _row(line: Line, columns: list[str], letters: dict[str, str]) -> str:
-    texts = [_cell(line.cells[name], typewriter="loop" in name) for name in columns]
-    if marks := [r"\ast"] * line.on_front + [f"\\mathrm{{{letters[flag]}}}" for flag in line.flags]:
-        texts[0] += f"$^{{{','.join(marks)}}}$"
+    texts = [_cell(line.cells[name], typewriter=column(name).unit == "loop") for name in columns]
+    if marks := line.marks(letters):
+        texts[0] += _raised(marks)
     return " & ".join(texts) + r" \\"
+
+
+def _raised(marks: list[str]) -> str:
+    return "$^{" + ",".join(_MARKS.get(mark, f"\\mathrm{{{mark}}}") for mark in marks) + "}$"
 
 
 def _cell(cell: Cell, typewriter: bool) -> str:

@@ -7,15 +7,15 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from spinwatt.present import display_table
+from spinwatt.model.chart import Chart
+from spinwatt.model.columns import column
+from spinwatt.model.results import Comparison, RunAnalysis
 from spinwatt.present.caveats import SIMULATED, simulation_warning
-from spinwatt.present.display_table import DisplayTable
-from spinwatt.present.drawing.chart import Chart
+from spinwatt.present.display_table import DisplayTable, flag_letters
 from spinwatt.present.escape import plain
 from spinwatt.present.figure_files import file_name
 from spinwatt.present.host_facts import host_facts
 from spinwatt.present.methods import methods_text
-from spinwatt.results import Comparison, Results
 
 _RUN_COLUMNS = (
     "group",
@@ -33,7 +33,7 @@ _RUN_COLUMNS = (
 
 
 def report_html(
-    source: Results | Comparison, charts: list[Chart], tables: list[DisplayTable], figures: Path
+    source: RunAnalysis | Comparison, charts: list[Chart], tables: list[DisplayTable], figures: Path
 ) -> str:
     """`figures` is the folder in which the charts are already saved."""
 
@@ -58,12 +58,13 @@ def report_html(
         tables=tables,
         embedded=embedded,
         file_name=file_name,
-        words=display_table,
-        **(_about_run(source) if isinstance(source, Results) else _about_comparison(source)),
+        column=column,
+        flag_letters=flag_letters,
+        **(_about_run(source) if isinstance(source, RunAnalysis) else _about_comparison(source)),
     )
 
 
-def _about_run(results: Results) -> dict[str, Any]:
+def _about_run(results: RunAnalysis) -> dict[str, Any]:
     manifest = results.manifest
     return {
         "title": f"What waiting costs on {results.label}",
@@ -72,7 +73,7 @@ def _about_run(results: Results) -> dict[str, Any]:
             f"meter: {manifest['meter']}",
             manifest.get("started_utc"),
         ],
-        "warning": SIMULATED if results.simulated else "",
+        "warning": SIMULATED * results.simulated,
         "facts": host_facts(manifest),
         "methods": methods_text(results),
         "runs": [],
@@ -84,7 +85,7 @@ def _about_comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         "title": f"What waiting costs, over {runs.height} runs",
         "subtitle": [f"Ratios are to {comparison.reference}"],
-        "warning": simulation_warning(runs),
+        "warning": simulation_warning(comparison, runs),
         "facts": {},
         "methods": "",
         "runs": runs.select(name for name in _RUN_COLUMNS if name in runs).to_dicts(),

@@ -8,58 +8,36 @@ from itertools import product, zip_longest
 import polars as pl
 from tabulate import tabulate
 
-from spinwatt.columns import KEYS
+from spinwatt.model.columns import Metric, column, metric
+from spinwatt.model.results import Comparison, RunAnalysis
 from spinwatt.present.caveats import SIMULATED
-from spinwatt.present.cells import unit_of
-from spinwatt.present.charts.generations import at_one_rate
-from spinwatt.present.display_table import (
-    FRONT_NOTE,
-    UNRESOLVED,
-    UNRESOLVED_NOTE,
-    Cell,
-    DisplayTable,
-    display_tables,
-    flag_letters,
-    flag_meaning,
-    has_unresolved,
-    heading,
-)
-from spinwatt.present.quantity import MINUS, MISSING, TIMES, alone
+from spinwatt.present.display_table import Cell, DisplayTable, display_tables, flag_letters
+from spinwatt.present.numbers import MISSING, TO_ASCII, UNRESOLVED, alone, unit_of
 from spinwatt.present.wrapping import wrap, wrap_name
-from spinwatt.results import Comparison, Results
 
 _MOST_FINDINGS = 8
 _MOST_COMPARED_LINES = 60
 _NAME_WIDTHS = (40, 26, 20, 16, 12)
-_ALWAYS_ASCII = str.maketrans({MINUS: "-", MISSING: "-", TIMES: "x", "\N{MICRO SIGN}": "u", UNRESOLVED: "?"})
-# There is room for the interval only where it decides most: on power, energy and ratios.
-_WITH_INTERVAL = ("watts", "joules", "ratio", "rate_hz", "tasks_per_s", "calls_per_s", "ns_per_call")
 
 
-def terminal_summary(results: Results) -> str:
-    manifest = results.manifest
-    host = manifest["host"]
-    title = f"{results.label}: {host.get('cpu_model')}, meter {manifest['meter']}"
-    tables = [table for table in display_tables(results) if table.name != "break_even"]
-    return _summary(results, [title, SIMULATED * results.simulated], tables)
+def terminal_summary(results: RunAnalysis) -> str:
+    title = f"{results.label}: {results.manifest['host'].get('cpu_model')}, meter {results.manifest['meter']}"
+    return _summary(results, [title, SIMULATED * results.simulated])
 
 
 def comparison_summary(comparison: Comparison) -> str:
-    frames = dict(comparison.tables)
-    if "generations" in frames:
-        frames["generations"] = at_one_rate(frames["generations"])
-    long = [name for name in KEYS if name in frames and frames[name].height > _MOST_COMPARED_LINES]
-    shown = {name: frame for name, frame in frames.items() if name not in (*long, "break_even")}
+    frames = comparison.tables
+    long = [name for name in comparison.experiments if len(frames.get(name, ())) > _MOST_COMPARED_LINES]
     title = [f"{frames['runs'].height} runs, compared with {comparison.reference}"]
     title += [f"Too long to show here, and left to the report: {', '.join(long)}."] if long else []
-    return _summary(comparison, title, list(display_tables(replace(comparison, tables=shown))))
+    return _summary(replace(comparison, tables={name: frames[name] for name in frames.keys() - long}), title)
 
 
-def _summary(source: Results | Comparison, title: list[str], tables: list[DisplayTable]) -> str:
+def _summary(source: RunAnalysis | Comparison, title: list[str]) -> str:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 80), 100)
     sections = [[line for text in title if text for line in wrap(text, width)]]
-    sections += [_table(table, width) for table in tables]
-    if isinstance(source, Results) and "claims" in source.tables:
+    sections += [_table(table, width) for table in display_tables(source, in_terminal=True)]
+    if isinstance(source, RunAnalysis) and "claims" in source.tables:
         sections.append(_claims(source.tables["claims"], width))
     findings = [finding.text for finding in source.findings[:_MOST_FINDINGS]]
     if rest := len(source.findings[_MOST_FINDINGS:]):
@@ -90,11 +68,8 @@ def _claims(claims: pl.DataFrame, width: int) -> list[str]:
 
 def _table(table: DisplayTable, width: int) -> list[str]:
     columns, grid = _fitted(table, width)
-    title = table.title + (f" ({table.setting.translate(_ALWAYS_ASCII)})" if table.setting else "")
-    notes = {"*": FRONT_NOTE} if any(line.on_front for line in table.lines) else {}
-    if has_unresolved(table.lines, columns):
-        notes["?"] = UNRESOLVED_NOTE
-    notes |= {letter: flag_meaning(flag) for flag, letter in flag_letters(table.lines).items()}
+    title = table.title + (f" ({table.setting.translate(TO_ASCII)})" if table.setting else "")
+    notes = {mark.translate(TO_ASCII): note for mark, note in table.footnotes(table.lines, columns).items()}
     return [
         *wrap(title + (f". {table.warning}" if table.warning else ""), width),
         *grid,
@@ -106,11 +81,16 @@ def _fitted(table: DisplayTable, width: int) -> tuple[list[str], list[str]]:
     """To fit, it gives up all intervals but the last, then wraps names, then leaves out the last metrics."""
     for kept, name_width, roomy in product(range(len(table.main), -1, -1), _NAME_WIDTHS, (True, False)):
         columns = [*table.names, *table.main[:kept]]
-        with_interval = [name for name in columns if any(part in name for part in _WITH_INTERVAL)]
+        with_interval = [name for name in columns if _needs_interval(metric(name))]
         grid = _grid(table, columns, with_interval if roomy else with_interval[-1:], name_width, width)
         if max(map(len, grid)) <= width:
             break
     return columns, grid
+
+
+def _needs_interval(declared: Metric) -> bool:
+    """There is room for the interval only where it decides most."""
+    return declared.is_energy or declared.unit == "ratio" or declared.needs_interval
 
 
 def _grid(
@@ -121,15 +101,14 @@ def _grid(
     rows: list[list[str]] = []
     settings = {}
     for block in table.blocks:
-        settings[len(rows)] = block.setting.translate(_ALWAYS_ASCII)
+        settings[len(rows)] = block.setting.translate(TO_ASCII)
         for line in block.lines:
             texts = {name: _text(name, line.cells[name], name in with_interval) for name in columns}
             parts = [
                 wrap_name(text, name_width) if name in table.text_columns else [text]
                 for name, text in texts.items()
             ]
-            marks = "*" * line.on_front + "".join(letters[flag] for flag in line.flags)
-            rows += map(list, zip_longest(*parts, [marks], fillvalue=""))
+            rows += map(list, zip_longest(*parts, ["".join(line.marks(letters))], fillvalue=""))
     top = _headings(columns, rows)
     alignments = [*("left" if name in table.text_columns else "right" for name in columns), "left"]
     lines = tabulate(top + rows, tablefmt="plain", colalign=alignments, disable_numparse=True).splitlines()
@@ -144,7 +123,7 @@ def _grid(
 def _headings(columns: list[str], rows: list[list[str]]) -> list[list[str]]:
     """Rows of words that end level, each heading wrapped to its column."""
     widths = [max(10, *(len(row[index]) for row in rows)) for index in range(len(columns))]
-    upwards = [wrap(heading(name), width)[::-1] for name, width in zip(columns, widths, strict=True)]
+    upwards = [wrap(column(name).label, width)[::-1] for name, width in zip(columns, widths, strict=True)]
     return [[*level, ""] for level in zip_longest(*upwards, fillvalue="")][::-1]
 
 
@@ -152,6 +131,6 @@ def _text(name: str, cell: Cell, with_interval: bool) -> str:
     if isinstance(cell.content, str) or cell.estimate is None:
         return "-" if cell.content == MISSING else str(cell.content)
     text = str(cell.content) if with_interval else alone(cell.estimate, unit_of(name))
-    text = (text + UNRESOLVED * cell.unresolved).translate(_ALWAYS_ASCII)
+    text = (text + UNRESOLVED * cell.unresolved).translate(TO_ASCII)
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text if "utf" in encoding.lower() else text.replace("±", "+/-")

@@ -5,22 +5,20 @@ from pathlib import Path
 
 import polars as pl
 
-from spinwatt.columns import KEYS
-from spinwatt.flags import SPOILS_LATENCY, has_flag
-from spinwatt.results import Run
-from spinwatt.run.raw_file import damaged
-from spinwatt.run.schema import CELL_COLUMNS
+from spinwatt.model.columns import key
+from spinwatt.model.experiment import Experiments
+from spinwatt.model.run import Run
+from spinwatt.run.raw_file import damaged, first_fault
 
 _IS_CELL = pl.col("kind") == "cell"
 
 
-def check_windows(windows: pl.DataFrame, path: Path) -> None:
-    for is_faulty, fault in _window_faults():
-        for window_id in windows.filter(is_faulty)["window_id"].head(1):
-            raise damaged(path, f"window {window_id} {fault}")
+def check_windows(windows: pl.DataFrame, experiments: Experiments, path: Path) -> None:
+    if found := first_fault(windows, "window_id", _window_faults(experiments)):
+        raise damaged(path, "window {} {}".format(*found))
 
 
-def whole_windows(run: Run) -> pl.DataFrame:
+def whole_windows(run: Run, experiments: Experiments) -> pl.DataFrame:
     """The windows that every file has in full.
 
     Files reach the disk once a round, so a power cut can take rows of an unfinished run's last round.
@@ -28,7 +26,7 @@ def whole_windows(run: Run) -> pl.DataFrame:
     """
     may_be_lost = pl.lit(run.manifest["status"] != "complete") & (pl.col("round") == pl.col("round").max())
     windows = run.windows.with_columns(may_be_lost=may_be_lost)
-    for name, lacking, fault in _windows_that_lack_rows(run):
+    for name, lacking, fault in _windows_that_lack_rows(run, experiments):
         is_lacking = pl.col("window_id").is_in(lacking["window_id"].implode())
         for window_id in windows.filter(is_lacking, ~pl.col("may_be_lost"))["window_id"].head(1):
             raise damaged(run.path / f"{name}.csv", f"window {window_id} {fault}")
@@ -36,39 +34,32 @@ def whole_windows(run: Run) -> pl.DataFrame:
     return windows.drop("may_be_lost")
 
 
-def _window_faults() -> Iterator[tuple[pl.Expr, str]]:
+def _window_faults(experiments: Experiments) -> Iterator[tuple[pl.Expr, str]]:
     yield pl.col("duration_s") == 0, "has a duration_s of 0"
     yield ~pl.col("sockets").str.contains(r"^[0-9]{1,9}(;[0-9]{1,9})*$"), "has sockets that are not numbers"
     yield _IS_CELL & (pl.col("experiment") == "idle"), "is a cell of no experiment"
     for name in ("block", "loop", "sockets"):
         yield _IS_CELL & pl.col(name).is_null(), f"has no {name}"
-    for experiment, names in CELL_COLUMNS.items():
-        is_its_cell = _IS_CELL & (pl.col("experiment") == experiment)
-        for name in names:
+    for experiment in experiments.values():
+        is_its_cell = _IS_CELL & (pl.col("experiment") == experiment.name)
+        for name in experiment.needed:
             yield is_its_cell & pl.col(name).is_null(), f"has no {name}"
-        for name in {"rate_hz", "waiters", "threads"}.intersection(names):
-            yield is_its_cell & (pl.col(name) == 0), f"has a {name} of 0"
-        for name in KEYS[experiment]:
+        for name in experiment.keys:
+            if key(name).positive:
+                yield is_its_cell & (pl.col(name) == 0), f"has a {name} of 0"
             of_block = pl.col(name).first().over("experiment", "block", "kind")
             yield is_its_cell & pl.col(name).ne_missing(of_block), f"differs from its block in {name}"
     is_first = pl.struct("experiment", "block", "loop", "round").is_first_distinct()
     yield _IS_CELL & ~is_first, "repeats a cell of its round"
 
 
-def _windows_that_lack_rows(run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
+def _windows_that_lack_rows(run: Run, experiments: Experiments) -> Iterator[tuple[str, pl.DataFrame, str]]:
     if run.manifest["meter"] != "none":
         readings = run.windows.join(run.energy.group_by("window_id").len(), on="window_id", how="left")
-        yield (
-            "energy",
-            readings.filter(pl.col("len").fill_null(0) < pl.col("len").max().fill_null(1)),
-            "lacks readings",
-        )
+        is_short = pl.col("len").fill_null(0) < pl.col("len").max().fill_null(1)
+        yield "energy", readings.filter(is_short), "lacks readings"
 
     cells = run.windows.filter(_IS_CELL)
     yield "counters", cells.join(run.counters, on="window_id", how="anti"), "has no counters"
-
-    samples = run.latency.filter(series="wakeup").group_by("window_id").agg(pl.col("count").sum())
-    wake = cells.filter(~has_flag(*SPOILS_LATENCY), experiment="wake")
-    wake = wake.join(samples, on="window_id", how="left")
-    is_short = pl.col("count").fill_null(0) != pl.col("wakeups")
-    yield "latency", wake.filter(is_short), "does not have one latency for each of its wakeups"
+    for experiment in experiments.values():
+        yield from experiment.lacking_rows(run)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from spinwatt.errors import BadInput
+from spinwatt.model.errors import BadInput
 from spinwatt.run.schema import FORMAT_VERSION
 
 _TYPE_NAMES = {

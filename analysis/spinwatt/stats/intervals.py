@@ -21,11 +21,6 @@ class Mean:
     """The range in which the quantity can lie. An interval loses no coverage when it is cut to that."""
 
 
-def effect(value: pl.Expr, per: pl.Expr | None = None) -> Mean:
-    """A difference within each round. It may be negative, and is never clipped."""
-    return Mean(value, least=None) if per is None else Mean(value, per, least=None)
-
-
 def bounds(name: str) -> tuple[str, str, str]:
     return name, f"{name}_lo", f"{name}_hi"
 

@@ -1,33 +1,40 @@
 """The pieces that the charts of all experiments are made of."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from spinwatt.columns import KEYS, column
+from spinwatt.derive import selection
+from spinwatt.derive.selection import filled
+from spinwatt.model import words
+from spinwatt.model.chart import Axis, Chart, Panel, PlotPanel, Point, Row, RowsPanel, Trace
+from spinwatt.model.columns import column, key, metric
+from spinwatt.model.experiment import Experiment
+from spinwatt.model.flags import Flags, has_flag
 from spinwatt.present import cells
-from spinwatt.present.caveats import energy_caveats
-from spinwatt.present.cells import Part, Record
-from spinwatt.present.drawing.chart import Axis, PlotPanel, Point, Row, RowsPanel, Trace
+from spinwatt.present.cells import Part
+from spinwatt.present.numbers import unit_of
+from spinwatt.stats.intervals import bounds
 
 NUDGED = "Marks that would hide each other are nudged sideways."
-_USUAL_RATE_HZ = 10_000
 _IDENTITY = ("run_id", "label", "group", "cpu_id", "meter", "loop")
 
 
 def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
-    reference = 1.0 if name.endswith(("_ratio", "_kept")) else None
-    return Axis(column(name).label, cells.unit_of(name), log, reference, swept)
+    reference = 1.0 if metric(name).no_effect == 1 else None
+    return Axis(column(name).label, unit_of(name), log, reference, swept)
 
 
-def figure_parts(frame: pl.DataFrame, experiment: str, within: Iterable[str] = ()) -> list[Part]:
+def figure_parts(experiment: Experiment, frame: pl.DataFrame, within: Iterable[str] = ()) -> list[Part]:
     """One part for each figure: `within` names the settings that a figure shows on an axis or as panels."""
-    return cells.split(frame, cells.varying(frame, [key for key in KEYS[experiment] if key not in within]))
+    return cells.split(
+        frame, selection.swept(frame, [name for name in experiment.keys if name not in within])
+    )
 
 
-def point(record: Record, x: str, y: str, label: str | None = None) -> Point | None:
+def point(record: words.Row, x: str, y: str, label: str | None = None) -> Point | None:
     x_estimate, y_estimate = cells.estimate(record, x), cells.estimate(record, y)
     if x_estimate is None or y_estimate is None:
         return None
@@ -49,69 +56,104 @@ def lines_panel(frame: pl.DataFrame, title: str, x: str, y: str, *, log: bool) -
                 stretches.append([])
         traces += [Trace(path, str(loop)) for path in stretches if len(path) > 1]
     panel = PlotPanel(title, axis(x, log=True, swept=True), axis(y, log=log), points, traces)
-    return (
-        replace(panel, if_empty="the reference")
-        if y == "throughput_kept" and "none" in frame["timer"]
-        else panel
+    is_reference = metric(y).reference_rows
+    if is_reference is not None and len(frame.filter(is_reference)):
+        return replace(panel, if_empty="the reference")
+    return panel
+
+
+def row(record: words.Row, name: str, shown: str) -> Row:
+    found, published = cells.estimate(record, shown), cells.number(record, metric(shown).published or "")
+    return Row(name, found, record.get("loop"), cells.is_unresolved(shown, found), published)
+
+
+def loops_panel(frame: pl.DataFrame, title: str, shown: str, *, log: bool) -> RowsPanel:
+    rows = [row(record, record["loop"], shown) for record in frame.iter_rows(named=True)]
+    return RowsPanel(title, axis(shown, log=log), rows)
+
+
+def chart(
+    experiment: Experiment,
+    part: Part,
+    name: str,
+    title: str,
+    panels: Sequence[Panel],
+    shown: Sequence[str],
+    *sentences: str,
+    across: tuple[int, int] | None = None,
+    in_csv: Sequence[str] | None = None,
+) -> Chart:
+    """A figure of the metrics `shown`. Its CSV has what names each row, and those or else `in_csv`."""
+    values = [end for each in in_csv or shown for end in bounds(each)]
+    names = dict.fromkeys([*_IDENTITY, *filled(part.frame, experiment.keys), *values, "flags"])
+    data = part.frame.select(each for each in names if each in part.frame)
+    caption = " ".join(filter(None, [*sentences, *_notes(experiment, part.frame, shown)]))
+    return Chart(
+        name + part.suffix, title, caption, data, list(panels), across or _across(len(panels)), part.text
     )
 
 
-def row(record: Record, name: str, metric: str) -> Row:
-    found = cells.estimate(record, metric)
-    published = cells.number(record, "published_cycles") if metric == "cycles_per_call" else None
-    return Row(
-        name, found, record.get("loop"), found is not None and cells.is_unresolved(metric, found), published
-    )
-
-
-def loops_panel(frame: pl.DataFrame, metric: str, *, log: bool = False) -> RowsPanel:
-    rows = [row(record, record["loop"], metric) for record in frame.iter_rows(named=True)]
-    return RowsPanel("", axis(metric, log=log), rows)
-
-
-def data(frame: pl.DataFrame, experiment: str, shown: Iterable[str]) -> pl.DataFrame:
-    """A figure's CSV: what names each row, and what the figure shows of it."""
-    values = [name + end for name in shown for end in ("", "_lo", "_hi")]
-    names = dict.fromkeys([*_IDENTITY, *cells.filled(frame, KEYS[experiment]), *values, "flags"])
-    return frame.select(name for name in names if name in frame)
-
-
-def caption(frame: pl.DataFrame, experiment: str, shown: Iterable[str], *sentences: str) -> str:
-    """`sentences`, then what it takes to read the figure without the rest of the report."""
-    shown = list(shown)
-    notes = [*sentences]
-    if settings := cells.settings_text(cells.constant_settings(frame, KEYS[experiment])):
-        notes.append(f"Setting: {settings}.")
-    has_intervals = cells.filled(frame, [f"{name}_lo" for name in shown])
-    if shown:
-        notes.append(
-            "Error bars are 95% intervals." if has_intervals else "There are too few rounds for intervals."
+def loop_charts(
+    experiment: Experiment, table: pl.DataFrame, text: str, metrics: Sequence[str]
+) -> Iterator[Chart]:
+    """A figure for each block, with a panel for each metric and a row for each loop."""
+    for part in figure_parts(experiment, table):
+        shown = filled(part.frame, metrics) or metrics[:1]
+        panels = [loops_panel(part.frame, "", each, log=experiment.log_scale) for each in shown]
+        in_csv = [*shown, *filter(None, (metric(each).published for each in metrics))]
+        title = experiment.layouts[0].title
+        yield chart(
+            experiment, part, experiment.name, title, panels, shown, text, across=(1, 3), in_csv=in_csv
         )
-    for name in cells.filled(frame, shown):
-        if (missing := frame[name].null_count()) and name != "throughput_kept":
-            notes.append(f"{column(name).label} is missing in {missing} of {frame.height} cells.")
-    if "flags" in frame:
-        restless = frame.filter(pl.col("flags").str.contains("does_not_wait"))["loop"].unique(
-            maintain_order=True
-        )
-        notes += [f"{loop} returns at once on this host: it does not wait." for loop in restless]
-    if any("watts" in name or "joules" in name for name in shown):
-        notes += energy_caveats(experiment, frame)
-    return " ".join(filter(None, notes))
 
 
-def most_shared(frame: pl.DataFrame, key: str) -> list[float]:
-    """The values of `key` that the most groups of a comparison have."""
-    counts = frame.drop_nulls(key).group_by(key).agg(groups=pl.col("group").n_unique())
-    return counts.filter(pl.col("groups") == pl.col("groups").max())[key].to_list()
+def sweep_charts(
+    experiment: Experiment, table: pl.DataFrame, x: str, facet: str, text: str, is_log: dict[str, bool]
+) -> Iterator[Chart]:
+    """Against the key `x`: a row of panels for each metric of `is_log`, and a column for each `facet`."""
+    for part in figure_parts(experiment, table, within=[x, facet]):
+        shown = filled(part.frame, is_log) or list(is_log)[:1]
+        facets = cells.split(part.frame, [facet])
+        across = (min(len(facets), 3), min(len(facets), 5)) if len(facets) > 1 else (1, 3)
+        titled = shown if len(facets) > across[0] or len(facets) == 1 else shown[:1]
+        panels = [
+            lines_panel(one.frame, one.text * (y in titled), x, y, log=is_log[y])
+            for y in shown
+            for one in facets
+        ]
+        title = experiment.layouts[0].title
+        yield chart(experiment, part, experiment.name, title, panels, shown, text, NUDGED, across=across)
 
 
-def usual_rate(rates: Iterable[float]) -> float:
-    """The one to show where there is room for only one."""
-    return min(sorted(rates), key=lambda rate: abs(math.log(rate / _USUAL_RATE_HZ)))
+def _notes(experiment: Experiment, frame: pl.DataFrame, shown: Sequence[str]) -> Iterator[str]:
+    """What it takes to read a figure without the rest of the report."""
+    if settings := cells.phrases(cells.constant_settings(frame, experiment.keys)):
+        yield f"Setting: {settings}."
+    if filled(frame, [f"{name}_lo" for name in shown]):
+        yield "Error bars are 95% intervals."
+    elif shown:
+        yield "There are too few rounds for intervals."
+    for name in filled(frame, shown):
+        if (missing := frame[name].null_count()) and metric(name).reference_rows is None:
+            yield f"{column(name).label} is missing in {missing} of {frame.height} cells."
+    for loop in frame.filter(has_flag(Flags.does_not_wait))["loop"].unique(maintain_order=True):
+        yield f"{loop} returns at once on this host: it does not wait."
+    if any(column(name).is_energy for name in shown):
+        yield from experiment.energy_caveats(frame)
 
 
-def grid_columns(panels: int) -> tuple[int, int]:
+def usual_value(frame: pl.DataFrame, name: str) -> float:
+    """The value of a key to show where there is room for one. In a comparison, one that most groups have."""
+    values = frame.drop_nulls(name)
+    if "group" in frame:
+        groups = pl.col("group").n_unique().over(name)
+        values = values.filter(groups == groups.max())
+    usual = key(name).usual
+    ascending: list[float] = sorted(values[name])
+    return min(ascending, key=lambda value: abs(math.log(value / usual))) if usual else ascending[-1]
+
+
+def _across(panels: int) -> tuple[int, int]:
     """For panels that share their axes: few rows, and a last row that is nearly full."""
     return (3 if panels == 3 or panels > 8 else 2), (
         2 if panels == 4 else 3 if panels in (5, 6, 9) else 4 if panels < 13 else 5

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from spinwatt.model.chart import Chart, PlotPanel, RowsPanel
 from spinwatt.present.drawing import lettering, panels
-from spinwatt.present.drawing.chart import Chart, PlotPanel, RowsPanel
 from spinwatt.present.drawing.layout import EDGE, TICK_ROOM, Slot, arrange
 from spinwatt.present.drawing.loop_style import LoopStyle
 

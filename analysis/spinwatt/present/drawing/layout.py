@@ -5,10 +5,11 @@ matplotlib's layout engines draw a figure several times for each file, which wou
 
 from dataclasses import dataclass
 
+from spinwatt.model.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel
+from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering
-from spinwatt.present.drawing.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel
 from spinwatt.present.drawing.scale import OVERHANG, Scale
-from spinwatt.present.quantity import MISSING, Estimate, alone, brief
+from spinwatt.present.numbers import MISSING, alone, formatted
 
 EDGE = 2.0
 TICK_ROOM = 5.0
@@ -41,7 +42,7 @@ def row_text(row: Row, axis: Axis, room: float) -> str:
     if row.text is not None:
         return lettering.shortened(row.text, (room - 2) * lettering.SIZE / lettering.SMALL_SIZE)
     if row.estimate is None:
-        return MISSING if row.published is None else f"({brief(row.published, axis.unit)})"
+        return MISSING if row.published is None else f"({formatted(row.published, axis.unit)})"
     return "" if row.unresolved and axis.reference is None else alone(row.estimate, axis.unit)
 
 
@@ -50,7 +51,7 @@ def crossing_text(slot: Slot, crossing: Crossing) -> tuple[str, float, bool]:
     shrinking = lettering.SMALL_SIZE / lettering.SIZE
     text = lettering.wrapped(crossing.text, (slot.width - 6) / shrinking)
     width = lettering.width(text) * shrinking
-    ends = [slot.x.share(rate) * slot.width for rate in crossing.rate_hz.known_values()]
+    ends = [slot.x.share(rate) * slot.width for rate in crossing.at.known_values()]
     if min(ends) - 4 - width >= 2:
         return text, min(ends) - 4 - width, False
     if max(ends) + 4 + width <= slot.width + OVERHANG:

@@ -1,5 +1,6 @@
 """Measures and wraps text, in points, so that a figure can be laid out before it is drawn."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,10 @@ _BOLD_WIDENING = 1.17
 @cache
 def _font() -> FT2Font:
     return FT2Font(str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"))
+
+
+# Forked workers would share the position in the font's open file.
+os.register_at_fork(after_in_child=_font.cache_clear)
 
 
 @cache

@@ -10,13 +10,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
+from spinwatt.model.chart import CrossingsPanel, PlotPanel, Point, RowsPanel
+from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering, point_labels
-from spinwatt.present.drawing.chart import CrossingsPanel, PlotPanel, Point, RowsPanel
 from spinwatt.present.drawing.layout import Slot, crossing_height, crossing_text, row_text
 from spinwatt.present.drawing.loop_style import LoopStyle
 from spinwatt.present.drawing.point_labels import Box, Mark
 from spinwatt.present.drawing.scale import Scale
-from spinwatt.present.quantity import Estimate
 
 INK = "#333333"
 FRONT: dict[str, Any] = {"color": "#c4c4c4", "linewidth": 2.2, "zorder": 1.5}
@@ -152,7 +152,7 @@ def draw_crossings(axes: Axes, plot: Axes, slot: Slot, panel: CrossingsPanel) ->
     axes.set_ylim(slot.height, 0)
     top = 1.0
     for crossing in panel.crossings:
-        rate = crossing.rate_hz
+        rate = crossing.at
         text, left, is_above = crossing_text(slot, crossing)
         middle = top + lettering.height(text) / 2
         top += crossing_height(slot, crossing)

@@ -11,9 +11,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from spinwatt.model.chart import Axis
+from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering
-from spinwatt.present.drawing.chart import Axis
-from spinwatt.present.quantity import Estimate, brief
+from spinwatt.present.numbers import formatted
 
 OVERHANG = 6.0
 """How many points a tick's label may reach past the end of its axis."""
@@ -65,7 +66,7 @@ class Scale:
         if not self.axis.log or least > 0 or most <= 0:
             return None
         # What an unresolved estimate shows is its upper end: its own size is noise.
-        sizes = [max(each.known_values()) if each.holds_zero else each.value for each in self.estimates]
+        sizes = [max(each.known_values()) if each.holds(0) else each.value for each in self.estimates]
         smallest = max(min((size for size in sizes if size > 0), default=most), most / 10**_MOST_DECADES)
         edge = 10.0 ** math.floor(math.log10(smallest))
         power = 10.0 ** math.floor(math.log10(-least or edge))
@@ -123,7 +124,7 @@ class Scale:
         for candidates in self._tick_choices():
             ticks, spans = {}, []
             for value in sorted(value for value in candidates if low <= value <= high):
-                label = brief(value, self.axis.unit, 3 if self.axis.swept else 5) if value else "0"
+                label = formatted(value, self.axis.unit, 3 if self.axis.swept else 5) if value else "0"
                 middle = self.share(value) * length
                 half = (lettering.width(label) + 1 if horizontal else lettering.LINE - 2) / 2
                 if middle - half >= -OVERHANG and middle + half <= length + OVERHANG:

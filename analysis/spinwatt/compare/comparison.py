@@ -1,0 +1,56 @@
+"""Sets runs side by side: repeats pooled, ratios to a reference, and the generations table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from spinwatt.compare.differences import comparison_weaknesses
+from spinwatt.compare.findings import comparison_findings
+from spinwatt.compare.generations import generations_table
+from spinwatt.compare.generations_chart import GENERATIONS_LAYOUT, generations_chart
+from spinwatt.compare.groups import Member, read_members, reference_group, runs_table
+from spinwatt.compare.pooling import pooled
+from spinwatt.compare.ratios import with_ratios
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.results import Comparison
+
+
+def compare(
+    folders: Sequence[Path],
+    reference: str | None = None,
+    p99_target_ns: float | None = None,
+    strict: bool = False,
+) -> Comparison:
+    members = read_members(folders, strict)
+    groups: dict[str, list[Member]] = {}
+    for member in members:
+        groups.setdefault(member.group, []).append(member)
+    reference = reference_group(members, reference)
+
+    tables = {}
+    for name, experiment in EXPERIMENTS.items():
+        repeats = [[each.table(name) for each in group if name in each.tables] for group in groups.values()]
+        if parts := [experiment.after_pooling(pooled(experiment, runs)) for runs in repeats if runs]:
+            tables[name] = with_ratios(experiment, pl.concat(parts), reference)
+    for name in dict.fromkeys(name for member in members for name in member.tables if name not in tables):
+        # Idle has columns for each socket, and hosts differ in how many they have.
+        tables[name] = pl.concat(
+            [each.table(name) for each in members if name in each.tables], how="diagonal"
+        )
+    tables["runs"] = runs_table(members)
+    if tables.keys() & {"wake", "cost"}:
+        tables["generations"] = generations_table(tables, p99_target_ns)
+
+    return Comparison(
+        tables=tables,
+        groups=list(groups),
+        reference=reference,
+        manifests=[member.manifest for member in members],
+        findings=comparison_findings(tables, reference, p99_target_ns),
+        weaknesses=comparison_weaknesses(members, tables, reference),
+        strict=strict,
+        experiments=EXPERIMENTS,
+        layouts=[GENERATIONS_LAYOUT],
+        charts=[generations_chart(tables["generations"])] if len(tables.get("generations", ())) else [],
+    )

@@ -1,0 +1,29 @@
+"""The `idle` table, for a run that measured nothing else."""
+
+import polars as pl
+
+from spinwatt.derive.cells import identity, tallies, with_interval_flags
+from spinwatt.derive.sockets import table_sockets
+from spinwatt.derive.windows import KEPT, METER_WATTS, idle_windows
+from spinwatt.model.columns import COUNTS, in_published_order
+from spinwatt.model.run import Run
+from spinwatt.stats.intervals import Mean, estimate
+
+IDLE_KEYS = ("idle_latency_us", "governor")
+
+
+def idle_table(run: Run, strict: bool) -> pl.DataFrame:
+    windows = idle_windows(run, strict)
+    means = {name: Mean(pl.col(name)) for name in ("package_watts", "dram_watts")}
+    packages = run.energy.filter(pl.col("socket").is_not_null(), domain="package").sort("socket")
+    for (socket,), readings in packages.group_by("socket", maintain_order=True):
+        name = f"socket_{socket}_package_watts"
+        windows = windows.join(
+            readings.select("window_id", METER_WATTS.alias(name)), on="window_id", how="left"
+        )
+        means[name] = Mean(pl.col(name))
+    power = estimate(windows.filter(KEPT), IDLE_KEYS, means)
+    table = windows.group_by(IDLE_KEYS).agg(tallies()).join(power, on=IDLE_KEYS, how="left", nulls_equal=True)
+    table = with_interval_flags(table.sort(IDLE_KEYS))
+    sockets = table_sockets(run, None).column
+    return in_published_order(table.select(*identity(run), sockets, *power.columns, *COUNTS, "flags"))

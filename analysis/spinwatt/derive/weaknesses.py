@@ -1,0 +1,118 @@
+"""What limits the conclusions that a run supports, the gravest first."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from spinwatt.model.experiment import Experiment, Experiments, Tables, cell_tables, measured
+from spinwatt.model.flags import FLAGS, NOISY, Flag, flags_of, has_flag
+from spinwatt.model.results import any_watts
+from spinwatt.model.run import Run, Weakness
+from spinwatt.model.words import counted, listed
+
+FEW_ROUNDS = 4
+"""Under this many, Student's t is at least twice the normal quantile."""
+MOST_DISAGREEMENT = 0.05
+
+
+def weaknesses(run: Run, experiments: Experiments, tables: Tables, strict: bool) -> list[Weakness]:
+    has_energy = any_watts(tables)
+    return [
+        *_energy(run, has_energy),
+        *_turbostat(run),
+        *_extent(run),
+        *_host(run),
+        *_noise(run, strict),
+        *_flagged_cells(cell_tables(experiments, tables).values()),
+        *_method(measured(experiments, tables), has_energy),
+        *_said_by_the_collector(run),
+    ]
+
+
+def _energy(run: Run, has_energy: bool) -> Iterator[Weakness]:
+    if run.manifest["meter"] == "simulated":
+        text = "Every watt and joule here is simulated: it comes from a model of CPU time, not from a meter."
+        yield Weakness("simulated", text, "Measure on a host that has an energy meter.")
+    elif not has_energy:
+        has_meter = run.manifest["meter"] != "none"
+        why = "No window has usable energy" if has_meter else "This run had no energy meter"
+        text = f"{why}, so watts and joules are empty and loops are ranked by CPU time. "
+        text += "CPU time cannot tell a frugal wait instruction from a plain spin."
+        yield Weakness("no_energy", text, "Run spinwatt doctor to see what this host lacks.")
+
+
+def _turbostat(run: Run) -> Iterator[Weakness]:
+    agreement = run.manifest.get("turbostat")
+    difference = agreement.get("relative_difference") if isinstance(agreement, dict) else None
+    if isinstance(difference, float) and abs(difference) > MOST_DISAGREEMENT:
+        text = f"turbostat's package energy differs from the meter's by {difference:+.1%}, so one is wrong."
+        yield Weakness("turbostat_disagrees", text, "Run spinwatt doctor, which compares the meters.")
+
+
+def _extent(run: Run) -> Iterator[Weakness]:
+    status, rounds = run.manifest["status"], run.windows["round"].n_unique()
+    planned = run.manifest["rounds"] * run.manifest["windows_per_round"]
+    held = f"it holds {len(run.windows)} of its {planned} windows"
+    if status != "complete":
+        state = "was interrupted" if status == "interrupted" else "is still running, or was killed"
+        text = f"The run is unfinished: it {state}, and {held}."
+        yield Weakness("unfinished", text, "Finish it with spinwatt measure --resume --out and its folder.")
+    elif len(run.windows) < planned:
+        yield Weakness(
+            "windows_missing", f"The run is marked complete, but {held}.", "Copy windows.csv again."
+        )
+    if 1 < rounds < FEW_ROUNDS:
+        yield Weakness(
+            "few_rounds", f"With only {rounds} rounds, the intervals are wide.", "Use more --rounds."
+        )
+
+
+def _host(run: Run) -> Iterator[Weakness]:
+    if hypervisor := run.manifest["host"].get("hypervisor"):
+        text = (
+            f"The host is a virtual machine ({hypervisor}), so sleeping and waking go through its hypervisor."
+        )
+        yield Weakness("virtual_machine", text, "Measure on bare metal before publishing.")
+
+
+def _noise(run: Run, strict: bool) -> Iterator[Weakness]:
+    for flag in NOISY:
+        if noisy := len(run.windows.filter(has_flag(flag))):
+            fate = "left out" if strict else "kept"
+            text = f"{flag.meaning} That affects {noisy} of {len(run.windows)} windows, which are {fate}."
+            yield Weakness(flag.name, text, None if strict else flag.remedy)
+
+
+def _flagged_cells(tables: Iterable[pl.DataFrame]) -> Iterator[Weakness]:
+    rows = [row for table in tables for row in table.iter_rows(named=True)]
+    counts = Counter(name for row in rows for name in flags_of(row))
+    gravest_first = sorted(
+        FLAGS, key=lambda name: list(FLAGS.values()).index(FLAGS[name].after or FLAGS[name])
+    )
+    for name in [*(name for name in gravest_first if name in counts), *sorted(counts.keys() - FLAGS.keys())]:
+        flag = FLAGS.get(name, Flag(f"The collector raised the flag {name}."))
+        if flag.weakens and flag not in NOISY:
+            loops = dict.fromkeys(row.get("loop") for row in rows if name in flags_of(row))
+            which = f" ({listed(filter(None, loops), 4)})" if counts[name] < len(rows) and any(loops) else ""
+            text = f"{flag.meaning} That affects {counts[name]} of {counted(len(rows), 'cell')}{which}."
+            yield Weakness(name, text, flag.remedy)
+
+
+def _method(tables: list[tuple[Experiment, pl.DataFrame]], has_energy: bool) -> Iterator[Weakness]:
+    for experiment, table in tables:
+        yield from experiment.weaknesses(table, has_energy)
+    if has_energy and (names := [each.name for each, _ in tables if each.baseline == "idle"]):
+        text = f"Energy in {listed(names)} is net of an idle host, so it includes waking the package."
+        yield Weakness("net_of_idle", text)
+
+
+def _said_by_the_collector(run: Run) -> Iterator[Weakness]:
+    skips: dict[tuple[str, str], list[str]] = {}
+    for skipped in run.manifest["skipped"]:
+        skips.setdefault((skipped["experiment"], skipped["reason"]), []).append(skipped["what"])
+    for (experiment, reason), what in skips.items():
+        yield Weakness("skipped", f"Not measured in {experiment}: {listed(what)} ({reason}).")
+    for warning in dict.fromkeys(run.manifest["warnings"]):
+        if not warning.startswith("energy is simulated"):
+            yield Weakness("warning", f"The collector warned: {warning.rstrip('.')}.")

@@ -1,0 +1,8 @@
+"""The list of experiments, in the order of the report."""
+
+from spinwatt.experiments import cost, neighbor, pool, storm
+from spinwatt.experiments.wake.experiment import WAKE
+
+EXPERIMENTS = {
+    each.name: each for each in (WAKE, cost.Cost(), neighbor.Neighbor(), storm.Storm(), pool.Pool())
+}

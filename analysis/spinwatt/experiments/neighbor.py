@@ -1,0 +1,97 @@
+"""`neighbor`: what a waiter costs the worker that it waits for."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, summarise
+from spinwatt.derive.selection import filled, highest, lowest
+from spinwatt.derive.windows import KEPT
+from spinwatt.experiments.common import (
+    CALLS_PER_S,
+    NET_WATTS,
+    ON_OTHER_SOCKET,
+    TASKS_PER_S,
+    Common,
+    keeper_sentence,
+)
+from spinwatt.model.chart import Chart
+from spinwatt.model.columns import Column, Metric
+from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.flags import Flag
+from spinwatt.model.run import Run
+from spinwatt.present.caveats import NET_OF_IDLE
+from spinwatt.present.charts import parts
+from spinwatt.present.numbers import with_interval
+from spinwatt.stats.intervals import Mean
+
+_PLACES = {"same-cpu": "on its CPU", "smt": "on its SMT sibling", "same-l3": "on another core"}
+_MEANS = {
+    "slowdown_ratio": Mean(pl.col("control_per_s"), TASKS_PER_S),
+    "tasks_per_s": Mean(TASKS_PER_S),
+    "waiter_cpu_share": Mean(CPUS_BUSY),
+    "joules_per_task": Mean(NET_WATTS, TASKS_PER_S),
+    "net_watts": Mean(NET_WATTS),
+    "calls_per_s": Mean(CALLS_PER_S),
+    "yield_mean_ns": Mean(pl.col("yield_total_ns"), pl.col("yields")),
+}
+
+
+class Neighbor(Experiment):
+    # The control is the worker alone, but the worker's energy is part of what a task costs.
+    name, role, baseline, control_count = "neighbor", "waiter", "idle", "tasks"
+    placement = Common.placement
+    raw = (Raw("calls"), Raw("tasks"))
+    needed = ("placement", "tasks")
+    wakes_another_socket = ON_OTHER_SOCKET
+
+    slowdown_unresolved = Flag("The interval of the slowdown holds 1, or there is none.", weakens=False)
+    slowdown_ratio = Metric("Worker slowdown", "ratio", no_effect=1, doubt=slowdown_unresolved)
+    yield_min_ns = Column("Shortest yield", "ns", pool=pl.Expr.min)
+    yield_mean_ns = Metric("Mean yield", "ns")
+    yield_max_ns = Column("Longest yield", "ns", pool=pl.Expr.max)
+
+    compared, log_scale = ("slowdown_ratio", "waiter_cpu_share", "joules_per_task"), False
+    _TITLE = "What a waiter costs its neighbor"
+    layouts = (Layout(name, _TITLE, (*compared, "yield_mean_ns"), ("yield_min_ns", "yield_max_ns")),)
+
+    def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
+        buckets = histograms(run, windows.filter(KEPT), "yield").filter(pl.col("count") > 0)
+        # Times are whole nanoseconds, so the last that a bucket can hold is one below its upper edge.
+        shortest, longest = pl.col("low_ns").cast(pl.Float64), pl.col("high_ns").cast(pl.Float64) - 1
+        totals = buckets.group_by("window_id").agg(
+            yields=pl.col("count").sum(), yield_total_ns=((shortest + longest) / 2 * pl.col("count")).sum()
+        )
+        extremes = buckets.group_by("cell").agg(yield_min_ns=shortest.min(), yield_max_ns=longest.max())
+        cells = summarise(self, windows.join(totals, on="window_id", how="left"), _MEANS)
+        no_progress = Common.no_progress.where(pl.col("tasks_per_s") == 0)
+        return {"neighbor": finish(self, cells.join(extremes, on="cell", how="left"), run, no_progress)}
+
+    def charts(self, tables: Tables) -> Iterator[Chart]:
+        text = "A worker computes while a waiter waits for it. A slowdown of 1 is the worker's speed alone."
+        return parts.loop_charts(self, tables["neighbor"], text, self.compared)
+
+    def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
+        for block in rows.drop_nulls("slowdown_ratio").partition_by("placement", maintain_order=True):
+            placement = block["placement"][0]
+            place = _PLACES.get(placement, f"in placement {placement}")
+            worst = highest(block.filter(pl.col("slowdown_ratio_lo") > 1), "slowdown_ratio")
+            mildest = lowest(block, "slowdown_ratio")
+            if not (worst and mildest):
+                yield f"This run resolves no slowdown of the worker by a waiter {place}"
+                continue
+            slowdown = with_interval(worst, "slowdown_ratio")
+            text = f"With {worst['loop']} {place}, the worker takes {slowdown} times as long as alone"
+            if mildest != worst:
+                text += f"; with {mildest['loop']}, {with_interval(mildest, 'slowdown_ratio')} times"
+            yield text
+
+    def methods(self, run: Run, table: pl.DataFrame) -> Methods:
+        return Methods(
+            "a worker counted Mandelbrot points while a waiter waited for it, and its rate was compared with "
+            "that of the worker alone",
+            keeper_sentence(run, self.name),
+        )
+
+    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
+        return [NET_OF_IDLE] if filled(rows, ["joules_per_task"]) else []

@@ -1,0 +1,82 @@
+"""`pool`: workers that back off from one queue's lock."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
+from spinwatt.derive.selection import filled, highest, lowest
+from spinwatt.experiments.common import NET_WATTS, TASKS_PER_S, Common
+from spinwatt.model.chart import Chart
+from spinwatt.model.columns import Key
+from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.flags import Flags, has_flag
+from spinwatt.model.run import Run
+from spinwatt.model.words import counted
+from spinwatt.present.caveats import NET_OF_IDLE
+from spinwatt.present.charts import parts
+from spinwatt.present.numbers import amount, energy_text, with_interval
+from spinwatt.stats.intervals import Mean
+
+_MEANS = {
+    "tasks_per_s": Mean(TASKS_PER_S),
+    "joules_per_task": Mean(NET_WATTS, TASKS_PER_S),
+    "cpus_busy": Mean(CPUS_BUSY),
+    "net_watts": Mean(NET_WATTS),
+}
+_SHOWN = ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task")
+
+
+class Pool(Experiment):
+    name, role, baseline = "pool", "worker", "idle"
+    threads = Common.threads
+    task_ns = Key("Task size", "ns", dtype=pl.Int64, phrase="{} tasks")
+    chooses_core_type = False  # It follows from the number of threads.
+    raw = (Raw("tasks"),)
+    needed = ("threads", "task_ns", "tasks")
+
+    layouts = (Layout(name, "A thread pool's back-off", _SHOWN, names=("loop", "threads")),)
+    compared, compared_along = ("tasks_per_s", "joules_per_task", "net_watts"), "threads"
+
+    def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
+        no_progress = Common.no_progress.where(pl.col("tasks_per_s") == 0)
+        return {"pool": finish(self, summarise(self, windows, _MEANS), run, no_progress)}
+
+    def charts(self, tables: Tables) -> Iterator[Chart]:
+        text = "Workers take tasks from one locked queue, and back off with the loop."
+        cost = (
+            {"joules_per_task": True} if tables["pool"]["joules_per_task"].count() else {"cpus_busy": False}
+        )
+        return parts.sweep_charts(
+            self, tables["pool"], "threads", "task_ns", text, {"tasks_per_s": True} | cost
+        )
+
+    def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
+        crowded = rows.filter(threads=rows["threads"].max())
+        block = crowded.filter(task_ns=crowded["task_ns"].min())
+        best, worst = highest(block, "tasks_per_s"), lowest(block, "tasks_per_s")
+        if not (best and worst):
+            return
+        text = f"With {counted(best['threads'], 'thread')} and {amount(best['task_ns'], 'ns')} tasks, "
+        if best == worst:
+            text += f"{best['loop']} finishes {with_interval(best, 'tasks_per_s')}"
+        else:
+            text += f"throughput ranges from {with_interval(worst, 'tasks_per_s')} with {worst['loop']} "
+            text += f"to {with_interval(best, 'tasks_per_s')} with {best['loop']}"
+            if best["tasks_per_s_lo"] is None or best["tasks_per_s_lo"] <= (worst["tasks_per_s_hi"] or 0):
+                text += ", a difference that may be noise"
+        if thrifty := lowest(
+            block.filter(~has_flag(Flags.unresolved, Flags.below_baseline)), "joules_per_task"
+        ):
+            text += f". With {thrifty['loop']} a task costs {energy_text(thrifty, 'joules_per_task')}"
+            text += ", the lowest estimate" if len(block) > 1 else ""
+        yield text
+
+    def methods(self, run: Run, table: pl.DataFrame) -> Methods:
+        return Methods(
+            "workers took tasks from one queue behind a test-and-test-and-set lock, and backed off with "
+            "the loop"
+        )
+
+    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
+        return [NET_OF_IDLE] if filled(rows, ["joules_per_task"]) else []

@@ -1,0 +1,1 @@
+"""`wake`: how quickly a waiter sees a signal, and what its waiting costs."""

@@ -1,0 +1,169 @@
+"""The figures of `wake`: the trade-off, cost against rate, latency tails and spin budgets."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from spinwatt.experiments.wake.table import ranked_by
+from spinwatt.model.chart import Axis, Chart, Crossing, CrossingsPanel, Panel, PlotPanel, Point, Trace
+from spinwatt.model.columns import column
+from spinwatt.model.experiment import Experiment, Tables
+from spinwatt.model.loop_names import HINTS
+from spinwatt.model.quantity import PER_SECOND, PERCENT, Estimate
+from spinwatt.present import cells
+from spinwatt.present.cells import Part
+from spinwatt.present.charts import parts
+from spinwatt.present.numbers import formatted
+from spinwatt.stats.intervals import bounds
+
+_MOST_CROSSINGS = 6
+# Beyond these, the trade-off's panels are too small to name their points, so one is also drawn alone.
+_MOST_ROOMY_RATES, _MOST_ROOMY_LOOPS = 4, 14
+_FRONT_COLUMNS = {"latency_p99_ns": "pareto", "latency_p50_ns": "pareto_p50"}
+
+
+def wake_charts(wake: Experiment, tables: Tables) -> Iterator[Chart]:
+    cost = ranked_by(tables["wake"])
+    for part in parts.figure_parts(wake, tables["wake"], within=["rate_hz"]):
+        yield _tradeoff(wake, part, cost)
+        rates = part.frame["rate_hz"].n_unique()
+        if rates > _MOST_ROOMY_RATES or (rates > 1 and part.frame["loop"].n_unique() > _MOST_ROOMY_LOOPS):
+            alone = part.frame.filter(rate_hz=parts.usual_value(part.frame, "rate_hz"))
+            yield _tradeoff(wake, Part(alone, part.settings, f"_at_one_rate{part.suffix}"), cost)
+        metric = "joules_per_wakeup" if column(cost).is_energy else cost
+        yield _against_rate(wake, part, metric, _rows_of(tables["break_even"], part))
+        if len(tails := _rows_of(tables["latency_tails"], part).drop_nulls("latency_ns")):
+            yield _tails(wake, replace(part, frame=tails))
+        if curves := _budget_curves(part.frame):
+            yield _spin_budget(wake, part, cost, curves)
+
+
+def _rows_of(frame: pl.DataFrame, part: Part) -> pl.DataFrame:
+    return frame.filter(True, *(pl.col(key).eq_missing(value) for key, value in part.settings.items()))
+
+
+def _blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    blocks = cells.split(frame, ["rate_hz"])
+    rates = [formatted(block.settings["rate_hz"], PER_SECOND) for block in blocks]
+    for rate, block in zip(rates, blocks, strict=True):
+        exact = rate if rates.count(rate) == 1 else block.text
+        yield exact.replace("/s", " wakeups/s"), block.frame
+
+
+def _latency_column(block: pl.DataFrame) -> str:
+    """The median stands in where some loop had too few wakeups for a p99."""
+    too_few = block["latency_p99_ns"].count() < block["latency_p50_ns"].count()
+    return "latency_p50_ns" if too_few else "latency_p99_ns"
+
+
+def _plane_chart(
+    wake: Experiment, part: Part, name: str, title: str, panels: list[Panel], cost: str, text: str
+) -> Chart:
+    latencies = list(dict.fromkeys(_latency_column(block) for _, block in _blocks(part.frame)))
+    shown, in_csv = [cost, *latencies], [*latencies, cost, *(_FRONT_COLUMNS[each] for each in latencies)]
+    if "latency_p50_ns" in latencies:
+        shown, text = [cost], f"{text} Where there were too few wakeups for a p99, the axis shows the median."
+    return parts.chart(wake, part, name, title, panels, shown, text, in_csv=in_csv)
+
+
+def _plane(title: str, latency: str, cost: str, points: list[Point], traces: list[Trace]) -> Panel:
+    return PlotPanel(title, parts.axis(latency, log=True), parts.axis(cost), points, traces, labelled=True)
+
+
+def _tradeoff(wake: Experiment, part: Part, cost: str) -> Chart:
+    panels = []
+    for title, block in _blocks(part.frame):
+        latency = _latency_column(block)
+        on_front, points, front = _FRONT_COLUMNS[latency], [], []
+        for record in block.sort(on_front, descending=True, nulls_last=True, maintain_order=True).to_dicts():
+            if point := parts.point(record, latency, cost):
+                points.append(point)
+                front += [(point.x.value, point.y.value)] if record[on_front] else []
+        traces = [Trace(sorted(front), kind="front")] if len(front) > 1 else []
+        panels.append(_plane(title, latency, cost, points, traces))
+    title = f"Latency against {'power' if column(cost).is_energy else 'CPU share'}"
+    text = "Lower left is better. The Pareto front joins the loops that no other beats on both axes."
+    return _plane_chart(wake, part, "tradeoff", title, panels, cost, text)
+
+
+def _against_rate(wake: Experiment, part: Part, metric: str, break_even: pl.DataFrame) -> Chart:
+    label = column(metric).label
+    if part.frame["rate_hz"].n_unique() == 1:
+        ((rate, _),) = _blocks(part.frame)
+        rows = parts.loops_panel(part.frame, rate, metric, log=True)
+        return parts.chart(wake, part, metric, label, [rows], [metric], across=(1, 1))
+    plot = parts.lines_panel(part.frame, "", "rate_hz", metric, log=True)
+    panels: list[Panel] = [plot]
+    text = "Lines only join the measured rates, and skip unresolved values. " + parts.NUDGED
+    # Most readers start from a plain spin on the hint, or from blocking, so those crossings come first.
+    usual = sum(pl.col(name).is_in(HINTS) * 2 + (pl.col(name) == "futex") for name in ("loop_a", "loop_b"))
+    marked = break_even.sort(usual, descending=True, maintain_order=True).head(_MOST_CROSSINGS)
+    marked = marked.sort("rate_hz", maintain_order=True).select(
+        "loop_a", "loop_b", *bounds("rate_hz"), "flags"
+    )
+    if crossings := [_crossing(*row[:5]) for row in marked.iter_rows()]:
+        panels.append(CrossingsPanel("Break-even rates (cheaper below → cheaper above)", plot.x, crossings))
+        text += f" Dashed rules mark break-even rates: {len(marked)} of the {len(break_even)} in the table."
+    chart = parts.chart(wake, part, metric, f"{label} against rate", panels, [metric], text, across=(1, 1))
+    return (
+        replace(chart, data=pl.concat([chart.data, marked], how="diagonal_relaxed")) if crossings else chart
+    )
+
+
+def _crossing(below: str, above: str, rate_hz: float, low: float, high: float) -> Crossing:
+    return Crossing(Estimate(rate_hz, low, high), f"{below} → {above} at {formatted(rate_hz, PER_SECOND, 2)}")
+
+
+def _tails(wake: Experiment, part: Part) -> Chart:
+    x, y = parts.axis("latency_ns", log=True), Axis("Wakeups that took longer", PERCENT, log=True)
+    panels = []
+    for title, block in _blocks(part.frame):
+        traces = [
+            Trace(
+                rows.sort("quantile").select("latency_ns", 1 - pl.col("quantile")).rows(), str(loop), "curve"
+            )
+            for (loop,), rows in block.group_by("loop", maintain_order=True)
+        ]
+        panels.append(PlotPanel(title, x, y, [], traces))
+    text = "Each curve ends at the highest quantile that its wakeups support. The CSV has the intervals."
+    in_csv = ["quantile", "latency_ns"]
+    return parts.chart(wake, part, "latency_tails", "Latency tails", panels, [], text, in_csv=in_csv)
+
+
+def _budget_curves(frame: pl.DataFrame) -> list[dict[str, str | None]]:
+    """For each family with several budgets: its loops in order, each with its budget as written.
+
+    No budget at all is the later stages alone, and an endless one the first stage alone.
+    """
+    curves = []
+    for budget in ("budget_ns", "budget_checks"):
+        members = frame.drop_nulls(budget).unique("loop", keep="first", maintain_order=True)
+        members = members.sort(budget, maintain_order=True)
+        for (family,), rows in members.group_by("loop_family", maintain_order=True):
+            before, _, after = str(family).partition(":*")
+            budgets = {loop: loop[len(before) + 1 : len(loop) - len(after)] for loop in rows["loop"]}
+            if len(budgets) > 1:
+                ends = after.removeprefix("+").removesuffix(":1x"), before
+                curves.append({ends[0]: "0"} | budgets | {ends[1]: "∞"})
+    return curves
+
+
+def _spin_budget(wake: Experiment, part: Part, cost: str, curves: list[dict[str, str | None]]) -> Chart:
+    budgets = {loop: budget for curve in curves for loop, budget in curve.items()}
+    shown = Part(part.frame.filter(pl.col("loop").is_in(list(budgets))), part.settings, part.suffix)
+    panels: list[Panel] = []
+    for title, block in _blocks(shown.frame):
+        latency = _latency_column(block)
+        found = (parts.point(record, latency, cost, budgets[record["loop"]]) for record in block.to_dicts())
+        points = {point.loop: point for point in found if point}
+        paths = [
+            [(points[loop].x.value, points[loop].y.value) for loop in curve if loop in points]
+            for curve in curves
+        ]
+        traces = [Trace(path) for path in paths if len(path) > 1]
+        panels.append(_plane(title, latency, cost, list(points.values()), traces))
+    text = (
+        "A line joins the loops that differ only in how long they spin first, from never (0) to for ever (∞)."
+    )
+    return _plane_chart(wake, shown, "spin_budget", "The curve that a spin budget traces", panels, cost, text)

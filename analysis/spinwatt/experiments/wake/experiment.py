@@ -1,0 +1,144 @@
+"""What `wake` declares. Its tables, charts and findings are made beside this file."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from spinwatt.derive.selection import filled
+from spinwatt.experiments.common import ON_OTHER_SOCKET, Common, keeper_sentence
+from spinwatt.experiments.wake.break_even import break_even_table
+from spinwatt.experiments.wake.charts import wake_charts
+from spinwatt.experiments.wake.columns import SPOILS_LATENCY
+from spinwatt.experiments.wake.findings import wake_findings
+from spinwatt.experiments.wake.table import wake_tables, with_fronts
+from spinwatt.model.columns import Key
+from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.flags import has_flag
+from spinwatt.model.run import Run, Weakness
+from spinwatt.model.words import counted
+
+SPINNING_WAKER = (
+    "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
+    "a futex_wake costs the waker."
+)
+_LATENCIES = ("latency_p50_ns", "latency_p99_ns")
+
+
+class Wake(Experiment):
+    name, role, baseline = "wake", "waiter", "control"
+    rate_hz = Key("Wakeup rate", "Hz", dtype=pl.Float64, positive=True, phrase="{}", usual=10_000)
+    waiters = Key(
+        "Waiters",
+        dtype=pl.Int64,
+        positive=True,
+        phrase=lambda count: counted(count, "waiter"),
+        option="--waiters",
+    )
+    waker = Key("Waker", phrase="waker: {}", option="--waker", implied=("spin",))
+    arrival = Key("Arrival", phrase="arrival: {}", option="--arrival", implied=("poisson", "trace"))
+    placement = Common.placement
+    raw = (Raw("signals"), Raw("wakeups"), Raw("coalesced"), Raw("waker_busy_ns", pl.Float64))
+    needed = ("rate_hz", "waiters", "signals", "wakeups")
+    spoilers = SPOILS_LATENCY
+    # With a sleeping waker, waking the packages is part of what is asked for.
+    wakes_another_socket = ON_OTHER_SOCKET & pl.col("waker").ne_missing("sleep")
+
+    layouts = (
+        Layout(
+            name,
+            "Wakeup latency and cost",
+            (*_LATENCIES, "waiter_cpu_share", "net_watts_per_waiter", "joules_per_wakeup"),
+            ("latency_p999_ns", "waker_ns_per_wakeup"),
+            star=("pareto", "On the Pareto front: no other loop is both cheaper and quicker at p99."),
+        ),
+        Layout(
+            "break_even",
+            "Break-even rates",
+            ("rate_hz",),
+            names=("loop_a", "loop_b"),
+            in_terminal=pl.DataFrame.clear,
+        ),
+    )
+    compared = (*_LATENCIES, "net_watts_per_waiter", "joules_per_wakeup", "waiter_cpu_share")
+    compared_along = "rate_hz"
+
+    charts = wake_charts
+    findings = wake_findings
+
+    @property
+    def settings(self) -> list[str]:
+        return [key for key in self.keys if key != "rate_hz"]
+
+    def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
+        tables = wake_tables(self, run, windows)
+        return tables | {"break_even": break_even_table(self, windows, tables["wake"])}
+
+    def methods(self, run: Run, table: pl.DataFrame) -> Methods:
+        clock = run.manifest["clock"]
+        unsynchronised = ", which was not known to agree between CPUs" * (clock.get("synchronised") is False)
+        return Methods(
+            "waiting threads were signalled on an open-loop schedule, the same for every loop, and latency "
+            "ran from just before a signal's store to the waiter's return",
+            f"{_wakers_sentence(run)} {keeper_sentence(run, self.name)}".strip(),
+            f"Timestamps came from the {clock['name']} counter{unsynchronised}.",
+            "Net power is a cell's package power, less that of control windows in which each waker ran the "
+            "same schedule and nobody waited; energy per wakeup is net power divided by the wakeups a second."
+            + f" {SPINNING_WAKER}"
+            * ("spin" in table["waker"]),
+            "Latency quantiles come from the pooled histograms of all rounds.",
+        )
+
+    def weaknesses(self, table: pl.DataFrame, has_energy: bool) -> Iterator[Weakness]:
+        if "spin" in table["waker"] and has_energy:
+            yield Weakness(
+                "spinning_waker",
+                "Each waker spun between signals, so the package never slept, and net power leaves out most "
+                "of what a futex_wake costs the waker. waker_ns_per_wakeup shows that cost as time.",
+                "Measure with --waker sleep to see the other side.",
+            )
+        elif "spin" in table["waker"]:
+            text = (
+                "A waiter's CPU share leaves out what a futex_wake costs the waker: see waker_ns_per_wakeup."
+            )
+            yield Weakness("spinning_waker", text)
+
+    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
+        return [SPINNING_WAKER] if filled(rows, ["net_watts_per_waiter"]) and "spin" in rows["waker"] else []
+
+    def baseline_sleeps(self, windows: pl.DataFrame) -> bool:
+        return "sleep" in windows["waker"]
+
+    def lacking_rows(self, run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
+        samples = run.latency.filter(series="wakeup").group_by("window_id").agg(pl.col("count").sum())
+        cells = run.windows.filter(~has_flag(*SPOILS_LATENCY), experiment=self.name, kind="cell")
+        short = cells.join(samples, on="window_id", how="left").filter(
+            pl.col("count").fill_null(0) != pl.col("wakeups")
+        )
+        yield "latency", short, "does not have one latency for each of its wakeups"
+
+    def after_pooling(self, table: pl.DataFrame) -> pl.DataFrame:
+        return with_fronts(table, self.keys)
+
+    def compared_in_figures(self, table: pl.DataFrame) -> list[str]:
+        def all_have(name: str) -> bool:
+            return all(rows[name].count() for rows in table.partition_by("group"))
+
+        cpu_share = [] if all_have("joules_per_wakeup") else ["waiter_cpu_share"]
+        return [
+            "joules_per_wakeup",
+            *cpu_share,
+            "latency_p99_ns" if all_have("latency_p99_ns") else "latency_p50_ns",
+        ]
+
+
+def _wakers_sentence(run: Run) -> str:
+    # Format 1 had one waker, and names no CPU for it.
+    cpus = run.windows.filter(experiment="wake", kind="cell")["waker_cpus"]
+    wakers = (cpus.str.count_matches(";").fill_null(0) + 1).unique().sort()
+    if wakers[-1] == 1:
+        return "One waker sent all signals."
+    span = f"{wakers[0]} to {wakers[-1]} wakers, by block," if len(wakers) > 1 else f"{wakers[0]} wakers"
+    return f"The waiters were shared among {span} in cell and control alike."
+
+
+WAKE = Wake()

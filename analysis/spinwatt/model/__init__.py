@@ -1,0 +1,1 @@
+"""What every layer speaks of: columns, flags, experiments, charts, results and errors."""

@@ -1,0 +1,173 @@
+"""What a derived column says about itself, and the columns that any experiment's table has."""
+
+import re
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import polars as pl
+
+from spinwatt.model.flags import Flag, Flags, all_flags
+
+COLUMNS: dict[str, "Column"] = {}
+"""Every column that has been declared. A name means the same in every table."""
+
+
+@dataclass(eq=False)
+class Column:
+    """It is declared in a class body, and takes its name from there. docs/files.md says what it means."""
+
+    label: str
+    unit: str = ""
+    """`share` is shown as a percentage, and `loop` as code. Empty for other text and for counts."""
+    _: KW_ONLY
+    pool: Callable[[pl.Expr], pl.Expr] = lambda values: values.drop_nulls().first()
+    """Makes one value of those of repeated runs."""
+    exact: bool = False
+    """Whether it is shown with all its digits."""
+    since_format: int = 1
+    """Columns of a later format come last in a table, and a run of an earlier one may lack them."""
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        if COLUMNS.setdefault(name, self) is not self:
+            raise ValueError(f"the column {name} is declared twice")
+
+    @property
+    def is_energy(self) -> bool:
+        return self.unit in ("W", "J")
+
+
+@dataclass(eq=False, kw_only=True)
+class Metric(Column):
+    """An estimate with `_lo` and `_hi`. Repeated runs pool to their mean."""
+
+    no_effect: float | None = None
+    """0 for a difference, which alone may be negative, and 1 for a ratio."""
+    doubt: Flag | None = None
+    """Raised where the interval holds `no_effect`."""
+    most: float | None = None
+    geometric: bool = False
+    """Whether hosts differ in it by factors, so that its mean over runs is geometric."""
+    gross: bool = False
+    """Whether it holds the idle power of `sockets`, and so pools only over the same sockets."""
+    needs_interval: bool = False
+    """Whether the terminal shows its interval, as it does for all energy and all ratios."""
+    published: str | None = None
+    """The column that holds others' figure for it."""
+    reference_rows: pl.Expr | None = None
+    """The rows that have no value because the others are measured against them."""
+
+    @property
+    def least(self) -> float | None:
+        return None if self.no_effect == 0 else 0.0
+
+
+@dataclass(eq=False, kw_only=True)
+class Key(Column):
+    """A column of windows.csv that names a block, and with `loop` a row of the experiment's table."""
+
+    dtype: type[pl.DataType] = pl.String
+    positive: bool = False
+    phrase: str | Callable[[Any], str] | None = None
+    """How a value reads in a title, with `{}` for it and its unit. By default it follows the label."""
+    from_default: pl.Expr | None = None
+    """How far a value is from the default, if `implied` does not say. A sweep is read at the nearest."""
+    usual: float | None = None
+    """Where there is room for one value, the nearest to this is shown, or else the greatest."""
+    option: str | None = None
+    implied: tuple[str, ...] = ()
+    """The option of `measure` that sets it, and the values that need none, the default first."""
+
+
+def total(values: pl.Expr) -> pl.Expr:
+    return pl.when(values.count() > 0).then(values.sum())
+
+
+class Shared:
+    # Which run
+    run_id = Column("Run", pool=lambda ids: ids.sort().str.join(";"))
+    label = Column("Label")
+    group = Key("Run", phrase="{}")
+    cpu_model = Column("CPU")
+    cpu_id = Column("CPU id")
+    microarchitecture = Column("Microarchitecture")
+    host_sockets = Column("Sockets")
+    meter = Column("Meter")
+    kernel = Column("Kernel")
+    hostname = Column("Host")
+    status = Column("Status")
+    path = Column("Folder")
+    # Which cell
+    loop = Column("Loop", "loop")
+    core_type = Key("Core type", from_default=pl.col("core_type").str.contains("E-core"))
+    timer_slack_ns = Key(
+        "Timer slack",
+        "ns",
+        dtype=pl.Int64,
+        from_default=(pl.col("timer_slack_ns") - 50_000).abs(),
+        option="--timer-slack",
+    )
+    idle_latency_us = Key(
+        "Idle latency limit",
+        "us",
+        dtype=pl.Float64,
+        from_default=-pl.col("idle_latency_us"),
+        option="--idle-latency",
+    )
+    governor = Key("Governor", option="--governor")
+    policy = Key("Policy", option="--policy", implied=("other",))
+    # How much stands behind the row
+    runs = Column("Runs")
+    rounds = Column("Rounds", pool=total)
+    windows = Column("Windows", pool=total)
+    windows_excluded = Column("Windows excluded", pool=total)
+    windows_noisy = Column("Noisy windows", pool=total)
+    flags = Column("Flags", pool=all_flags)
+    # Power and conditions
+    sockets = Column("Sockets summed", since_format=2)
+    idle_watts = Metric("Idle power", "W", gross=True)
+    control_watts = Metric("Control power", "W", gross=True)
+    package_watts = Metric("Package power", "W", gross=True)
+    dram_watts = Metric("DRAM power", "W", gross=True)
+    net_watts = Metric("Net power", "W", no_effect=0, doubt=Flags.unresolved)
+    effective_mhz = Metric("Effective frequency", "MHz")
+    deep_idle_share = Metric("Deep idle share", "share", most=1)
+    package_deep_idle_share = Metric("Package deep idle share", "share", most=1)
+
+
+HOST_SETTINGS = ("timer_slack_ns", "idle_latency_us", "governor", "policy")
+SETTINGS = ("core_type", *HOST_SETTINGS)
+COUNTS = ("rounds", "windows", "windows_excluded", "windows_noisy")
+SOCKET_WATTS = r"^socket_(\d+)_package_watts$"
+"""The columns of `idle` that hold each socket's share."""
+
+
+def column(name: str) -> Column:
+    """Any derived column, with the suffixes that intervals and comparisons add. KeyError if unknown."""
+    if name in COLUMNS:
+        return COLUMNS[name]
+    if socket := re.match(SOCKET_WATTS, name):
+        return Metric(f"Socket {socket[1]}", "W", since_format=2)
+    stem, _, suffix = name.rpartition("_")
+    if suffix not in ("lo", "hi", "ratio", "resolved"):
+        raise KeyError(name)
+    of = column(stem)
+    if suffix == "ratio":
+        return Metric(f"{of.label}, ratio", "ratio", no_effect=1, since_format=of.since_format)
+    return Column(f"{of.label}, {suffix}", of.unit, since_format=of.since_format)
+
+
+def metric(name: str) -> Metric:
+    """A column that is no estimate gives one that claims nothing."""
+    return found if isinstance(found := column(name), Metric) else Metric(found.label, found.unit)
+
+
+def key(name: str) -> Key:
+    found = column(name)
+    assert isinstance(found, Key), f"{name} is no key"
+    return found
+
+
+def in_published_order(table: pl.DataFrame) -> pl.DataFrame:
+    """Scripts pick columns by position too, so those of a later format follow all others."""
+    return table.select(sorted(table.columns, key=lambda name: column(name).since_format))

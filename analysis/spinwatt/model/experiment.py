@@ -1,0 +1,143 @@
+"""What an experiment declares. The layers under `experiments` know an experiment only through this."""
+
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from spinwatt.model.chart import Chart
+from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Key
+from spinwatt.model.flags import Flag
+from spinwatt.model.run import Run, Weakness
+
+Tables = dict[str, pl.DataFrame]
+
+
+class Raw(NamedTuple):
+    """A column of a raw file."""
+
+    name: str
+    dtype: type[pl.DataType] = pl.Int64
+    may_be_negative: bool = False
+    since_format: int = 1
+
+
+class Layout(NamedTuple):
+    """Which columns of a table are shown. Its CSV has the rest."""
+
+    table: str
+    title: str
+    main: tuple[str, ...]
+    """The metrics that fit on a page or a terminal."""
+    more: tuple[str, ...] = ()
+    """Those that only the report has room for."""
+    names: tuple[str, ...] = ("loop",)
+    """The columns that name a row within its block."""
+    keys: tuple[str, ...] = ()
+    """Those that name a block, in a table of no one experiment."""
+    star: tuple[str, str] | None = None
+    """A column that earns a run's row a star, and what that means."""
+    in_terminal: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+
+
+class Methods(NamedTuple):
+    """An experiment's part of the methods paragraph, by where it goes. All but the first are sentences."""
+
+    procedure: str
+    threads: str = ""
+    clock: str = ""
+    energy: str = ""
+    statistics: str = ""
+
+
+class Experiment(ABC):
+    """A subclass also declares, in its body, each of its keys, derived columns and flags."""
+
+    name: str
+    raw: tuple[Raw, ...]
+    """Its columns of windows.csv, apart from its keys."""
+    needed: tuple[str, ...]
+    """What a cell's row in windows.csv must hold for the table to be made."""
+    role: str
+    """That of the threads which run the loop under test."""
+    baseline: Literal["control", "idle"]
+    """The kind of window that its power is net of."""
+    layouts: tuple[Layout, ...]
+    """The first is that of the table with its own name."""
+    compared: tuple[str, ...]
+    """The metrics that get a ratio in a comparison, the chief one first."""
+    compared_along: str | None = None
+    """The key on the x axis of a comparison's figures."""
+    log_scale = True
+    chooses_core_type = True
+    control_count: str | None = None
+    """A raw count that its controls have too, though its baseline is idle. It gives `control_per_s`."""
+    spoilers: tuple[Flag, ...] = ()
+    """Flags that keep a window out of one of its metrics."""
+    wakes_another_socket = pl.lit(False)
+    """The windows that need a keeper, because their baseline would leave a socket asleep."""
+
+    @property
+    def own_keys(self) -> list[str]:
+        declared = ChainMap(*(dict(vars(each)) for each in type(self).__mro__))
+        return [name for name, value in declared.items() if isinstance(value, Key)]
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that name a block."""
+        return [*self.own_keys, *SETTINGS]
+
+    @property
+    def settings(self) -> list[str]:
+        """The keys that say how a loop ran. A sweep of them is read one value at a time."""
+        return list(SETTINGS if self.chooses_core_type else HOST_SETTINGS)
+
+    @abstractmethod
+    def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
+        """From a row for each window of its cells. One table has the experiment's name."""
+
+    @abstractmethod
+    def charts(self, tables: Tables) -> Iterable[Chart]: ...
+
+    @abstractmethod
+    def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterable[str]:
+        """Sentences, without their full stop, about the rows of its table that share one setting."""
+
+    @abstractmethod
+    def methods(self, run: Run, table: pl.DataFrame) -> Methods: ...
+
+    def weaknesses(self, table: pl.DataFrame, has_energy: bool) -> Iterable[Weakness]:
+        return ()
+
+    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
+        """What a reader must know wherever the energy of these rows is shown."""
+        return []
+
+    def baseline_sleeps(self, windows: pl.DataFrame) -> bool:
+        return self.baseline == "idle"
+
+    def lacking_rows(self, run: Run) -> Iterable[tuple[str, pl.DataFrame, str]]:
+        """The name of a raw file, the windows that it does not hold in full, and what they lack."""
+        return ()
+
+    def after_pooling(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Makes anew what depends on other rows, once repeated runs are pooled."""
+        return table
+
+    def compared_in_figures(self, table: pl.DataFrame) -> Iterable[str]:
+        return self.compared[:1]
+
+
+Experiments = Mapping[str, Experiment]
+
+
+def measured(experiments: Experiments, tables: Tables) -> list[tuple[Experiment, pl.DataFrame]]:
+    """Each experiment that ran, with its table."""
+    return [(experiment, tables[name]) for name, experiment in experiments.items() if name in tables]
+
+
+def cell_tables(experiments: Experiments, tables: Tables) -> Tables:
+    """The tables whose rows count windows: those of the experiments, and that of the idle host."""
+    return {name: tables[name] for name in (*experiments, "idle") if name in tables}

@@ -1,0 +1,35 @@
+"""Units, and a number with its interval."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Unit:
+    symbol: str
+    factor: float = 1.0
+    """Turns a column's value into `symbol`s."""
+    prefix_powers: tuple[int, int] = (0, 0)
+    """The least and greatest power of ten that a prefix may stand for."""
+
+
+NANOSECONDS = Unit("s", 1e-9, (-9, 0))
+JOULES = Unit("J", 1.0, (-12, 0))
+WATTS = Unit("W")
+PER_SECOND = Unit("/s", 1.0, (0, 9))
+PERCENT = Unit("%", 100.0)
+COUNT = Unit("")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    lo: float | None = None
+    hi: float | None = None
+
+    def holds(self, value: float | None) -> bool:
+        return (
+            value is not None and self.lo is not None and self.hi is not None and self.lo <= value <= self.hi
+        )
+
+    def known_values(self) -> list[float]:
+        return [number for number in (self.value, self.lo, self.hi) if number is not None]

@@ -1,0 +1,33 @@
+"""Writes everything of a run or a comparison but its CSV tables."""
+
+from pathlib import Path
+
+from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.present.display_table import display_tables
+from spinwatt.present.figure_files import write_figures
+from spinwatt.present.latex_tables import latex_table
+from spinwatt.present.methods import methods_latex, methods_markdown
+from spinwatt.present.report import report_html
+
+
+def write_results(results: RunAnalysis, folder: Path) -> None:
+    """Writes figures/, tables/, methods.md, methods.tex and report.html."""
+    _write(results, folder, subject=f", on {results.label}")
+    (folder / "methods.md").write_text(methods_markdown(results), encoding="utf-8")
+    (folder / "methods.tex").write_text(methods_latex(results), encoding="utf-8")
+
+
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """Writes figures/, tables/ and report.html."""
+    _write(comparison, folder, subject=", by run")
+
+
+def _write(source: RunAnalysis | Comparison, folder: Path, subject: str) -> None:
+    (folder / "tables").mkdir(parents=True, exist_ok=True)
+    tables = list(display_tables(source))
+    for table in tables:
+        (folder / "tables" / f"{table.name}.tex").write_text(latex_table(table, subject), encoding="utf-8")
+    charts = write_figures(source, folder / "figures")
+    (folder / "report.html").write_text(
+        report_html(source, charts, tables, folder / "figures"), encoding="utf-8"
+    )

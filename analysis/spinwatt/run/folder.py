@@ -1,0 +1,34 @@
+"""Reads the files of a run folder together."""
+
+from pathlib import Path
+
+import polars as pl
+
+from spinwatt.model.errors import BadInput
+from spinwatt.model.experiment import Experiments
+from spinwatt.model.run import Run
+from spinwatt.run.consistency import check_windows, whole_windows
+from spinwatt.run.manifest import read_manifest
+from spinwatt.run.raw_file import read_raw_file
+from spinwatt.run.schema import DETAIL_FILES, windows_file
+
+
+def read_run(folder: Path, experiments: Experiments) -> Run:
+    manifest = read_manifest(folder)
+    version = manifest["format_version"]
+    # First, because a run that is still going writes a window's row after its other rows.
+    windows = read_raw_file(folder / "windows.csv", windows_file(experiments), version)
+    check_windows(windows, experiments, folder / "windows.csv")
+    details = {
+        name: read_raw_file(folder / f"{name}.csv", file, version, windows["window_id"])
+        for name, file in DETAIL_FILES.items()
+    }
+
+    windows = whole_windows(Run(folder, manifest, windows, **details), experiments).sort("window_id")
+    wanted = "idle" if manifest["plan"].get("experiments") == ["idle"] else "cell"
+    if wanted not in windows["kind"]:
+        raise BadInput(
+            f"{folder / 'windows.csv'} holds nothing to analyse: the run ended before its first loop"
+        )
+    is_whole = pl.col("window_id").is_in(windows["window_id"].implode())
+    return Run(folder, manifest, windows, **{name: rows.filter(is_whole) for name, rows in details.items()})
