@@ -1,20 +1,19 @@
 //! The collector: it runs wait loops for fixed windows and records what the host reports.
+//!
+//! Its modules are layers, each of which imports only from those before it. docs/development.md
+//! gives their order.
 
-pub mod cli;
+pub mod commands;
 pub mod conditions;
 pub mod counters;
 pub mod design;
-pub mod doctor;
-pub mod error;
 pub mod experiment;
+pub mod experiments;
 pub mod host;
-pub mod import;
-pub mod list_loops;
-pub mod measure;
+pub mod logs;
 pub mod meter;
 pub mod plan;
-pub mod python;
 pub mod runner;
 pub mod settings;
 pub mod store;
-pub mod turbostat;
+pub mod vocabulary;

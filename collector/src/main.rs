@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    spinwatt::cli::main()
+    spinwatt::commands::main(spinwatt::experiments::ALL)
 }

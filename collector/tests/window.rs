@@ -6,12 +6,15 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use spinwatt::design::{Design, Seating};
+use spinwatt::design::{Design, Target, UsableCpus};
+use spinwatt::experiment::Experiments;
+use spinwatt::experiments::ALL;
 use spinwatt::host::{Host, Root, allowed_cpus};
 use spinwatt::meter::{self, Meter, Reading};
-use spinwatt::plan::{Plan, Source};
-use spinwatt::runner::{Rig, Role, Stop};
+use spinwatt::plan::read_plan_text;
+use spinwatt::runner::{RunState, Stop, measure_window};
 use spinwatt::store::Record;
+use spinwatt::vocabulary::Role;
 
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 /// The allocations and page faults of the whole process, in each window.
@@ -100,12 +103,18 @@ impl Meter for Watched {
 
 /// Runs one round of a plan, after `adjust` has had its way with the design.
 fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
-    let plan = Plan::read(&[Source::from_toml(plan, Path::new("test.toml")).unwrap()]).unwrap();
+    let experiments = Experiments(ALL);
+    let source = read_plan_text(plan, Path::new("test.toml"), &experiments.keys()).unwrap();
+    let plan = experiments.read_plan(&[source]).unwrap();
     let host = Host::read(&Root::live()).unwrap();
-    let seating = Seating::new(&host.topology, &allowed_cpus().unwrap(), &[]).unwrap();
-    let mut design = Design::new(&plan, &seating, Duration::ZERO).unwrap();
+    let target = Target {
+        root: Root::live(),
+        cpus: UsableCpus::new(&host.topology, &allowed_cpus().unwrap(), &[]).unwrap(),
+        meter_period: Duration::ZERO,
+    };
+    let mut design = experiments.lay_out(&plan, &target).unwrap();
     adjust(&mut design);
-    let lead_cpu = seating.lead.id;
+    let lead_cpu = target.cpus.lead.id;
     let request = meter::Request {
         name: "simulated",
         required: false,
@@ -118,13 +127,15 @@ fn run_round(plan: &str, adjust: impl Fn(&mut Design)) -> Vec<Record> {
         meter,
         at_begin: [0; 2],
     });
-    let mut rig = Rig::new(&plan, host, watched, lead_cpu, Stop::default()).unwrap();
-    rig.calibration.insert("chain_ghz".to_owned(), 3.0);
-    let slots = design.round(1, 0);
-    slots
-        .iter()
-        .map(|slot| rig.measure(slot, 0).unwrap().unwrap())
-        .collect()
+    let mut state = RunState::new(&plan, host, watched, lead_cpu, Stop::default()).unwrap();
+    state.calibration.insert("chain_ghz".to_owned(), 3.0);
+    let mut records = Vec::new();
+    for planned in design.round(1, 0) {
+        let experiment = experiments.named(planned.block.experiment);
+        let record = measure_window(&mut state, &planned, 0, |window| experiment.run(window));
+        records.push(record.unwrap().unwrap());
+    }
+    records
 }
 
 /// One test, since a second thread of the test runner would count as the rig's work.
@@ -152,7 +163,7 @@ fn no_window_allocates_or_faults_however_long() {
     let seen = SEEN.lock().unwrap().clone();
     assert_eq!(seen.len(), records.len());
     for ([allocations, faults], record) in seen.into_iter().zip(records) {
-        let what = (record.window.experiment, record.window.r#loop);
+        let what = (&record.window["experiment"], &record.window["loop"]);
         assert_eq!(allocations, 0, "{what:?}");
         // Unprepared stamps would take 400 faults. A new thread's stack may take a few.
         assert!(faults <= 8, "{faults} page faults in {what:?}");
@@ -166,9 +177,9 @@ fn each_of_three_waiters_gets_the_whole_rate(wakers: usize, pace: &str) {
     SEEN.lock().unwrap().clear();
     let records = run_round(&plan, |design| {
         let block = &mut design.blocks[0];
-        block.waker_cpus.extend(block.cpus.repeat(wakers - 1));
+        block.helper_cpus = block.cpus.repeat(wakers - 1);
         block.cpus = block.cpus.repeat(3);
-        block.keys.waiters = Some(3);
+        block.threads = 3;
     });
     assert!(
         SEEN.lock()
@@ -178,21 +189,22 @@ fn each_of_three_waiters_gets_the_whole_rate(wakers: usize, pace: &str) {
     );
     for record in records
         .iter()
-        .filter(|record| record.window.experiment == "wake")
+        .filter(|record| record.window["experiment"] == "wake")
     {
-        assert_eq!(record.window.signals, Some(1200));
+        assert_eq!(record.window["signals"], 1200);
         let of_wakers = record.counters.iter().find(|row| row.role == Role::Waker);
         assert_eq!(of_wakers.map_or(0, |row| row.threads), wakers - 1);
-        assert!(!record.window.flags.contains("negative_latency"));
+        assert!(
+            !record.window["flags"]
+                .to_string()
+                .contains("negative_latency")
+        );
     }
     let cell = records
         .iter()
-        .find(|record| record.window.kind == "cell")
+        .find(|record| record.window["kind"] == "cell")
         .unwrap();
-    assert_eq!(
-        (cell.window.signals, cell.window.wakeups),
-        (Some(1200), Some(1200))
-    );
+    assert_eq!(cell.window["wakeups"], 1200);
     let latencies = cell
         .latency
         .iter()

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from support.measured import manifest, rows
 
 BURSTS_MS = [burst * 10 + within / 10 for burst in range(4) for within in range(5)]
@@ -38,3 +39,27 @@ def test_a_long_trace_is_sampled_and_its_rate_is_the_replayed_one(measure, tmp_p
 def test_a_wrong_line_is_named(spinwatt, tmp_path):
     (tmp_path / "trace").write_text("0\n1\n\nn/a\n")
     assert "line 4" in spinwatt("measure", "--trace", "trace", status=2, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("Time (µs)\n0\n500\n1000\n", None),
+        ("Time (µS)\n0\n500\n1000\n", None),
+        ("0µs\n500 µs\n1000µs\n", None),
+        ("id;Arrivés (µs)\n1;0\n2;500\n3;1000\n", "Arrivés (µs)"),
+        ("id;time_ms (reçus, comptés)\n1;0\n2;0,5\n3;1\n", "2"),
+    ],
+)
+def test_a_trace_in_microseconds_reads_alike_in_every_encoding(spinwatt, tmp_path, encoding, text, column):
+    (tmp_path / "trace").write_bytes(text.encode(encoding))
+    args = ("--trace", tmp_path / "trace", *(("--trace-column", column) if column else ()))
+    assert "wake: rate 2k," in spinwatt("measure", "--dry-run", "--meter", "none", *args).stdout
+
+
+@pytest.mark.parametrize("flag", [("--rate", "1k"), ("--arrival", "periodic")])
+def test_a_trace_goes_with_no_other_arrivals(spinwatt, tmp_path, flag):
+    (tmp_path / "trace").write_text("0ms\n1ms\n")
+    refusal = spinwatt("measure", "--dry-run", "--trace", tmp_path / "trace", *flag, status=2)
+    assert f"{flag[0]} cannot be used with" in refusal.stderr

@@ -1,65 +1,63 @@
 //! A block: the cells that differ only in their loop.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use spinwatt_loops::{Loop, format_duration};
+use itertools::Itertools;
+use spinwatt_loops::Loop;
 
-use crate::experiment::Experiment;
-use crate::plan::{Arrival, Pace, Placement, Policy, ProfilingTimer, Rate, Trace};
+use crate::plan::Input;
+use crate::plan::settings::{IDLE_LATENCY, POLICY, Policy};
+use crate::vocabulary::{Flag, Pace, Role, Values};
 
-/// What an experiment varies. `None` where it has no such thing.
-#[derive(Clone, Default)]
-pub struct Keys {
-    pub rate: Option<Rate>,
-    pub waiters: Option<usize>,
-    pub waker: Option<Pace>,
-    pub arrival: Option<Arrival>,
-    pub placement: Option<Placement>,
-    pub threads: Option<usize>,
-    pub task: Option<Duration>,
-    pub timer: Option<ProfilingTimer>,
-    pub pinned: Option<bool>,
-}
-
-/// What any experiment can be swept over. `None` leaves a setting as found.
-#[derive(Clone, Default, PartialEq)]
-pub struct Tuning {
-    pub governor: Option<String>,
-    pub idle_latency: Option<Duration>,
-    pub timer_slack: Option<Duration>,
-    pub policy: Option<Policy>,
-}
-
-#[derive(Clone)]
-pub struct Block {
-    pub experiment: &'static dyn Experiment,
-    pub keys: Keys,
-    pub tuning: Tuning,
-    pub loops: Vec<Loop>,
-    /// Where the threads that run the loop may run.
-    pub cpus: Vec<usize>,
-    /// Whether each of those threads is pinned to one of `cpus`, in turn.
-    pub is_pinned: bool,
-    /// The CPUs that send signals, the lead's first. They serve the waiters in turn.
-    pub waker_cpus: Vec<usize>,
-    /// Each spins through cell and baseline alike, only to keep its socket awake.
-    pub awake_cpus: Vec<usize>,
-    pub window: Duration,
-    pub settle: Duration,
-    pub trace: Option<Arc<Trace>>,
-    pub flags: Vec<&'static str>,
-}
-
+/// The name of the baseline in which nothing runs, and the `kind` of its windows.
+pub const IDLE: &str = "idle";
+const CONTROLS_PER_BLOCK: usize = 2;
 /// The kernel takes 50 ms of any second in which a real-time thread never rests.
 const REAL_TIME_REST: Duration = Duration::from_millis(60);
 
-impl Block {
-    pub fn is_real_time(&self) -> bool {
-        self.tuning.policy == Some(Policy::Fifo)
-    }
+/// What an experiment's cells are held against. Every round has idle windows in either case.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Baseline {
+    /// The block's own load, without the loop.
+    Control,
+    #[default]
+    Idle,
+}
 
+#[derive(Clone, Default)]
+pub struct Block {
+    pub experiment: &'static str,
+    pub baseline: Baseline,
+    /// The experiment's own keys, with one value each.
+    pub keys: Values,
+    /// Likewise, the keys of `plan::settings`.
+    pub settings: Values,
+    pub loops: Vec<Loop>,
+    /// That of the threads that run the loop.
+    pub role: Role,
+    /// How many threads run the loop.
+    pub threads: usize,
+    /// Where they may run.
+    pub cpus: Vec<usize>,
+    /// Whether each of them is pinned to one of `cpus`, in turn.
+    pub is_pinned: bool,
+    /// Where the experiment's other threads run, beside the lead.
+    pub helper_cpus: Vec<usize>,
+    /// Each spins through cell and baseline alike, only to keep its socket awake.
+    pub awake_cpus: Vec<usize>,
+    pub lead_pace: Pace,
+    pub window: Duration,
+    pub settle: Duration,
+    pub input: Option<Arc<dyn Input>>,
+    pub flags: Vec<Flag>,
+    /// Lines for `--dry-run`.
+    pub notes: Vec<String>,
+}
+
+impl Block {
     /// Where the thread of this index may run.
     pub fn cpus_of_thread(&self, index: usize) -> &[usize] {
         if self.is_pinned {
@@ -69,18 +67,21 @@ impl Block {
         }
     }
 
-    /// The indices in `cpus` of the waiters that the waker of this index serves.
-    pub fn waiters_of(&self, waker: usize) -> impl Iterator<Item = usize> {
-        (waker..self.cpus.len()).step_by(self.waker_cpus.len())
+    pub fn input<T: Input>(&self) -> Option<&T> {
+        (self.input.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    pub fn idle_latency(&self) -> Option<Duration> {
+        self.settings.get(&IDLE_LATENCY).0
+    }
+
+    pub fn is_real_time(&self) -> bool {
+        self.settings.one(&POLICY) == Some(Policy::Fifo)
     }
 
     /// The pause after each of its windows.
     pub fn rest(&self) -> Duration {
-        if self.is_real_time() {
-            REAL_TIME_REST
-        } else {
-            Duration::ZERO
-        }
+        REAL_TIME_REST * u32::from(self.is_real_time())
     }
 
     pub fn time_per_window(&self) -> Duration {
@@ -88,32 +89,31 @@ impl Block {
     }
 
     pub fn windows_per_round(&self) -> usize {
-        self.loops.len() + self.experiment.baselines_per_block()
+        match self.baseline {
+            Baseline::Control => self.loops.len() + CONTROLS_PER_BLOCK,
+            Baseline::Idle => self.loops.len().max(1),
+        }
+    }
+
+    /// The `kind` of a window that has no loop.
+    pub fn baseline_kind(&self) -> &'static str {
+        match self.baseline {
+            Baseline::Control => "control",
+            Baseline::Idle => IDLE,
+        }
     }
 }
 
-/// The keys that are set, as `rate 1k, waiters 4`.
+/// Its keys, and the settings that are not at their default, each before its value.
 impl fmt::Display for Block {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        fn named(name: &str, value: Option<impl fmt::Display>) -> Option<String> {
-            value.map(|value| format!("{name} {value}"))
-        }
-        let (keys, tuning) = (&self.keys, &self.tuning);
-        let parts = [
-            named("rate", keys.rate),
-            named("waiters", keys.waiters),
-            named("waker", keys.waker),
-            named("arrival", keys.arrival),
-            named("placement", keys.placement),
-            named("threads", keys.threads),
-            named("task", keys.task.map(format_duration)),
-            named("timer", keys.timer),
-            named("pinned", keys.pinned),
-            named("governor", tuning.governor.as_ref()),
-            named("idle-latency", tuning.idle_latency.map(format_duration)),
-            named("timer-slack", tuning.timer_slack.map(format_duration)),
-            named("policy", tuning.policy.filter(|_| self.is_real_time())),
-        ];
-        out.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        let settings = self.settings.texts();
+        let changed = settings.filter(|(key, text)| key.default != Some(text));
+        let shown = self.keys.texts().chain(changed);
+        out.write_str(
+            &shown
+                .map(|(key, text)| format!("{} {text}", key.name))
+                .join(", "),
+        )
     }
 }

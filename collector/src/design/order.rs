@@ -5,10 +5,11 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use spinwatt_loops::Loop;
 
-use super::{Block, Design};
+use super::block::Block;
+use super::blocks::Design;
 
 /// One window of a round.
-pub struct Slot<'a> {
+pub struct PlannedWindow<'a> {
     pub round: u64,
     pub block_id: usize,
     pub block: &'a Block,
@@ -25,22 +26,22 @@ pub fn seeded(seed: u64, round: u64, block_id: Option<usize>) -> ChaCha8Rng {
 }
 
 impl Design {
-    pub fn round(&self, seed: u64, round: u64) -> Vec<Slot<'_>> {
+    pub fn round(&self, seed: u64, round: u64) -> Vec<PlannedWindow<'_>> {
         let mut random = seeded(seed, round, None);
         let mut blocks: Vec<_> = self.blocks.iter().enumerate().collect();
         blocks.shuffle(&mut random);
-        let mut slots = Vec::new();
+        let mut windows = Vec::new();
         for (block_id, block) in blocks {
             let mut waits: Vec<_> = block.loops.iter().map(Some).collect();
             waits.resize(block.windows_per_round(), None);
             waits.shuffle(&mut random);
-            slots.extend(waits.into_iter().map(|wait| Slot {
+            windows.extend(waits.into_iter().map(|wait| PlannedWindow {
                 round,
                 block_id,
                 block,
                 wait,
             }));
         }
-        slots
+        windows
     }
 }

@@ -56,7 +56,7 @@ mod tests {
     fn a_wrong_list_is_bad_input() {
         for text in ["", "3-1", "0,", "a", "-1", "0-99999999999", "1-2-3"] {
             let error = parse_cpu_list(text).unwrap_err();
-            assert_eq!(crate::error::exit_status(&error), 2, "{text}");
+            assert_eq!(crate::vocabulary::exit_status(&error), 2, "{text}");
         }
     }
 }

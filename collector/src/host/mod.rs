@@ -22,7 +22,7 @@ use serde::Serialize;
 pub use affinity::{allowed_cpus, set_affinity, try_pin};
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use root::Root;
-pub use system::{CLOCKSOURCE_DIR, IDLE_LATENCY_DEVICE, cpufreq_policies};
+pub use system::{CLOCKSOURCE_DIR, IDLE_LATENCY_DEVICE, clocks_agree, cpufreq_policies};
 pub use topology::{Cpu, Topology};
 
 use crate::bad_input;

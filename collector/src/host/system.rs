@@ -132,3 +132,13 @@ pub(super) fn hypervisor(root: &Root, cpu: &Stanza) -> Option<String> {
         None => is_x86.then(|| "unknown".to_owned()),
     }
 }
+
+/// Whether stamps from two CPUs can be compared. Linux withdraws the `tsc` clocksource once they
+/// cannot; Arm64's counter is shared by design.
+pub fn clocks_agree(root: &Root) -> bool {
+    let offered = root.read(format!("{CLOCKSOURCE_DIR}/available_clocksource"));
+    let is_shared = |name| ["tsc", "arch_sys_counter"].contains(&name);
+    offered
+        .as_deref()
+        .map_or(true, |names| names.split_whitespace().any(is_shared))
+}

@@ -100,7 +100,7 @@ fn an_unknown_cpu_keeps_its_ids() {
 #[test]
 fn a_tree_without_cpus_is_bad_input() {
     let error = Host::read(&Tree::new().root).unwrap_err();
-    assert_eq!(crate::error::exit_status(&error), 2);
+    assert_eq!(crate::vocabulary::exit_status(&error), 2);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::none::NoMeter;
 use super::simulated::Simulated;
 use super::{Meter, hwmon, layout, perf, powercap, probe};
 use crate::host::{Host, Root};
-use crate::{bad_input, error::suggest};
+use crate::{bad_input, vocabulary::suggest};
 
 pub const NAMES: &[&str] = &["auto", "powercap", "perf", "hwmon", "simulated", "none"];
 

@@ -3,7 +3,7 @@
 
 use spinwatt_loops::{HINT, Spec};
 
-use super::value::Value;
+use crate::vocabulary::Value;
 
 #[derive(Clone, PartialEq)]
 pub enum LoopChoice {
@@ -11,11 +11,13 @@ pub enum LoopChoice {
     Named { spec: Spec, written_as_hint: bool },
 }
 
-impl LoopChoice {
-    /// The loops of a text that is known to be well formed.
-    pub fn built_in(text: &str) -> Vec<Spec> {
-        Spec::expand(&rename_stage(text, "hint", HINT)).expect("a built-in loop is well formed")
-    }
+/// The loops of texts that are known to be well formed.
+pub fn built_in_loops(texts: &[&str]) -> Vec<Spec> {
+    let expand = |text| Spec::expand(&rename_stage(text, "hint", HINT));
+    let specs = texts.iter().copied().map(expand);
+    specs
+        .flat_map(|specs| specs.expect("a built-in loop is well formed"))
+        .collect()
 }
 
 impl Value for LoopChoice {
@@ -103,7 +105,7 @@ mod tests {
     #[test]
     fn hint_runs_as_this_architectures_and_is_stored_as_written() {
         assert_eq!(
-            LoopChoice::built_in("hint:2us+futex")[0].to_string(),
+            built_in_loops(&["hint:2us+futex"])[0].to_string(),
             format!("{HINT}:2us+futex")
         );
         assert_eq!(canonical("hint:2000ns+futex"), ["hint:2us+futex"]);

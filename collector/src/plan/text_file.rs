@@ -1,43 +1,47 @@
-//! Reads a user's text file, however an editor or a spreadsheet encoded it.
+//! Reads a user's text file.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::bad_input;
 
-/// Decodes UTF-8, or UTF-16 with a BOM. Every kind of line end becomes `\n`.
-pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
-    let unreadable = |error| bad_input!("cannot read {}: {error}", path.display());
-    let file = File::open(path).map_err(unreadable)?;
-    let mut bytes = Vec::new();
-    let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
-    decoder
-        .take(max_bytes + 1)
-        .read_to_end(&mut bytes)
-        .map_err(unreadable)?;
+const MICRO_SIGN_ON_WINDOWS: u8 = 0xb5;
+
+/// Reads UTF-8, or UTF-16 with a BOM. Other bytes are replaced, and every line end becomes `\n`.
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+    let (shown, mut bytes) = (path.display(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
+        .map_err(|error| bad_input!("cannot read {shown}: {error}"))?;
     if bytes.len() as u64 > max_bytes {
         return Err(bad_input!(
-            "{} is over the limit of {} MiB",
-            path.display(),
+            "{shown} is over the limit of {} MiB",
             max_bytes >> 20
         ));
     }
-    if bytes.contains(&0) {
-        return Err(bad_input!(
-            "{} is not text: save it as UTF-8",
-            path.display()
-        ));
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        return Err(bad_input!("{shown} is not text: save it as UTF-8"));
     }
-    // What is not UTF-8 is taken as Latin-1, which agrees with Windows' code page on letters and µ.
-    let text = String::from_utf8(bytes)
-        .unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect());
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if bytes.contains(&MICRO_SIGN_ON_WINDOWS) {
+        return Ok(with_micro_signs(&text));
+    }
+    Ok(text)
+}
+
+/// µ is the only letter outside ASCII in any unit, so a replaced one can be put back.
+fn with_micro_signs(text: &str) -> String {
+    let mut pieces = text.split(REPLACEMENT_CHARACTER);
+    let mut restored = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_unit = piece.starts_with(['s', 'S']) && !restored.ends_with(char::is_alphabetic);
+        restored.push(if is_unit { 'µ' } else { REPLACEMENT_CHARACTER });
+        restored.push_str(piece);
+    }
+    restored
 }

@@ -1,115 +1,130 @@
-//! Turns a finished window into the rows of the run folder.
+//! Takes an experiment through one window, and makes the rows of the run folder from it.
 
-use itertools::Itertools;
+use anyhow::Result;
+use itertools::{Itertools, chain};
+use serde_json::{Value, json};
 
-use super::crew::{Member, Role};
-use super::{Window, clocks_agree, nanoseconds};
+use super::outcome::Outcome;
+use super::state::RunState;
+use super::threads::{MeasuredThread, ThreadContext};
+use super::window::Window;
 use crate::counters::Count;
-use crate::experiment::Outcome;
-use crate::store::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, WindowRow};
+use crate::design::PlannedWindow;
+use crate::store::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, Row};
+use crate::vocabulary::{Flag, Role};
 
-pub fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
-    let (block, rig) = (window.block, &window.rig);
-    let packages = window
-        .real_readings()
-        .iter()
-        .filter(|reading| reading.domain == "package");
-    let package_watts: Vec<_> = packages
-        .filter_map(|reading| Some((reading.socket?, reading.watts()?)))
-        .collect();
-    let report = window.conditions.report(&package_watts);
+/// `None` if a signal cut the window short.
+pub fn measure_window(
+    run: &mut RunState,
+    planned: &PlannedWindow,
+    window_id: u64,
+    experiment: impl FnOnce(&mut Window) -> Result<Outcome>,
+) -> Result<Option<Record>> {
+    let mut window = Window::new(run, planned);
+    let mut keepers = Vec::new();
+    for &cpu in &planned.block.awake_cpus {
+        keepers.push(window.spawn_helper(Role::Keeper, cpu, keep_awake)?);
+    }
+    let outcome = experiment(&mut window)?;
+    keepers
+        .into_iter()
+        .try_for_each(|keeper| window.join(keeper))?;
+    let is_whole = window.run.stop.signal().is_none();
+    let record = is_whole.then(|| record(&window, window_id, outcome));
+    std::thread::sleep(planned.block.rest());
+    Ok(record)
+}
+
+fn keep_awake(thread: &mut ThreadContext) -> Result<()> {
+    thread.start()?;
+    while !thread.is_over() {
+        std::hint::spin_loop();
+    }
+    Ok(())
+}
+
+fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
+    let packages = window.real_readings().iter();
+    let packages = packages.filter(|reading| reading.domain == "package");
+    let package_watts = packages.filter_map(|reading| Some((reading.socket?, reading.watts()?)));
+    let report = window.conditions.report(&package_watts.collect_vec());
+    let does_not_wait = window.wait.is_some_and(|wait| wait.does_not_wait());
     let own_flags = [
-        (!window.load_lasted, "load_stopped_early"),
-        (
-            window.wait.is_some_and(|wait| wait.does_not_wait()),
-            "does_not_wait",
-        ),
-        (
-            outcome.wakeups.is_some() && !clocks_agree(&rig.root),
-            "unsynchronised_clock",
-        ),
-        (!rig.has_counters, crate::counters::OFF_FLAG),
-        (rig.is_simulated(), "simulated"),
+        (!window.load_lasted).then_some(Flag::LoadStoppedEarly),
+        does_not_wait.then_some(Flag::DoesNotWait),
+        (!window.run.has_counters).then_some(Flag::CountersOff),
+        window.run.is_simulated().then_some(Flag::Simulated),
     ];
-    let own_flags = own_flags
-        .iter()
-        .filter_map(|(applies, flag)| applies.then_some(flag));
-    let flags = block
+    let report_flags = report
         .flags
         .iter()
-        .chain(&outcome.flags)
-        .chain(own_flags)
-        .chain(&report.flags)
-        .unique()
-        .join(";");
-    let cpus = rig.cpus_in_use(block);
-    let in_use = || cpus.iter().filter_map(|&id| rig.host.topology.cpu(id));
-    let core_types = in_use().map(|cpu| cpu.core_type.clone()).all_equal_value();
-    let row = WindowRow {
-        window_id,
-        round: window.round,
-        block: window.block_id,
-        experiment: block.experiment.name(),
-        kind: window
-            .wait
-            .map_or(block.experiment.baseline_kind(), |_| "cell"),
-        r#loop: window.wait.map(|wait| wait.spec().to_string()),
-        rate_hz: block.keys.rate.map(|rate| rate.0),
-        waiters: block.keys.waiters,
-        threads: block.keys.threads,
-        task_ns: block.keys.task.map(|task| task.as_nanos() as u64),
-        timer: block.keys.timer,
-        pinned: block.keys.pinned,
-        waker: block.keys.waker,
-        arrival: block.keys.arrival,
-        placement: block.keys.placement,
-        timer_slack_ns: block
-            .tuning
-            .timer_slack
-            .map(|slack| slack.as_nanos() as u64),
-        idle_latency_us: block
-            .tuning
-            .idle_latency
-            .map(|limit| limit.as_micros() as u64),
-        governor: block.tuning.governor.clone(),
-        policy: block.tuning.policy,
-        core_type: core_types.unwrap_or(Some("mixed".to_owned())),
-        lead_cpu: rig.lead_cpu,
-        cpus: block.cpus.iter().sorted().join(";"),
-        sockets: in_use().map(|cpu| cpu.socket).sorted().dedup().join(";"),
-        started_s: rig.seconds_into_run(window.opened_ticks),
-        duration_s: nanoseconds(window.closed_ticks - window.opened_ticks).round() / 1e9,
-        signals: outcome.signals,
-        wakeups: outcome.wakeups,
-        coalesced: outcome.coalesced,
-        waker_busy_ns: outcome.waker_busy_ns,
-        calls: outcome.calls,
-        step_ns: outcome.step_ns,
-        requested_ns: outcome.requested_ns,
-        chain_ghz: outcome.chain_ghz,
-        tasks: outcome.tasks,
-        flags,
-        waker_cpus: block.waker_cpus.iter().join(";"),
-        awake_cpus: block.awake_cpus.iter().sorted().join(";"),
-    };
+        .map(|name| Flag::Own(name))
+        .collect_vec();
+    let flags = chain!(
+        &window.block.flags,
+        &outcome.flags,
+        own_flags.iter().flatten(),
+        &report_flags
+    );
     let condition = |(quantity, value)| ConditionRow {
         window_id,
         quantity,
         value,
     };
     Record {
-        window: row,
+        window: Row::from_iter(chain!(
+            shared_cells(window, window_id, Flag::join(flags)),
+            outcome.cells.clone()
+        )),
         energy: energy_rows(window, window_id),
-        counters: counter_rows(&window.crew.members, window_id),
+        counters: counter_rows(&window.threads.all, window_id),
         latency: bucket_rows(&outcome, window_id),
         conditions: report.values.into_iter().map(condition).collect(),
     }
 }
 
+/// The columns of `windows.csv` that the experiment's outcome does not fill.
+fn shared_cells(window: &Window, window_id: u64, flags: String) -> Vec<(String, Value)> {
+    let (block, run) = (window.block, &window.run);
+    let in_use = || {
+        window
+            .used_cpus
+            .iter()
+            .filter_map(|&id| run.host.topology.cpu(id))
+    };
+    let core_type = in_use()
+        .map(|cpu| cpu.core_type.as_deref())
+        .all_equal_value();
+    let kind = window.wait.map_or(block.baseline_kind(), |_| "cell");
+    let sockets = in_use().map(|cpu| cpu.socket).sorted().dedup().join(";");
+    let started_us = (run.earlier + (window.opened - run.started).duration()).as_micros();
+    let duration_ns = (window.closed - window.opened).nanoseconds().round();
+    let cells = [
+        ("window_id", json!(window_id)),
+        ("round", json!(window.round)),
+        ("block", json!(window.block_id)),
+        ("experiment", json!(block.experiment)),
+        ("kind", json!(kind)),
+        ("loop", json!(window.wait.map(|it| it.spec().to_string()))),
+        ("core_type", json!(core_type.unwrap_or(Some("mixed")))),
+        ("lead_cpu", json!(run.lead_cpu)),
+        ("cpus", json!(block.cpus.iter().sorted().join(";"))),
+        ("awake_cpus", json!(block.awake_cpus.iter().join(";"))),
+        ("sockets", json!(sockets)),
+        ("started_s", json!(started_us as f64 / 1e6)),
+        ("duration_s", json!(duration_ns / 1e9)),
+        ("flags", json!(flags)),
+    ];
+    let cells = chain!(cells, block.keys.cells(), block.settings.cells());
+    cells
+        .map(|(column, value)| (column.to_owned(), value))
+        .collect()
+}
+
 fn energy_rows(window: &Window, window_id: u64) -> Vec<EnergyRow> {
     let rows = window.readings.iter().map(|reading| EnergyRow {
         window_id,
-        meter: window.rig.meter.name(),
+        meter: window.run.meter.name(),
         socket: reading.socket,
         domain: reading.domain,
         joules: reading.joules,
@@ -119,19 +134,11 @@ fn energy_rows(window: &Window, window_id: u64) -> Vec<EnergyRow> {
     rows.collect()
 }
 
-fn counter_rows(members: &[Member], window_id: u64) -> Vec<CounterRow> {
+fn counter_rows(threads: &[MeasuredThread], window_id: u64) -> Vec<CounterRow> {
     let mut rows = Vec::new();
-    for role in [
-        Role::Lead,
-        Role::Waiter,
-        Role::Worker,
-        Role::Waker,
-        Role::Keeper,
-    ] {
-        let threads = members.iter().filter(|member| member.role == role);
-        let counts: Vec<Count> = threads
-            .flat_map(|member| member.counters.counts())
-            .collect();
+    for role in threads.iter().map(|thread| thread.role).sorted().dedup() {
+        let of_role = threads.iter().filter(|thread| thread.role == role);
+        let counts: Vec<Count> = of_role.flat_map(|it| it.counters.counts()).collect();
         for event in counts.iter().map(|count| count.event).unique() {
             let of_event = || counts.iter().filter(|count| count.event == event);
             // A sum of options is empty if any thread's is: part of a sum would look like all of it.

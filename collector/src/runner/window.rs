@@ -5,21 +5,23 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use rand_chacha::ChaCha8Rng;
-use spinwatt_loops::{Loop, clock};
+use spinwatt_loops::Loop;
 
-use super::crew::{Crew, Job, Post, Role, Seat};
-use super::{LEAD_TIMER_SLACK, Rig, nanoseconds, ticks};
+use super::state::{LEAD_TIMER_SLACK, RunState};
+use super::threads::{ThreadContext, ThreadHandle, ThreadSetup, Threads};
 use crate::conditions::{Conditions, Seats};
-use crate::design::{Block, Slot, seeded};
+use crate::design::{Block, PlannedWindow, seeded};
+use crate::host::Root;
 use crate::meter::{self, Reading};
-use crate::plan::Pace;
+use crate::plan::settings::TIMER_SLACK;
+use crate::vocabulary::{Pace, Role, Ticks};
 
 /// How long past its planned end a load runs, if nobody stops it.
 const LOAD_GRACE: Duration = Duration::from_secs(1);
 /// How long a loop may take to return after its last signal, beyond what it sleeps by design.
-const PATIENCE: Duration = Duration::from_secs(5);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Window<'a> {
     pub block: &'a Block,
@@ -27,91 +29,89 @@ pub struct Window<'a> {
     pub wait: Option<&'a Loop>,
     pub round: u64,
     pub(super) block_id: usize,
-    pub(super) rig: &'a mut Rig,
-    pub(super) crew: Crew,
+    pub(super) run: &'a mut RunState,
+    pub(super) used_cpus: Vec<usize>,
+    pub(super) threads: Threads,
     pub(super) conditions: Conditions,
     pub(super) readings: Vec<Reading>,
-    pub(super) opened_ticks: u64,
-    pub(super) closed_ticks: u64,
+    pub(super) opened: Ticks,
+    pub(super) closed: Ticks,
     pub(super) load_lasted: bool,
-    next_sample_ticks: u64,
+    next_sample: Ticks,
 }
 
 impl<'a> Window<'a> {
-    pub(super) fn new(rig: &'a mut Rig, slot: &Slot<'a>) -> Self {
-        let block = slot.block;
+    pub(super) fn new(run: &'a mut RunState, planned: &PlannedWindow<'a>) -> Self {
+        let block = planned.block;
+        let used_cpus = chain!(
+            &block.cpus,
+            &block.helper_cpus,
+            &block.awake_cpus,
+            [&run.lead_cpu]
+        );
+        let used_cpus = used_cpus.copied().sorted().dedup().collect_vec();
         // Against a baseline that sleeps, a result sums every socket.
-        let lead_spins = block.keys.waker == Some(Pace::Spin) || block.experiment.name() == "cost";
-        let all_sockets = rig.host.topology.cpus.iter().map(|cpu| cpu.socket);
-        let summed_sockets = Vec::from_iter(all_sockets.filter(|_| !lead_spins).unique());
-
+        let all_sockets = run.host.topology.cpus.iter().map(|cpu| cpu.socket);
+        let summed_sockets = all_sockets.filter(|_| block.lead_pace == Pace::Sleep);
         let seats = Seats {
-            used_cpus: &rig.cpus_in_use(block),
+            used_cpus: &used_cpus,
             loop_cpus: &block.cpus,
-            threads: block.keys.threads.unwrap_or(block.cpus.len()),
-            summed_sockets: &summed_sockets,
+            threads: block.threads,
+            summed_sockets: &summed_sockets.unique().collect_vec(),
         };
-        let conditions = Conditions::open(&rig.root, &rig.host, &seats);
         Window {
             block,
-            wait: slot.wait,
-            round: slot.round,
-            block_id: slot.block_id,
-            crew: Crew::new(rig.lead_cpu, rig.has_counters),
-            rig,
-            conditions,
+            wait: planned.wait,
+            round: planned.round,
+            block_id: planned.block_id,
+            conditions: Conditions::open(&Root::live(), &run.host, &seats),
+            threads: Threads::new(run.lead_cpu, run.has_counters),
+            run,
+            used_cpus,
             readings: Vec::new(),
-            opened_ticks: 0,
-            closed_ticks: 0,
+            opened: Ticks::default(),
+            closed: Ticks::default(),
             load_lasted: true,
-            next_sample_ticks: u64::MAX,
+            next_sample: Ticks::NEVER,
         }
     }
 
     /// The same numbers for every window of this block in this round.
     pub fn random(&self) -> ChaCha8Rng {
-        seeded(self.rig.seed, self.round, Some(self.block_id))
+        seeded(self.run.seed, self.round, Some(self.block_id))
     }
 
     pub fn rounds(&self) -> u64 {
-        self.rig.rounds
-    }
-
-    /// Starts a thread that runs the loop under test, with the block's timer slack and policy.
-    pub fn spawn<T: Send + 'static>(
-        &mut self,
-        role: Role,
-        cpus: &[usize],
-        work: impl FnOnce(&mut Post) -> Result<T> + Send + 'static,
-    ) -> Result<Job<T>> {
-        let timer_slack = self
-            .block
-            .tuning
-            .timer_slack
-            .unwrap_or(self.rig.found_timer_slack);
-        let real_time_limit = self
-            .block
-            .is_real_time()
-            .then(|| self.load_limit() + self.block.window);
-        self.crew.spawn(
-            Seat {
-                role,
-                cpus: cpus.to_vec(),
-                timer_slack,
-                real_time_limit,
-            },
-            work,
-        )
+        self.run.rounds
     }
 
     pub fn lead_cpu(&self) -> usize {
-        self.rig.lead_cpu
+        self.run.lead_cpu
     }
 
     /// A value from the experiment's `calibrate`.
     pub fn calibrated(&self, name: &str) -> Result<f64> {
-        let value = self.rig.calibration.get(name).copied();
+        let value = self.run.calibration.get(name).copied();
         value.with_context(|| format!("the manifest lacks the calibration {name}"))
+    }
+
+    /// Starts the thread of this index among those that run the loop, with the block's settings.
+    pub fn spawn<T: Send + 'static>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut ThreadContext) -> Result<T> + Send + 'static,
+    ) -> Result<ThreadHandle<T>> {
+        let block = self.block;
+        let timer_slack = block.settings.one(&TIMER_SLACK);
+        let setup = ThreadSetup {
+            role: block.role,
+            cpus: block.cpus_of_thread(index).to_vec(),
+            timer_slack: timer_slack.map_or(self.run.found_timer_slack, |time| time.0),
+            real_time_limit: block
+                .is_real_time()
+                .then(|| self.load_limit() + block.window),
+        };
+        self.threads.spawn(setup, work)
     }
 
     /// Starts a thread that runs no wait loop, with the lead's timer slack and policy.
@@ -119,17 +119,15 @@ impl<'a> Window<'a> {
         &mut self,
         role: Role,
         cpu: usize,
-        work: impl FnOnce(&mut Post) -> Result<T> + Send + 'static,
-    ) -> Result<Job<T>> {
-        self.crew.spawn(
-            Seat {
-                role,
-                cpus: vec![cpu],
-                timer_slack: LEAD_TIMER_SLACK,
-                real_time_limit: None,
-            },
-            work,
-        )
+        work: impl FnOnce(&mut ThreadContext) -> Result<T> + Send + 'static,
+    ) -> Result<ThreadHandle<T>> {
+        let setup = ThreadSetup {
+            role,
+            cpus: vec![cpu],
+            timer_slack: LEAD_TIMER_SLACK,
+            real_time_limit: None,
+        };
+        self.threads.spawn(setup, work)
     }
 
     fn load_limit(&self) -> Duration {
@@ -137,42 +135,42 @@ impl<'a> Window<'a> {
     }
 
     /// Starts the load, and returns the time.
-    pub fn start(&mut self) -> u64 {
-        self.crew.start(self.load_limit());
-        clock::now()
+    pub fn start(&mut self) -> Ticks {
+        self.threads.start(self.load_limit());
+        Ticks::now()
     }
 
     /// Reads the first edge, and returns the time.
-    pub fn open(&mut self) -> u64 {
-        if let Some(turbostat) = &mut self.rig.turbostat {
+    pub fn open(&mut self) -> Ticks {
+        if let Some(turbostat) = &mut self.run.turbostat {
             turbostat.begin_window();
         }
         self.conditions.begin();
-        self.rig.meter.begin();
-        self.opened_ticks = clock::now();
+        self.run.meter.begin();
+        self.opened = Ticks::now();
         self.plan_sample();
-        self.crew.open()
+        self.threads.open()
     }
 
     /// Reads the last edge, and tells the threads to end.
     pub fn close(&mut self) {
-        self.next_sample_ticks = u64::MAX;
-        self.rig.meter.end();
-        self.closed_ticks = clock::now();
-        self.load_lasted = self.crew.close();
-        self.rig.meter.finish();
+        self.next_sample = Ticks::NEVER;
+        self.run.meter.end();
+        self.closed = Ticks::now();
+        self.load_lasted = self.threads.close();
+        self.run.meter.finish();
         self.conditions.end();
-        self.readings = self.rig.meter.readings();
+        self.readings = self.run.meter.readings();
         let package_watts = meter::package_watts(self.real_readings());
-        if let Some(turbostat) = &mut self.rig.turbostat {
+        if let Some(turbostat) = &mut self.run.turbostat {
             turbostat.end_window(package_watts);
         }
-        self.crew.dismiss();
+        self.threads.stop();
     }
 
     /// The readings that can be held against the host's other instruments and limits.
     pub(super) fn real_readings(&self) -> &[Reading] {
-        if self.rig.is_simulated() {
+        if self.run.is_simulated() {
             &[]
         } else {
             &self.readings
@@ -180,72 +178,64 @@ impl<'a> Window<'a> {
     }
 
     /// The whole window, for a lead with nothing else to do in it.
-    pub fn hold(&mut self, pace: Pace) {
+    pub fn hold(&mut self) {
         let started = self.start();
-        self.wait_until(started, started + ticks(self.block.settle), pace);
+        self.wait_until(started, started + Ticks::of(self.block.settle));
         let opened = self.open();
-        self.wait_until(opened, opened + ticks(self.block.window), pace);
+        self.wait_until(opened, opened + Ticks::of(self.block.window));
         self.close();
     }
 
     /// Whether a lead that has no time to pass must call `wait_until` all the same.
     #[inline]
-    pub fn needs_lead(&self, now: u64) -> bool {
-        now >= self.next_sample_ticks || self.rig.stop.signal().is_some()
+    pub fn needs_lead(&self, now: Ticks) -> bool {
+        now >= self.next_sample || self.run.stop.signal().is_some()
     }
 
-    /// Passes the time from `now` to `due`, and samples the meter when it needs that.
-    /// Returns the last reading of the clock, or `u64::MAX` once the user has asked to stop.
-    pub fn wait_until(&mut self, mut now: u64, due: u64, pace: Pace) -> u64 {
-        while self.rig.stop.signal().is_none() {
-            if now >= self.next_sample_ticks {
-                self.rig.meter.sample();
+    /// Passes the time from `now` to `due` at the block's pace, and samples the meter when it needs
+    /// that. Returns the last reading of the clock, or `Ticks::NEVER` once the user has asked to stop.
+    pub fn wait_until(&mut self, mut now: Ticks, due: Ticks) -> Ticks {
+        while self.run.stop.signal().is_none() {
+            if now >= self.next_sample {
+                self.run.meter.sample();
                 self.plan_sample();
-                now = clock::now();
+                now = Ticks::now();
             }
             if now >= due {
                 return now;
             }
-            if pace == Pace::Sleep {
-                nap(due.min(self.next_sample_ticks).saturating_sub(now));
+            if self.block.lead_pace == Pace::Sleep {
+                sleep_until_signal(due.min(self.next_sample) - now);
             }
-            now = clock::now();
+            now = Ticks::now();
         }
-        u64::MAX
+        Ticks::NEVER
     }
 
     fn plan_sample(&mut self) {
-        let period = self.rig.meter.sample_period();
-        self.next_sample_ticks = period.map_or(u64::MAX, |period| clock::now() + ticks(period));
+        let period = self.run.meter.sample_period();
+        self.next_sample = period.map_or(Ticks::NEVER, |period| Ticks::now() + Ticks::of(period));
     }
 
-    /// The sum of a role's tallies between the edges.
+    /// What the threads of a role counted between the edges, in all.
     pub fn counted(&self, role: Role) -> u64 {
-        let members = self
-            .crew
-            .members
-            .iter()
-            .filter(|member| member.role == role);
-        members.map(|member| member.counted).sum()
+        let threads = self.threads.all.iter().filter(|thread| thread.role == role);
+        threads.map(|thread| thread.counted).sum()
     }
 
-    pub fn join<T>(&self, job: Job<T>) -> Result<T> {
-        let patience = PATIENCE + 2 * self.wait.map_or(Duration::ZERO, Loop::longest_sleep);
-        job.finish(patience)?.ok_or_else(|| {
-            let culprit = self.wait.map_or("a worker".to_owned(), |wait| {
-                format!("the loop `{}`", wait.spec())
-            });
-            anyhow::anyhow!(
-                "{culprit} did not return within {} s of its last signal",
-                patience.as_secs()
-            )
+    pub fn join<T>(&self, thread: ThreadHandle<T>) -> Result<T> {
+        let timeout = JOIN_TIMEOUT + 2 * self.wait.map_or(Duration::ZERO, Loop::longest_sleep);
+        thread.join(timeout)?.with_context(|| {
+            let name = self.wait.map(|wait| format!("the loop `{}`", wait.spec()));
+            let (name, seconds) = (name.as_deref().unwrap_or("a worker"), timeout.as_secs());
+            format!("{name} did not return within {seconds} s of its last signal")
         })
     }
 }
 
-/// Sleeps, but unlike `thread::sleep` no longer than until a signal.
-fn nap(span_ticks: u64) {
-    if let Ok(time) = Duration::from_nanos(nanoseconds(span_ticks).ceil() as u64).try_into() {
+/// `thread::sleep` would go back to sleep after a signal.
+fn sleep_until_signal(longest: Ticks) {
+    if let Ok(time) = longest.duration().try_into() {
         let _ = rustix::thread::nanosleep(&time);
     }
 }

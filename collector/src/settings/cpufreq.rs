@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::bad_input;
-use crate::error::suggest;
 use crate::host::{CPU_DIR, Root, cpufreq_policies};
+use crate::vocabulary::suggest;
 
 /// The governors that Linux can build as modules. It lists one only once that is loaded.
 const LOADABLE_GOVERNORS: [&str; 5] = [

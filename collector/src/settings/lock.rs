@@ -76,6 +76,12 @@ impl HostLock {
     }
 }
 
+/// Says what it put back, if anything. The lock keeps this from pulling the governor from under a live run.
+pub fn restore_killed_run() -> anyhow::Result<Option<String>> {
+    let lock = HostLock::at(&configured_path(), "spinwatt restore")?;
+    lock.journal.put_back(&Root::live())
+}
+
 pub(super) fn configured_path() -> PathBuf {
     let moved = std::env::var_os("SPINWATT_LOCK").filter(|path| !path.is_empty());
     moved.map_or_else(|| DEFAULT_PATH.into(), PathBuf::from)

@@ -4,7 +4,6 @@ mod cpufreq;
 mod holder;
 mod journal;
 mod lock;
-pub mod restore;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 
-pub use lock::HostLock;
+pub use lock::{HostLock, restore_killed_run};
 
 use crate::host::{IDLE_LATENCY_DEVICE, Root};
 use crate::meter::Denied;

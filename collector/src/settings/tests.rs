@@ -2,9 +2,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
-use crate::error::exit_status;
 use crate::host::CPU_DIR;
 use crate::host::made_up::Tree;
+use crate::vocabulary::exit_status;
 
 const BOOT_ID: &str = "proc/sys/kernel/random/boot_id";
 

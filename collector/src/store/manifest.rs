@@ -8,10 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::MANIFEST_FILE;
 use crate::bad_input;
-use crate::design::Skipped;
 
+pub const MANIFEST_FILE: &str = "manifest.json";
 pub const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -20,6 +19,14 @@ pub enum Status {
     Running,
     Interrupted,
     Complete,
+}
+
+/// Something that a plan asks for, and this host or experiment cannot give.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub experiment: String,
+    pub what: String,
+    pub reason: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +49,9 @@ pub struct Manifest {
     pub plan: Value,
     /// The text of `plan.toml`.
     pub plan_toml: String,
-    pub trace_sha256: Option<String>,
+    /// `KEY_sha256` for every key that names a file: the hash of the run's copy, if it has one.
+    #[serde(flatten)]
+    pub inputs: BTreeMap<String, Value>,
     pub allowed_cpus: Vec<usize>,
     pub host: Value,
     pub clock: Value,

@@ -2,9 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Seek};
-use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -12,11 +11,11 @@ use serde::Serialize;
 use super::owner;
 use crate::bad_input;
 
-pub struct Table<Row> {
+pub struct Table {
     path: PathBuf,
     file: File,
     length: u64,
-    row: PhantomData<Row>,
+    header_length: u64,
 }
 
 /// A row that was written whole.
@@ -26,19 +25,24 @@ pub struct WholeRow {
     pub end: u64,
 }
 
-impl<Row: Serialize + Default> Table<Row> {
+impl Table {
+    /// Opens a table whose columns are the fields of `Row`.
+    pub fn open_for<Row: Serialize + Default>(path: PathBuf) -> Result<Table> {
+        let text = String::from_utf8(to_csv(&[Row::default()], true)?)?;
+        let header = text.lines().next().unwrap_or_default();
+        Table::open(path, &Vec::from_iter(header.split(',')))
+    }
+
     /// Opens the file, or makes it. A run that was killed at once may have left half a header.
-    pub fn open(folder: &Path, name: &str) -> Result<Self> {
-        let path = folder.join(name);
+    pub fn open(path: PathBuf, columns: &[&str]) -> Result<Table> {
         let file = owner::open(&path, File::options().read(true).write(true).create(true))?;
-        let length = file.metadata()?.len();
+        let (length, header) = (file.metadata()?.len(), to_csv(&[columns], false)?);
         let mut table = Table {
             path,
             file,
             length,
-            row: PhantomData,
+            header_length: header.len() as u64,
         };
-        let header = Self::header()?;
         let mut found = vec![0; header.len().min(length as usize)];
         table.file.read_exact_at(&mut found, 0)?;
         if !header.starts_with(&found) {
@@ -48,13 +52,7 @@ impl<Row: Serialize + Default> Table<Row> {
         Ok(table)
     }
 
-    fn header() -> Result<Vec<u8>> {
-        let mut bytes = to_csv(&[Row::default()], true)?;
-        bytes.truncate(memchr::memchr(b'\n', &bytes).map_or(0, |newline| newline + 1));
-        Ok(bytes)
-    }
-
-    pub fn append(&mut self, rows: &[Row]) -> Result<()> {
+    pub fn append(&mut self, rows: &[impl Serialize]) -> Result<()> {
         self.write(&to_csv(rows, false)?)
     }
 
@@ -104,7 +102,7 @@ impl<Row: Serialize + Default> Table<Row> {
 
     /// Cuts the file after the last row of the first `windows` windows.
     pub fn keep(&mut self, windows: u64) -> Result<()> {
-        let mut length = Self::header()?.len() as u64;
+        let mut length = self.header_length;
         for row in self.scan()? {
             length = row?
                 .filter(|row| row.window_id < windows)

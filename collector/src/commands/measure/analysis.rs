@@ -1,0 +1,36 @@
+//! What follows a finished measurement: its analysis, or the command that makes it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::measurement::quoted;
+use crate::commands::python;
+use crate::runner::Stop;
+use crate::say;
+use crate::store::{RESULTS_FOLDER, owner};
+use crate::vocabulary::Stopped;
+
+pub fn finish(out: &Path, analyze: bool) -> Result<()> {
+    let run = quoted(out);
+    if !analyze {
+        say!("The measurement is in {run}.");
+        return Ok(());
+    }
+    let Ok(mut command) = python::command("analyze") else {
+        say!("The measurement is in {run}. This host lacks spinwatt's Python package, so copy");
+        say!("the folder to one that has it, and finish there with:\n  spinwatt analyze {run}");
+        return Ok(());
+    };
+    let stop = Stop::on_signals()?;
+    say!("Analysing {run}");
+    let status = stop.run(command.arg("--").arg(out));
+    owner::give(&out.join(RESULTS_FOLDER));
+    let message =
+        format!("The measurement is safe in {run}. Retry with:\n  spinwatt analyze {run}");
+    match (status.is_ok_and(|status| status.success()), stop.signal()) {
+        (_, Some(signal)) => Err(Stopped { signal, message }.into()),
+        (true, None) => Ok(()),
+        (false, None) => anyhow::bail!("the analysis failed. {message}"),
+    }
+}

@@ -1,0 +1,126 @@
+//! The steps of `measure`, in their order.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ArgMatches;
+use itertools::Itertools;
+
+use super::measurement::Measurement;
+use super::{analysis, describe, dry_run, flags, resume, rounds, sudo, target_host};
+use crate::design::{Block, Target, UsableCpus};
+use crate::experiment::Experiments;
+use crate::host::Host;
+use crate::meter::Denied;
+use crate::plan::keys::{CPUS, DRY_RUN, LABEL, NO_ANALYZE, OUT, OUTPUT, RESUME};
+use crate::plan::settings::GOVERNOR;
+use crate::plan::{read_named_plan, read_values};
+use crate::runner::RealTime;
+use crate::settings::{HostLock, Settings};
+use crate::store::{self, Manifest};
+use crate::{bad_input, say};
+
+const BUILT_IN_PLANS: &[(&str, &str)] = &[
+    ("quick", include_str!("plans/quick.toml")),
+    ("paper", include_str!("plans/paper.toml")),
+    ("classics", include_str!("plans/classics.toml")),
+];
+
+pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
+    let plan_name = matches.get_one::<String>(flags::PLAN).cloned();
+    let read_plan = |name| read_named_plan(name, BUILT_IN_PLANS, &experiments.keys());
+    let mut sources = Vec::from_iter(plan_name.as_deref().map(read_plan).transpose()?);
+    sources.push(flags::source(matches, experiments));
+    let output = read_values(&sources, None, OUTPUT)?;
+    let out = output.one(&OUT).map(PathBuf::from);
+    let earlier = match (output.get(&RESUME), &out) {
+        (false, _) => None,
+        (true, Some(out)) => Some(resume::stack_stored_plan(out, experiments, &mut sources)?),
+        (true, None) => {
+            return Err(bad_input!(
+                "--resume needs --out RUN, the run to go on with"
+            ));
+        }
+    };
+    let plan = experiments.read_plan(&sources)?;
+    let out = out.unwrap_or_else(new_folder_name);
+    if earlier.is_none() {
+        store::check_free(&out, &plan.input_names())?;
+    }
+
+    let saved_host = matches.get_one::<PathBuf>(flags::HOST_ROOT);
+    let (root, host) = target_host::read(saved_host.map(PathBuf::as_path), output.get(&DRY_RUN))?;
+    let named = plan
+        .values
+        .list(&CPUS)
+        .iter()
+        .map(|cpu| cpu.0)
+        .collect_vec();
+    let usable = target_host::usable_cpus(&root, &host, &named)?;
+    let target = Target {
+        root,
+        cpus: UsableCpus::new(&host.topology, &usable, &host.isolated)?,
+        meter_period: Duration::ZERO,
+    };
+    let mut measurement = Measurement {
+        // A plan that does not fit is refused at once, before the host is locked or a meter tried.
+        design: experiments.lay_out(&plan, &target)?,
+        experiments,
+        plan,
+        plan_name,
+        label: output.one(&LABEL),
+        target,
+        out: out.clone(),
+    };
+    if output.get(&DRY_RUN) {
+        // That the meter is locked stops no dry run.
+        let chosen = measurement.choose_meter(&host);
+        let of_meter = chosen.map_or_else(|error| vec![format!("{error:#}")], |it| it.warnings);
+        for warning in [of_meter, measurement.warnings(&host)].concat() {
+            say!("warning: {warning}");
+        }
+        return dry_run::print(&measurement);
+    }
+    match collect(measurement, earlier) {
+        Err(failure) if failure.is::<Denied>() && sudo::can_ask() => sudo::offer(&failure, &out)?,
+        outcome => outcome?,
+    }
+    analysis::finish(&out, !output.get(&NO_ANALYZE))
+}
+
+/// Checks all that can be checked before anything is written, then measures.
+fn collect(mut measurement: Measurement, earlier: Option<Manifest>) -> Result<()> {
+    // The lock puts back a killed run's settings, so the host is read again under it.
+    let lock = HostLock::acquire(&measurement.out)?;
+    let root = measurement.target.root.clone();
+    let host = Host::read(&root)?;
+    let blocks = || measurement.design.blocks.iter();
+    let governors = blocks().filter_map(|block| block.settings.one(&GOVERNOR));
+    let governors = governors.unique().collect_vec();
+    Settings::check(
+        &root,
+        &governors,
+        blocks().any(|block| block.idle_latency().is_some()),
+    )?;
+    if blocks().any(Block::is_real_time) {
+        RealTime::check_permitted()?;
+    }
+    let chosen = measurement.choose_meter(&host)?;
+    let mut manifest = describe::manifest(&measurement, &host, &chosen)?;
+    if let Some(earlier) = earlier {
+        manifest = resume::continued(earlier, manifest, &measurement)?;
+    }
+    let mut settings = Settings::new(&root, &lock);
+    settings.load_governors(&governors)?;
+    rounds::run(&measurement, manifest, host, chosen.meter, settings)
+}
+
+/// `runs/` and the time, with a number if that is taken.
+fn new_folder_name() -> PathBuf {
+    let stamp = jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S");
+    let numbered = (2..).map(|number| format!("{stamp}-{number}"));
+    let names = [stamp.to_string()].into_iter().chain(numbered);
+    let mut paths = names.map(|name| Path::new("runs").join(name));
+    paths.find(|path| !path.exists()).unwrap_or_default()
+}

@@ -1,0 +1,152 @@
+//! What the manifest says of a run before its first window.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde_json::{Value, json, to_value};
+use sha2::{Digest, Sha256};
+use spinwatt_loops::{clock, library_versions, wait_facts};
+
+use super::measurement::Measurement;
+use crate::design::Design;
+use crate::host::{Host, Root, allowed_cpus, clocks_agree, set_affinity};
+use crate::meter::Selection;
+use crate::plan::ExperimentPlan;
+use crate::plan::keys::{LOOP, SETTLE, WINDOW};
+use crate::store::{FORMAT_VERSION, Manifest, Status};
+use crate::vocabulary::{Form, Time, Values};
+
+pub fn manifest(measurement: &Measurement, host: &Host, chosen: &Selection) -> Result<Manifest> {
+    let Measurement {
+        plan,
+        design,
+        label,
+        ..
+    } = measurement;
+    let started = jiff::Timestamp::now();
+    let default_label = host.microarchitecture.as_ref().unwrap_or(&host.cpu_model);
+    Ok(Manifest {
+        format_version: FORMAT_VERSION,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        binary_sha256: file_sha256(Path::new("/proc/self/exe"))?,
+        run_id: format!(
+            "{}-{:08x}",
+            started.strftime("%Y%m%dT%H%M%SZ"),
+            rand::random::<u32>()
+        ),
+        label: label.as_ref().unwrap_or(default_label).clone(),
+        status: Status::Running,
+        started_utc: now_utc(),
+        resumed_utc: Vec::new(),
+        finished_utc: None,
+        command: std::env::args_os()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        seed: plan.seed(),
+        rounds: plan.rounds(),
+        windows_per_round: design.windows_per_round() as u64,
+        plan_name: measurement.plan_name.clone(),
+        plan: to_value(plan.table_with(|own| as_laid_out(own, design)))?,
+        plan_toml: plan.to_toml(),
+        inputs: input_hashes(measurement)?,
+        allowed_cpus: measurement.target.cpus.ids(),
+        host: to_value(host)?,
+        clock: json!({
+            "name": clock::NAME,
+            "ticks_per_second": clock::ticks_per_second(),
+            "resolution_ns": clock::resolution_ns(),
+            "synchronised": clocks_agree(&Root::live()),
+        }),
+        calibration: calibrate(measurement)?,
+        wait_facts: to_value(wait_facts())?,
+        libraries: to_value(library_versions())?,
+        plugins: plugin_hashes(design)?,
+        meter: chosen.meter.name().to_owned(),
+        meter_description: chosen.meter.describe(),
+        meters: to_value(&chosen.statuses)?,
+        skipped: design.skipped.clone(),
+        warnings: [chosen.warnings.clone(), measurement.warnings(host)].concat(),
+        turbostat: Value::Null,
+    })
+}
+
+/// On the lead's CPU, since the cores of a hybrid host differ.
+fn calibrate(measurement: &Measurement) -> Result<BTreeMap<String, f64>> {
+    let found_cpus = allowed_cpus()?;
+    set_affinity(&[measurement.target.cpus.lead.id])?;
+    let names = measurement.plan.experiments.iter().map(|own| own.keys.name);
+    let values = names.flat_map(|name| measurement.experiments.named(name).calibrate());
+    let values = values
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    set_affinity(&found_cpus)?;
+    Ok(values)
+}
+
+pub fn now_utc() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+/// An experiment's keys, with what it left to the host filled in.
+fn as_laid_out(own: &ExperimentPlan, design: &Design) -> toml::Table {
+    let blocks = || {
+        design
+            .blocks
+            .iter()
+            .filter(|block| block.experiment == own.keys.name)
+    };
+    let mut chosen = Values::default();
+    blocks().for_each(|block| chosen.extend(&block.keys));
+    if let Some(shortest) = blocks().min_by_key(|block| block.window) {
+        chosen.set(&WINDOW, Time(shortest.window));
+        chosen.set(&SETTLE, Time(shortest.settle));
+    }
+    let mut table = own.values.to_table();
+    table.extend(chosen.to_table());
+    if let Some(block) = blocks().find(|block| !block.loops.is_empty()) {
+        let loops = block.loops.iter().map(|wait| wait.spec().to_string());
+        table.insert(LOOP.any.name.to_owned(), loops.collect_vec().into());
+    }
+    table
+}
+
+fn input_hashes(measurement: &Measurement) -> Result<BTreeMap<String, Value>> {
+    let keys = measurement
+        .experiments
+        .declarations()
+        .flat_map(|own| own.keys);
+    let mut hashes = BTreeMap::new();
+    for key in keys.filter(|key| key.form == Form::File) {
+        let input = measurement
+            .plan
+            .inputs()
+            .find(|(name, _)| *name == key.name);
+        let hash = input.map(|(_, input)| sha256(input.to_text().as_bytes()));
+        hashes.insert(format!("{}_sha256", key.name), hash.transpose()?.into());
+    }
+    Ok(hashes)
+}
+
+fn plugin_hashes(design: &Design) -> Result<BTreeMap<String, String>> {
+    let loops = design.blocks.iter().flat_map(|block| &block.loops);
+    let paths = loops.filter_map(|wait| wait.spec().plugin_path()).unique();
+    paths
+        .map(|path| Ok((path.display().to_string(), file_sha256(path)?)))
+        .collect()
+}
+
+fn file_sha256(path: &Path) -> Result<String> {
+    File::open(path)
+        .and_then(sha256)
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn sha256(mut content: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut content, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}

@@ -1,0 +1,64 @@
+//! `--dry-run`: the cells, their CPUs and the duration.
+
+use std::io::{Write, stdout};
+
+use anyhow::Result;
+use spinwatt_loops::format_duration;
+
+use super::measurement::Measurement;
+use super::progress::spoken;
+use crate::host::format_cpu_list;
+
+pub fn print(measurement: &Measurement) -> Result<()> {
+    let (design, rounds) = (&measurement.design, measurement.plan.rounds());
+    let mut out = stdout().lock();
+    for block in &design.blocks {
+        let [window, settle] = [block.window, block.settle].map(format_duration);
+        writeln!(
+            out,
+            "{}",
+            format!("{}: {block}", block.experiment).trim_end_matches([':', ' '])
+        )?;
+        write!(out, "  window {window} after {settle} of settling")?;
+        if !block.cpus.is_empty() {
+            write!(out, ", on CPU {}", format_cpu_list(&block.cpus))?;
+        }
+        writeln!(out)?;
+        for note in &block.notes {
+            writeln!(out, "  {note}")?;
+        }
+        for cpu in &block.awake_cpus {
+            writeln!(out, "  CPU {cpu} keeps its socket awake")?;
+        }
+        for wait in &block.loops {
+            writeln!(out, "    {}", wait.spec())?;
+        }
+    }
+    for line in design.skipped_lines() {
+        writeln!(out, "{line}")?;
+    }
+    let cells: usize = design.blocks.iter().map(|block| block.loops.len()).sum();
+    let (windows, time) = (
+        design.windows_per_round(),
+        design.time_per_round() * rounds as u32,
+    );
+    writeln!(
+        out,
+        "\nThe lead thread is on CPU {}.",
+        measurement.target.cpus.lead.id
+    )?;
+    if !measurement.target.root.is_live() {
+        writeln!(
+            out,
+            "The CPUs are the saved host's. The loops are those that this machine has."
+        )?;
+    }
+    writeln!(
+        out,
+        "{cells} cells and {} baselines, {rounds} rounds: {} windows in about {}",
+        windows - cells,
+        windows as u64 * rounds,
+        spoken(time)
+    )?;
+    Ok(())
+}

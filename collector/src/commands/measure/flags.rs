@@ -1,0 +1,116 @@
+//! The flags of `measure`, made from the keys. Their values stay text here, so that flags and plan
+//! files share one parser.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use itertools::Itertools;
+
+use crate::experiment::Experiments;
+use crate::plan::keys::{EXPERIMENTS, LABEL, OUTPUT, PER_EXPERIMENT, WHOLE_RUN};
+use crate::plan::{Source, settings};
+use crate::vocabulary::{AnyKey, Form};
+
+pub const PLAN: &str = "plan";
+pub const HOST_ROOT: &str = "host-root";
+
+const HEADINGS: [(&str, &[AnyKey]); 5] = [
+    ("Loops and windows", PER_EXPERIMENT),
+    ("Settings", settings::OF_HOST),
+    ("Settings", settings::OF_THREADS),
+    ("The whole run", WHOLE_RUN),
+    ("Output", OUTPUT),
+];
+
+pub fn declare(command: Command, experiments: Experiments) -> Command {
+    let mut names = experiments.declarations().map(|own| own.name);
+    let default = names.next().unwrap_or_default();
+    let chosen = Arg::new(EXPERIMENTS.any.name)
+        .value_name(EXPERIMENTS.any.placeholder)
+        .action(ArgAction::Append)
+        .help(format!("{default} (default), {}", names.join(", ")));
+    let plan = Arg::new(PLAN).long(PLAN).value_name("NAME|FILE").help(
+        "quick, paper, classics, or a TOML file whose keys are these flags' names. Flags override it",
+    );
+    let host_root = Arg::new(HOST_ROOT)
+        .long(HOST_ROOT)
+        .value_name("DIR")
+        .value_parser(value_parser!(PathBuf))
+        .help("With --dry-run: lay the plan out on the host that `doctor --save` wrote to this folder");
+    let own = own_keys(experiments).map(|key| flag(key).help(joined_help(key, experiments)));
+    let command = command
+        .args_override_self(true)
+        .args([chosen, plan])
+        .next_help_heading("The experiments' own")
+        .args(own);
+    let add = |command: Command, (heading, keys): (&'static str, &[AnyKey])| {
+        let flags = keys.iter().map(|key| flag(key).help(help(key)));
+        command.next_help_heading(heading).args(flags)
+    };
+    HEADINGS.into_iter().fold(command, add).arg(host_root)
+}
+
+/// The keys that the command line sets.
+pub fn source(matches: &ArgMatches, experiments: Experiments) -> Source {
+    let mut source = Source::default();
+    let texts = |key: &AnyKey| {
+        matches
+            .get_many::<String>(key.name)
+            .into_iter()
+            .flatten()
+            .cloned()
+    };
+    source.add_flag(
+        &EXPERIMENTS.any,
+        EXPERIMENTS.any.placeholder,
+        texts(&EXPERIMENTS.any),
+    );
+    for key in HEADINGS
+        .iter()
+        .flat_map(|(_, keys)| *keys)
+        .chain(own_keys(experiments))
+    {
+        source.add_flag(key, &format!("--{}", key.name), texts(key));
+    }
+    source
+}
+
+/// Several experiments may declare one key, which is then one flag.
+fn own_keys(experiments: Experiments) -> impl Iterator<Item = &'static AnyKey> {
+    let keys = experiments.declarations().flat_map(|own| own.keys);
+    keys.unique_by(|key| key.name)
+}
+
+fn flag(key: &AnyKey) -> Arg {
+    let flag = Arg::new(key.name).long(key.name);
+    let action = match key.form {
+        Form::Switch => {
+            return flag
+                .action(ArgAction::Set)
+                .num_args(0)
+                .default_missing_value("true");
+        }
+        Form::List => ArgAction::Append,
+        Form::One | Form::File => ArgAction::Set,
+    };
+    flag.action(action)
+        .value_name(key.placeholder)
+        .allow_negative_numbers(true)
+        .allow_hyphen_values(key.name == LABEL.any.name)
+}
+
+fn help(key: &AnyKey) -> String {
+    match key.default.filter(|_| key.form != Form::Switch) {
+        Some(default) => format!("{} [default: {default}]", key.help),
+        None => key.help.to_owned(),
+    }
+}
+
+/// What each experiment that has this key says of it.
+fn joined_help(key: &AnyKey, experiments: Experiments) -> String {
+    let mut lines = experiments.declarations().filter_map(|own| {
+        let declared = own.keys.iter().find(|other| other.name == key.name)?;
+        Some(format!("{}: {}", own.name, help(declared)))
+    });
+    lines.join("\n")
+}

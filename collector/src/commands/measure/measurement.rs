@@ -1,0 +1,84 @@
+//! A plan that is known to fit its host.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use itertools::chain;
+
+use crate::design::{Block, Design, Target};
+use crate::experiment::Experiments;
+use crate::host::Host;
+use crate::meter::{self, Selection};
+use crate::plan::Plan;
+use crate::plan::keys::{METER, REQUIRE_METER, SENSOR};
+use crate::plan::settings::TIMER_SLACK;
+
+pub struct Measurement<'a> {
+    pub experiments: Experiments<'a>,
+    pub plan: Plan,
+    pub plan_name: Option<String>,
+    pub label: Option<String>,
+    pub target: Target,
+    pub design: Design,
+    pub out: PathBuf,
+}
+
+impl Measurement<'_> {
+    /// Lays the plan out again, since a slow meter needs longer windows.
+    pub fn choose_meter(&mut self, host: &Host) -> Result<Selection> {
+        let sensor = self.plan.values.one(&SENSOR);
+        let request = meter::Request {
+            name: self.plan.values.get(&METER).0,
+            required: self.plan.values.get(&REQUIRE_METER),
+            sensor: sensor.as_deref(),
+            lead_cpu: self.target.cpus.lead.id,
+            seed: self.plan.seed(),
+        };
+        let chosen = meter::select(&self.target.root, host, &request)?;
+        self.target.meter_period = chosen.meter.update_period();
+        self.design = self.experiments.lay_out(&self.plan, &self.target)?;
+        Ok(chosen)
+    }
+
+    pub fn warnings(&self, host: &Host) -> Vec<String> {
+        let of_design = self.design.warnings.iter().cloned();
+        chain!(self.plan.warnings(), of_design, self.host_warnings(host)).collect()
+    }
+
+    /// What this host's state will do to the blocks.
+    fn host_warnings(&self, host: &Host) -> Vec<String> {
+        let any = |applies: fn(&Block) -> bool| self.design.blocks.iter().any(applies);
+        let mut warnings = Vec::new();
+        let has_idle_driver = host.idle_driver.as_ref().is_some_and(|name| name != "none");
+        if any(|block| block.idle_latency().is_some()) && !has_idle_driver {
+            warnings.push(
+                "--idle-latency changes nothing here: the host has no cpuidle driver".to_owned(),
+            );
+        }
+        let limits = [
+            (
+                host.idle_limit_us,
+                "another program, such as tuned, holds /dev/cpu_dma_latency at",
+            ),
+            (
+                host.resume_latency_us,
+                "a CPU's pm_qos_resume_latency_us is",
+            ),
+        ];
+        for (limit_us, cause) in limits {
+            warnings.extend(limit_us.map(|limit_us| format!(
+                "{cause} {limit_us} us. Idle states that wake slower stay out of reach, under the idle latency `any` too"
+            )));
+        }
+        if any(|block| block.is_real_time() && block.settings.one(&TIMER_SLACK).is_some()) {
+            warnings.push("--timer-slack changes nothing under --policy fifo: real-time threads have no slack".to_owned());
+        }
+        warnings
+    }
+}
+
+/// A path as a shell would take it back.
+pub fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    shlex::try_quote(&text).map_or(text.clone(), Into::into)
+}

@@ -1,0 +1,17 @@
+//! `spinwatt measure`: from a plan to a run folder and its analysis.
+
+mod analysis;
+mod columns;
+mod command;
+mod describe;
+mod dry_run;
+mod flags;
+mod measurement;
+mod progress;
+mod resume;
+mod rounds;
+mod sudo;
+mod target_host;
+
+pub use command::run;
+pub use flags::declare;

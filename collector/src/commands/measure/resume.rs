@@ -1,0 +1,128 @@
+//! `--resume`: the rest of a run must come from the same host, binary and plan as its start.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::describe::now_utc;
+use super::measurement::Measurement;
+use crate::bad_input;
+use crate::experiment::Experiments;
+use crate::host::format_cpu_list;
+use crate::plan::{Source, read_plan_file, read_plan_text};
+use crate::store::{Manifest, PLAN_FILE, Status};
+
+/// Puts the stored plan under the other sources, so that any change they make will show.
+pub fn stack_stored_plan(
+    run: &Path,
+    experiments: Experiments,
+    sources: &mut Vec<Source>,
+) -> Result<Manifest> {
+    let manifest = Manifest::read(run)?;
+    let path = run.join(PLAN_FILE);
+    // A run that was killed at its very start has its plan in the manifest alone.
+    let stored = if path.exists() {
+        read_plan_file(&path, &experiments.keys())
+    } else {
+        read_plan_text(&manifest.plan_toml, &path, &experiments.keys())
+    };
+    sources.insert(0, stored?);
+    Ok(manifest)
+}
+
+/// The earlier manifest, running again, if `now` describes the same measurement.
+pub fn continued(
+    mut earlier: Manifest,
+    now: Manifest,
+    measurement: &Measurement,
+) -> Result<Manifest> {
+    let label = measurement.label.as_ref().unwrap_or(&earlier.label);
+    let [was, is] = [identity(&earlier, &earlier.label), identity(&now, label)];
+    let mut differences = was.iter().zip(&is).filter(|(was, is)| was != is);
+    if let Some(((what, was), (_, is))) = differences.next() {
+        let [was, is] = without_shared_items(was, is);
+        return Err(bad_input!(
+            "cannot resume {} with another {what}: it has {was}, and this would be {is}",
+            measurement.out.display()
+        ));
+    }
+    if earlier.status != Status::Complete {
+        earlier.status = Status::Running;
+        earlier.resumed_utc.push(now_utc());
+    }
+    now.warnings
+        .into_iter()
+        .for_each(|warning| earlier.warn(warning));
+    Ok(earlier)
+}
+
+fn identity(manifest: &Manifest, label: &str) -> Vec<(&'static str, Value)> {
+    let host = |keys: &[&str]| {
+        keys.iter()
+            .map(|key| format!("{key} {}", manifest.host[key]))
+            .collect()
+    };
+    vec![
+        (
+            "host",
+            host(&[
+                "hostname",
+                "cpu_model",
+                "cpu_id",
+                "cpus",
+                "kernel",
+                "microcode",
+            ]),
+        ),
+        (
+            "host setting",
+            host(&[
+                "governor",
+                "turbo",
+                "smt",
+                "isolated",
+                "nohz_full",
+                "idle_limit_us",
+                "resume_latency_us",
+            ]),
+        ),
+        (
+            "binary",
+            json!([manifest.tool_version, manifest.binary_sha256]),
+        ),
+        ("plan", manifest.plan_toml.lines().collect()),
+        ("label", json!(label)),
+        (
+            "set of allowed CPUs",
+            json!(format_cpu_list(&manifest.allowed_cpus)),
+        ),
+        ("input file", json!(manifest.inputs)),
+        ("plugin", json!(manifest.plugins)),
+        ("meter", json!(manifest.meter)),
+        (
+            "number of windows a round",
+            json!(manifest.windows_per_round),
+        ),
+    ]
+}
+
+/// Both values for a message. Of two lists, only the items in which they differ.
+fn without_shared_items(was: &Value, is: &Value) -> [String; 2] {
+    [(was, is), (is, was)].map(|pair| match pair {
+        (Value::Array(own), Value::Array(other)) => {
+            let differing = own
+                .iter()
+                .filter(|item| !other.contains(item))
+                .filter_map(Value::as_str)
+                .join(", ");
+            if differing.is_empty() {
+                "nothing there".to_owned()
+            } else {
+                format!("`{differing}`")
+            }
+        }
+        (own, _) => own.to_string(),
+    })
+}

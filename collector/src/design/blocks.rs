@@ -1,0 +1,87 @@
+//! All blocks of a run, and what the host could not give.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::block::Block;
+use crate::bad_input;
+use crate::plan::keys::LOOP;
+use crate::plan::{LoopChoice, Plan};
+use crate::store::Skipped;
+
+#[derive(Default)]
+pub struct Design {
+    pub blocks: Vec<Block>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
+}
+
+impl Design {
+    pub fn windows_per_round(&self) -> usize {
+        self.blocks.iter().map(Block::windows_per_round).sum()
+    }
+
+    pub fn time_per_round(&self) -> Duration {
+        self.blocks
+            .iter()
+            .map(|block| block.time_per_window() * block.windows_per_round() as u32)
+            .sum()
+    }
+
+    /// One line for each reason to skip.
+    pub fn skipped_lines(&self) -> impl Iterator<Item = String> {
+        let reasons = self.skipped.iter().map(|skipped| &skipped.reason).unique();
+        reasons.map(|reason| {
+            let entries = || {
+                self.skipped
+                    .iter()
+                    .filter(|skipped| skipped.reason == *reason)
+            };
+            let what = entries().map(|skipped| &skipped.what).unique().join(", ");
+            let experiments = entries()
+                .map(|skipped| &skipped.experiment)
+                .unique()
+                .join(", ");
+            format!("skipped in {experiments}: {what}: {reason}")
+        })
+    }
+
+    /// A plan may lose parts to the host, but not all of them.
+    pub fn check_has_blocks(&self) -> Result<()> {
+        if self.blocks.is_empty() {
+            let reasons = self.reasons(|_| true);
+            return Err(bad_input!(
+                "nothing in this plan can be measured here:{reasons}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Nor may it lose a loop that it names.
+    pub fn check_has_named_loops(&self, plan: &Plan) -> Result<()> {
+        for choice in plan
+            .experiments
+            .iter()
+            .flat_map(|own| own.values.list(&LOOP))
+        {
+            let LoopChoice::Named { spec, .. } = &choice else {
+                continue;
+            };
+            let refusals = self.reasons(|skipped| skipped.what == spec.to_string());
+            let mut measured = self.blocks.iter().flat_map(|block| &block.loops);
+            if !refusals.is_empty() && !measured.any(|found| found.spec() == spec) {
+                return Err(bad_input!(
+                    "no chosen experiment can run the loop `{spec}`:{refusals}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn reasons(&self, about: impl Fn(&&Skipped) -> bool) -> String {
+        let line = |it: &Skipped| format!("\n  {}, {}: {}", it.experiment, it.what, it.reason);
+        self.skipped.iter().filter(about).map(line).collect()
+    }
+}

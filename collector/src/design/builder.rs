@@ -1,0 +1,265 @@
+//! Adds one experiment's blocks to a design: its loops, its sweeps and its idle baselines.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+use spinwatt_loops::{Loop, Spec, format_duration};
+
+use super::block::{Baseline, Block, IDLE};
+use super::blocks::Design;
+use super::cpus::UsableCpus;
+use crate::bad_input;
+use crate::host::Root;
+use crate::plan::keys::{LOOP, MIN_WINDOW, SETTLE, WINDOW};
+use crate::plan::{ExperimentPlan, LoopChoice, settings};
+use crate::store::Skipped;
+use crate::vocabulary::{AnyKey, Flag, Values};
+
+const DEFAULT_SETTLE: Duration = Duration::from_millis(150);
+const MAX_WINDOWS_PER_ROUND: usize = 20_000;
+/// A meter that updates less often than this needs longer windows.
+const SLOW_METER_PERIOD: Duration = Duration::from_millis(20);
+const METER_UPDATES_PER_WINDOW: u32 = 10;
+const METER_UPDATES_TO_SETTLE: u32 = 2;
+/// By default the kernel stops a real-time thread that runs for 950 ms of a second.
+const UNTHROTTLED_REAL_TIME: Duration = Duration::from_millis(900);
+
+/// The host that a plan is laid out on: this one, or a saved one.
+pub struct Target {
+    pub root: Root,
+    pub cpus: UsableCpus,
+    /// The time between two updates of its meter.
+    pub meter_period: Duration,
+}
+
+pub struct BlockBuilder<'a> {
+    pub plan: &'a ExperimentPlan,
+    pub target: &'a Target,
+    pub rounds: u64,
+    /// What all of the experiment's blocks start from: its loops, window and settling time.
+    pub blank: Block,
+    design: &'a mut Design,
+}
+
+impl<'a> BlockBuilder<'a> {
+    pub fn new(
+        design: &'a mut Design,
+        plan: &'a ExperimentPlan,
+        target: &'a Target,
+        rounds: u64,
+    ) -> Self {
+        let blank = Block {
+            experiment: plan.keys.name,
+            input: plan.input.as_ref().map(|(_, input)| input.clone()),
+            ..Block::default()
+        };
+        let mut builder = BlockBuilder {
+            plan,
+            target,
+            rounds,
+            blank,
+            design,
+        };
+        builder.choose_times();
+        builder
+    }
+
+    pub fn skip(&mut self, what: impl Into<String>, reason: impl Into<String>) {
+        let skipped = Skipped {
+            experiment: self.plan.keys.name.to_owned(),
+            what: what.into(),
+            reason: reason.into(),
+        };
+        if !self.design.skipped.contains(&skipped) {
+            self.design.skipped.push(skipped);
+        }
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.design.warnings.contains(&warning) {
+            self.design.warnings.push(warning);
+        }
+    }
+
+    /// Each block again for every combination of the plan's values of those `keys` that it lacks.
+    pub fn sweep(&self, blocks: Vec<Block>, keys: &[AnyKey]) -> Result<Vec<Block>> {
+        let mut swept = Vec::new();
+        for block in blocks {
+            for keys in self.plan.values.combinations(keys, &block.keys) {
+                swept.push(Block {
+                    keys,
+                    ..block.clone()
+                });
+                check_size(swept.len())?;
+            }
+        }
+        Ok(swept)
+    }
+
+    /// Leaves out, with the reason, a default that the host lacks and a loop that `accepts` refuses.
+    /// No loop is ever put in the place of another.
+    pub fn choose_loops(
+        &mut self,
+        defaults: &[Spec],
+        accepts: impl Fn(&Loop) -> Result<(), &'static str>,
+    ) -> Result<()> {
+        for choice in self.plan.values.list(&LOOP) {
+            let specs = match &choice {
+                LoopChoice::Default => defaults,
+                LoopChoice::Named { spec, .. } => std::slice::from_ref(spec),
+            };
+            for spec in specs {
+                // SAFETY: the user named the plugin in order to run its code, under the documented contract.
+                match unsafe { Loop::with_plugins(spec) } {
+                    Ok(_) if self.blank.loops.iter().any(|known| known.spec() == spec) => {}
+                    Ok(found) => match accepts(&found) {
+                        Ok(()) => self.add_loop(found),
+                        Err(reason) => self.skip(spec.to_string(), reason),
+                    },
+                    // A saved host may have what this machine lacks.
+                    Err(reason) if choice == LoopChoice::Default || !self.target.root.is_live() => {
+                        self.skip(spec.to_string(), reason.to_string())
+                    }
+                    Err(reason) => {
+                        return Err(bad_input!(
+                            "the loop `{spec}` is unavailable here: {reason}"
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_loop(&mut self, wait: Loop) {
+        if wait.does_not_wait() {
+            let spec = wait.spec();
+            self.warn(format!(
+                "`{spec}` is offered here, but returns at once: its rows are flagged does_not_wait"
+            ));
+        }
+        self.blank.loops.push(wait);
+    }
+
+    /// Sweeps the blocks over the keys that they still lack, and over the settings.
+    pub fn finish(mut self, blocks: Vec<Block>) -> Result<()> {
+        let (values, own_keys) = (&self.plan.values, self.plan.keys.own);
+        let recorded = own_keys.iter().filter(|key| key.column.is_some());
+        let mut blocks = self.sweep(blocks, &recorded.copied().collect_vec())?;
+        blocks
+            .iter_mut()
+            .for_each(|block| block.keys.sort_like(own_keys));
+        for of_host in values.combinations(settings::OF_HOST, &Values::default()) {
+            let first_new = self.design.blocks.len();
+            for settings in values.combinations(settings::OF_THREADS, &of_host) {
+                for block in &blocks {
+                    self.add(Block {
+                        settings: settings.clone(),
+                        ..block.clone()
+                    });
+                    check_size(self.design.blocks.len())?;
+                }
+            }
+            let added = &self.design.blocks[first_new..];
+            if !added.is_empty() || self.plan.keys.name == IDLE {
+                // A cell that keeps a socket awake is held against an idle host that does the same.
+                let kept_awake = added.iter().map(|block| block.awake_cpus.clone());
+                for awake_cpus in [Vec::new()]
+                    .into_iter()
+                    .chain(kept_awake)
+                    .unique()
+                    .collect_vec()
+                {
+                    self.add_idle(&of_host, awake_cpus);
+                }
+            }
+        }
+        check_size(self.design.windows_per_round())
+    }
+
+    fn add(&mut self, mut block: Block) {
+        if block.is_real_time() {
+            block.cpus.retain(|&cpu| cpu != self.target.cpus.lead.id);
+            if block.cpus.len() < block.threads {
+                let reason =
+                    "each real-time thread needs a CPU of its own, and one CPU stays free of them";
+                return self.skip(block.to_string(), reason);
+            }
+            if block.settle + block.window > UNTHROTTLED_REAL_TIME {
+                self.warn("the kernel may stop a spinning real-time thread for 50 ms a second, which shows in the latency tail: keep --settle and --window under 900ms together");
+                block.flags.push(Flag::LongRealTime);
+            }
+        }
+        if block.is_pinned {
+            block.cpus.truncate(block.threads);
+        }
+        self.design.blocks.push(block);
+    }
+
+    /// All experiments share one idle block for each state of the host.
+    fn add_idle(&mut self, settings: &Values, awake_cpus: Vec<usize>) {
+        let mut idle = self
+            .design
+            .blocks
+            .iter()
+            .filter(|block| block.experiment == IDLE);
+        if !idle.any(|block| {
+            block.settings.to_table() == settings.to_table() && block.awake_cpus == awake_cpus
+        }) {
+            self.design.blocks.push(Block {
+                experiment: IDLE,
+                baseline: Baseline::Idle,
+                settings: settings.clone(),
+                awake_cpus,
+                window: self.blank.window,
+                settle: self.blank.settle,
+                ..Block::default()
+            });
+        }
+    }
+
+    /// The window and the settling time, which a slow meter lengthens unless the plan fixes them.
+    fn choose_times(&mut self) {
+        let values = &self.plan.values;
+        let period = Some(self.target.meter_period).filter(|&period| period > SLOW_METER_PERIOD);
+        let period = Duration::from_millis(period.unwrap_or_default().as_millis() as u64);
+        let (least_window, least_settle) = (
+            period * METER_UPDATES_PER_WINDOW,
+            period * METER_UPDATES_TO_SETTLE,
+        );
+        let window = values.one(&WINDOW).map(|time| time.0);
+        let window = window.unwrap_or_else(|| values.get(&MIN_WINDOW).0.max(least_window));
+        let settle = values
+            .one(&SETTLE)
+            .map_or(DEFAULT_SETTLE + least_settle, |time| time.0);
+        (self.blank.window, self.blank.settle) = (window, settle);
+        if period.is_zero() {
+            return;
+        }
+        let effect = if window < least_window || settle < least_settle {
+            let [window, settle] =
+                [least_window, DEFAULT_SETTLE + least_settle].map(format_duration);
+            format!(
+                "energy will leak between windows: use --window {window} --settle {settle} or more"
+            )
+        } else {
+            let [window, settle] = [window, settle].map(format_duration);
+            format!("windows last at least {window} after {settle} of settling")
+        };
+        let period = format_duration(period);
+        self.warn(format!(
+            "the meter is slow: it updates every {period}, so {effect}"
+        ));
+    }
+}
+
+fn check_size(windows: usize) -> Result<()> {
+    if windows > MAX_WINDOWS_PER_ROUND {
+        return Err(bad_input!(
+            "this plan has over {MAX_WINDOWS_PER_ROUND} windows a round, which is the limit: split it"
+        ));
+    }
+    Ok(())
+}

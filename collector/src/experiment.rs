@@ -1,0 +1,108 @@
+//! What an experiment is, and how a list of them reads a plan and lays it out.
+
+use anyhow::Result;
+use spinwatt_loops::{Loop, Spec};
+
+use crate::design::{Baseline, Block, BlockBuilder, Design, IDLE, Target};
+use crate::plan::{ExperimentKeys, ExperimentPlan, Plan, Source};
+use crate::runner::{Column, Outcome, Window};
+use crate::vocabulary::{AnyKey, Role};
+
+/// An experiment's flags, plan keys, columns and manifest entries all follow from this.
+pub struct Declaration {
+    pub name: &'static str,
+    /// Beyond those that all experiments share. Each that has a column is swept.
+    pub keys: &'static [AnyKey],
+    /// What its windows record, beyond its keys.
+    pub columns: &'static [Column],
+    pub baseline: Baseline,
+    /// That of the threads that run the loop.
+    pub role: Role,
+}
+
+pub trait Experiment: Sync {
+    fn declaration(&self) -> Declaration;
+
+    /// May hold loops that this host lacks.
+    fn default_loops(&self) -> Vec<Spec>;
+
+    /// Why a loop makes no sense in this experiment, if so.
+    fn accepts(&self, _wait: &Loop) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// Reads the file that one of its keys names, if any does.
+    fn read_input(&self, _plan: &mut ExperimentPlan) -> Result<()> {
+        Ok(())
+    }
+
+    /// Its blocks, with their threads and CPUs. They are then swept over the keys that they lack.
+    fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>>;
+
+    /// What it measures once, before any setting changes. A resumed run keeps the values.
+    fn calibrate(&self) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+
+    /// Starts the threads, takes the window from `start` to `close`, and joins them.
+    fn run(&self, window: &mut Window) -> Result<Outcome>;
+}
+
+/// The experiments that a program offers. The first is the default.
+#[derive(Clone, Copy)]
+pub struct Experiments<'a>(pub &'a [&'a dyn Experiment]);
+
+impl<'a> Experiments<'a> {
+    pub fn declarations(self) -> impl Iterator<Item = Declaration> {
+        self.0.iter().map(|experiment| experiment.declaration())
+    }
+
+    pub fn keys(self) -> Vec<ExperimentKeys> {
+        let keys = |Declaration { name, keys, .. }| ExperimentKeys { name, own: keys };
+        self.declarations().map(keys).collect()
+    }
+
+    /// For a name that came from this list.
+    pub fn named(self, name: &str) -> &'a dyn Experiment {
+        let index = self.declarations().position(|own| own.name == name);
+        self.0[index.expect("the experiment is listed")]
+    }
+
+    pub fn read_plan(self, sources: &[Source]) -> Result<Plan> {
+        let mut plan = Plan::read(sources, &self.keys())?;
+        for own in &mut plan.experiments {
+            self.named(own.keys.name).read_input(own)?;
+        }
+        Ok(plan)
+    }
+
+    pub fn lay_out(self, plan: &Plan, target: &Target) -> Result<Design> {
+        let mut design = Design::default();
+        for own in &plan.experiments {
+            let experiment = self.named(own.keys.name);
+            let Declaration {
+                name,
+                baseline,
+                role,
+                ..
+            } = experiment.declaration();
+            let mut builder = BlockBuilder::new(&mut design, own, target, plan.rounds());
+            (builder.blank.baseline, builder.blank.role) = (baseline, role);
+            if name != IDLE {
+                builder
+                    .choose_loops(&experiment.default_loops(), |wait| experiment.accepts(wait))?;
+            }
+            let blocks = if builder.blank.loops.is_empty() && target.root.is_live() {
+                Vec::new()
+            } else {
+                experiment.blocks(&mut builder)?
+            };
+            builder.finish(blocks)?;
+        }
+        design.check_has_blocks()?;
+        if target.root.is_live() {
+            design.check_has_named_loops(plan)?;
+        }
+        Ok(design)
+    }
+}

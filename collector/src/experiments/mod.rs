@@ -1,0 +1,20 @@
+//! The list of experiments. The first is the default.
+
+mod cost;
+mod idle;
+mod neighbor;
+mod pool;
+pub mod shared;
+mod storm;
+mod wake;
+
+use crate::experiment::Experiment;
+
+pub const ALL: &[&dyn Experiment] = &[
+    &wake::Wake,
+    &cost::Cost,
+    &neighbor::Neighbor,
+    &storm::Storm,
+    &pool::Pool,
+    &idle::Idle,
+];

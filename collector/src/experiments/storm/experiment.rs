@@ -1,0 +1,112 @@
+//! This load is suspected of having locked up a large server, hence the limits on threads and each
+//! thread's own deadline.
+
+use std::sync::atomic::AtomicU32;
+
+use anyhow::{Context, Result};
+use itertools::iproduct;
+use spinwatt_loops::{Backoff, Loop, Spec};
+
+use super::profiling::{ProcessTimer, arm_for_thread, catch_samples};
+use crate::design::{Baseline, Block, BlockBuilder};
+use crate::experiment::{Declaration, Experiment};
+use crate::experiments::shared::spread;
+use crate::plan::built_in_loops;
+use crate::runner::{Column, Outcome, ThreadContext, Window};
+use crate::vocabulary::{Count, Key, Role, Whole};
+use crate::{bad_input, choice};
+
+const THREADS: Key<Count> = spread::threads_key("threads [default: 1,2,4 and up to 16]");
+const TIMER: Key<Timer> =
+    Key::sweep("timer", "timer", "profiling timers").or("none,process,thread");
+const PINNED: Key<bool> =
+    Key::sweep("pinned", "pinned", "whether each thread is pinned").or("true,false");
+const CALLS: Column = Column("calls");
+
+choice!(Timer, "timer" { None = "none", Process = "process", Thread = "thread" });
+
+const DEFAULT_THREADS: [usize; 5] = [1, 2, 4, 8, 16];
+const DEFAULT_THREADS_PER_CPU: usize = 2;
+const MAX_THREADS_PER_CPU: usize = 4;
+/// A clock read for every yield would add a tenth to its cost.
+const SNOOZES_PER_CLOCK_READ: u32 = 32;
+
+pub struct Storm;
+
+impl Experiment for Storm {
+    fn declaration(&self) -> Declaration {
+        Declaration {
+            name: "storm",
+            keys: &[THREADS.any, TIMER.any, PINNED.any],
+            columns: &[CALLS],
+            baseline: Baseline::Idle,
+            role: Role::Worker,
+        }
+    }
+
+    fn default_loops(&self) -> Vec<Spec> {
+        built_in_loops(&["sched_yield", "hint:10us+sched_yield:1x"])
+    }
+
+    fn accepts(&self, wait: &Loop) -> Result<(), &'static str> {
+        let polls_kernel = wait.backoff().is_some() && wait.enters_kernel();
+        polls_kernel
+            .then_some(())
+            .ok_or("it does not poll with system calls")
+    }
+
+    fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>> {
+        let (values, cpus) = (&builder.plan.values, builder.target.cpus.ids().len());
+        let mut counts = values.list(&THREADS);
+        if counts.is_empty() {
+            counts.extend(DEFAULT_THREADS.map(Whole));
+            counts.retain(|threads| threads.0 <= DEFAULT_THREADS_PER_CPU * cpus);
+        }
+        let (limit, mut blocks) = (MAX_THREADS_PER_CPU * cpus, Vec::new());
+        for (Whole(threads), timer, pinned) in
+            iproduct!(counts, values.list(&TIMER), values.list(&PINNED))
+        {
+            if threads > limit {
+                return Err(bad_input!(
+                    "--threads {threads}: a storm may have at most {MAX_THREADS_PER_CPU} threads per CPU, {limit} here, since more may lock up the host"
+                ));
+            }
+            let mut block = spread::block(builder, threads, pinned);
+            block.keys.set(&TIMER, timer);
+            block.keys.set(&PINNED, pinned);
+            blocks.push(block);
+        }
+        Ok(blocks)
+    }
+
+    fn run(&self, window: &mut Window) -> Result<Outcome> {
+        let timer = window.block.keys.get(&TIMER);
+        let _handler = (timer != Timer::None).then(catch_samples).transpose()?;
+        let _timer = (timer == Timer::Process)
+            .then(ProcessTimer::arm)
+            .transpose()?;
+        let mut workers = Vec::new();
+        for index in 0..window.block.threads {
+            let backoff = window.wait.and_then(Loop::backoff);
+            let backoff = backoff.context("a storm needs a polling loop")?;
+            workers.push(window.spawn(index, move |thread| {
+                let _timer = (timer == Timer::Thread).then(arm_for_thread).transpose()?;
+                thread.start()?;
+                flat_out(backoff, thread);
+                Ok(())
+            })?);
+        }
+        window.hold();
+        workers.into_iter().try_for_each(|it| window.join(it))?;
+        Ok(Outcome::default().with(CALLS, window.counted(Role::Worker)))
+    }
+}
+
+fn flat_out(mut backoff: Backoff, thread: &ThreadContext) {
+    let never_changes = AtomicU32::new(0);
+    while !thread.is_over_or_late() {
+        for _ in (0..SNOOZES_PER_CLOCK_READ).take_while(|_| !thread.is_over()) {
+            thread.count(backoff.snooze(&never_changes, 0).into());
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! `wake`: pinned wakers signal pinned waiters on an open-loop schedule.
+//! In the control they run the same schedule, and nobody waits.
+
+mod experiment;
+mod keys;
+mod layout;
+mod pairing;
+mod schedule;
+mod trace;
+mod waker;
+
+pub use experiment::Wake;

@@ -1,0 +1,251 @@
+//! The threads that send a window's signals. The lead is the first, and reads the edges too.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use crossbeam_utils::CachePadded;
+use spinwatt_loops::Notifier;
+
+use super::schedule::{Schedule, Signal};
+use crate::design::Block;
+use crate::runner::{Histogram, Phase, ThreadContext, Window};
+use crate::vocabulary::{Pace, Role, Ticks};
+
+/// A late waker may overrun its window by half, and by this much at least. Then it gives up.
+const MIN_OVERRUN: Duration = Duration::from_millis(100);
+/// A waker that is typically later than this has a backlog, and no longer keeps the rate.
+const BACKLOG: Duration = Duration::from_millis(1);
+/// How often a waker looks whether another is ready, at the window's edges.
+const EDGE_POLL: Duration = Duration::from_micros(20);
+
+/// Takes the window from its start to its close, and returns the wakers in their order.
+pub fn run_all(mut wakers: Vec<Waker>, window: &mut Window) -> Result<Vec<Waker>> {
+    let sending = Arc::new(AtomicUsize::new(wakers.len() - 1));
+    let (pace, mut others) = (window.block.lead_pace, Vec::new());
+    for (waker, &cpu) in wakers.drain(1..).zip(&window.block.helper_cpus) {
+        let sending = sending.clone();
+        others.push(window.spawn_helper(Role::Waker, cpu, move |thread| {
+            thread.start()?;
+            Ok(waker.follow_lead(&mut OwnThread { thread, pace }, &sending))
+        })?);
+    }
+    let lead = &mut wakers[0];
+    let started = window.start();
+    lead.send(Phase::Settling, window, started);
+    let opened = window.open();
+    lead.send(Phase::Open, window, opened);
+    // Every signal that counts must fall inside the window, a late waker's too.
+    while sending.load(Ordering::Acquire) > 0 && window.poll() {}
+    window.close();
+    lead.end_waiters();
+    for other in others {
+        wakers.push(window.join(other)?);
+    }
+    Ok(wakers)
+}
+
+/// The waker's end of the channel to one waiter. It shares no cache line with what a waiter reads.
+#[repr(align(128))]
+struct Channel {
+    notifier: Notifier,
+    sent: u32,
+    /// How many it had sent when the present phase began.
+    sent_before: u32,
+    /// The sequence of the extra signal that tells the waiter to leave, once that is known.
+    last_sequence: Arc<CachePadded<AtomicU32>>,
+}
+
+pub struct Waker {
+    /// How many of the measured signals it sent.
+    pub sent: usize,
+    /// How long sending them took.
+    pub busy: Ticks,
+    schedule: Schedule,
+    channels: Vec<Channel>,
+    sent_at: Vec<Ticks>,
+    phase_start: Ticks,
+    settle: Duration,
+    window: Duration,
+}
+
+impl Waker {
+    pub fn new(schedule: Schedule, block: &Block) -> Waker {
+        Waker {
+            sent: 0,
+            busy: Ticks::default(),
+            channels: Vec::new(),
+            // Not zero, so that filling it touches every page.
+            sent_at: vec![Ticks::NEVER; schedule.settling.len().max(schedule.measured.len())],
+            schedule,
+            phase_start: Ticks::default(),
+            settle: block.settle,
+            window: block.window,
+        }
+    }
+
+    /// Adds a waiter, and returns where it will find the sequence of its last signal.
+    pub fn connect(&mut self, notifier: Notifier) -> Arc<CachePadded<AtomicU32>> {
+        let last_sequence = Arc::new(CachePadded::new(AtomicU32::new(u32::MAX)));
+        self.channels.push(Channel {
+            notifier,
+            sent: 0,
+            sent_before: 0,
+            last_sequence: last_sequence.clone(),
+        });
+        last_sequence
+    }
+
+    /// The whole life of a waker that is not the lead.
+    fn follow_lead(mut self, own: &mut OwnThread, sending: &AtomicUsize) -> Waker {
+        self.send(Phase::Settling, own, Ticks::now());
+        while own.thread.phase() < Phase::Open && own.poll() {}
+        self.send(Phase::Open, own, own.thread.opened());
+        sending.fetch_sub(1, Ordering::Release);
+        // It draws the same power up to the window's last edge.
+        own.wait_until(Ticks::now(), Ticks::NEVER);
+        self.end_waiters();
+        self
+    }
+
+    /// Sends each signal of a phase at its time after `start`. Returns at the phase's end, or with
+    /// signals unsent if it is too far behind.
+    fn send(&mut self, phase: Phase, timer: &mut impl Timer, start: Ticks) {
+        let (signals, span, overrun) = match phase {
+            Phase::Open => (
+                &self.schedule.measured,
+                self.window,
+                MIN_OVERRUN.max(self.window / 2),
+            ),
+            _ => (&self.schedule.settling, self.settle, Duration::ZERO),
+        };
+        let (end, give_up) = (start + Ticks::of(span), start + Ticks::of(span + overrun));
+        let channels = &mut self.channels[..];
+        channels.iter_mut().for_each(|it| it.sent_before = it.sent);
+        let (mut now, mut sent, mut busy) = (Ticks::now(), 0, Ticks::default());
+        for (signal, slot) in signals.iter().zip(&mut self.sent_at) {
+            let channel = &mut channels[signal.waiter];
+            let due = start + signal.due;
+            if now > give_up {
+                break;
+            }
+            // A late signal's stamp is the reading after the one before it.
+            if now < due || timer.has_duty(now) {
+                if timer.wait_until(now, due) > give_up {
+                    break;
+                }
+                // Reading the channel first keeps a cache miss on it out of the latency.
+                std::hint::black_box(channel.sent);
+                now = Ticks::now();
+            }
+            channel.notifier.notify();
+            let stamp = std::mem::replace(&mut now, Ticks::now());
+            *slot = stamp;
+            channel.sent += 1;
+            sent += 1;
+            busy = busy + (now - stamp);
+        }
+        timer.wait_until(now, end);
+        (self.sent, self.busy, self.phase_start) = (sent, busy, start);
+    }
+
+    fn end_waiters(&mut self) {
+        for channel in &mut self.channels {
+            channel
+                .last_sequence
+                .store(channel.sent + 1, Ordering::Release);
+            channel.notifier.notify();
+        }
+    }
+
+    fn sent_signals(&self) -> impl DoubleEndedIterator<Item = (&Signal, &Ticks)> {
+        self.schedule.measured[..self.sent]
+            .iter()
+            .zip(&self.sent_at)
+    }
+
+    pub fn record_lateness(&self, lateness: &mut Histogram) {
+        for (signal, &at) in self.sent_signals() {
+            lateness.record(at - (self.phase_start + signal.due));
+        }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        let mut lateness = Histogram::default();
+        self.record_lateness(&mut lateness);
+        self.sent < self.schedule.measured.len() || lateness.median_ns() > BACKLOG.as_nanos() as u64
+    }
+
+    /// For each waiter: when its measured signals were sent, and their sequences with the extra one.
+    pub fn stamps(
+        &self,
+    ) -> impl Iterator<
+        Item = (
+            impl DoubleEndedIterator<Item = Ticks>,
+            RangeInclusive<usize>,
+        ),
+    > {
+        self.channels.iter().enumerate().map(|(index, channel)| {
+            let own = self
+                .sent_signals()
+                .filter(move |(signal, _)| signal.waiter == index);
+            let sequences = channel.sent_before as usize + 1..=channel.sent as usize + 1;
+            (own.map(|(_, &at)| at), sequences)
+        })
+    }
+}
+
+/// How a waker passes the time between signals. The lead also samples the meter in it.
+trait Timer {
+    /// Whether a waker that has no time to pass must call `wait_until` all the same.
+    fn has_duty(&self, now: Ticks) -> bool;
+
+    /// Returns the last reading of the clock, or `Ticks::NEVER` if the window ends first.
+    fn wait_until(&mut self, now: Ticks, due: Ticks) -> Ticks;
+
+    /// Passes a moment. False if the window has ended.
+    fn poll(&mut self) -> bool {
+        let now = Ticks::now();
+        self.wait_until(now, now + Ticks::of(EDGE_POLL)) != Ticks::NEVER
+    }
+}
+
+impl Timer for Window<'_> {
+    #[inline]
+    fn has_duty(&self, now: Ticks) -> bool {
+        self.needs_lead(now)
+    }
+
+    #[inline]
+    fn wait_until(&mut self, now: Ticks, due: Ticks) -> Ticks {
+        Window::wait_until(self, now, due)
+    }
+}
+
+/// The thread of a waker that is not the lead.
+struct OwnThread<'a> {
+    thread: &'a ThreadContext,
+    pace: Pace,
+}
+
+impl Timer for OwnThread<'_> {
+    fn has_duty(&self, _now: Ticks) -> bool {
+        self.thread.is_over()
+    }
+
+    fn wait_until(&mut self, mut now: Ticks, due: Ticks) -> Ticks {
+        while !self.thread.is_over() {
+            if now >= due {
+                return now;
+            }
+            if self.pace == Pace::Sleep {
+                // The lead unparks every thread when the window is over.
+                std::thread::park_timeout((due - now).duration());
+            }
+            now = Ticks::now();
+        }
+        Ticks::NEVER
+    }
+}

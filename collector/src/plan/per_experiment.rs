@@ -1,0 +1,62 @@
+//! What a plan asks of one experiment.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{keys, settings};
+use crate::vocabulary::{AnyKey, Key, Values};
+
+/// All that a plan needs to know of an experiment.
+#[derive(Clone, Copy)]
+pub struct ExperimentKeys {
+    pub name: &'static str,
+    pub own: &'static [AnyKey],
+}
+
+impl ExperimentKeys {
+    /// Its own keys, and those that all experiments read.
+    pub fn all(&self) -> Vec<AnyKey> {
+        [
+            keys::PER_EXPERIMENT,
+            settings::OF_HOST,
+            settings::OF_THREADS,
+            self.own,
+        ]
+        .concat()
+    }
+
+    pub fn reads(&self, name: &str) -> bool {
+        self.all().iter().any(|key| key.name == name)
+    }
+}
+
+/// What an experiment has read from a file of the user's.
+pub trait Input: Any + Send + Sync {
+    /// Its name in the run folder.
+    fn file_name(&self) -> &'static str;
+
+    /// As the run folder keeps it. Reading that gives the same input.
+    fn to_text(&self) -> String;
+}
+
+pub struct ExperimentPlan {
+    pub keys: ExperimentKeys,
+    pub values: Values,
+    /// With the name of the key that gave it.
+    pub input: Option<(&'static str, Arc<dyn Input>)>,
+    /// The names of the keys that the command line set.
+    pub flags: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl ExperimentPlan {
+    /// Puts the run folder's copy in the place of the user's file.
+    pub fn keep(&mut self, key: &Key<String>, input: impl Input) {
+        self.values.set(key, input.file_name().to_owned());
+        self.input = Some((key.any.name, Arc::new(input)));
+    }
+
+    pub fn is_flag<T>(&self, key: &Key<T>) -> bool {
+        self.flags.iter().any(|name| name == key.any.name)
+    }
+}

@@ -1,0 +1,86 @@
+//! The settings that any experiment can be swept over. One without a value is left as found.
+
+use std::time::Duration;
+
+use spinwatt_loops::format_duration;
+
+use crate::choice;
+use crate::vocabulary::{AnyKey, Key, Time, Value};
+
+const SECOND_NS: u64 = 1_000_000_000;
+
+/// These change the whole host, so each of their combinations has an idle baseline of its own.
+pub const OF_HOST: &[AnyKey] = &[GOVERNOR.any, IDLE_LATENCY.any];
+/// These change only the threads that run the loop.
+pub const OF_THREADS: &[AnyKey] = &[TIMER_SLACK.any, POLICY.any];
+
+pub const GOVERNOR: Key<String> = Key::sweep(
+    "governor",
+    "governor",
+    "cpufreq governors, such as performance,powersave (needs root)",
+);
+pub const IDLE_LATENCY: Key<IdleLatency> = Key::sweep(
+    "idle-latency",
+    "idle_latency_us",
+    "Keep CPUs out of idle states that wake slower, such as 0us,any (needs root)",
+)
+.or("any");
+/// A slack of 0 would ask the kernel for its default.
+pub const TIMER_SLACK: Key<Time<1, SECOND_NS>> = Key::sweep(
+    "timer-slack",
+    "timer_slack_ns",
+    "The waiting threads' timer slack, such as 1ns,50us [default: as found]",
+);
+pub const POLICY: Key<Policy> = Key::sweep(
+    "policy",
+    "policy",
+    "The waiting threads' scheduling policy: other, or fifo (needs root)",
+)
+.or("other");
+
+choice!(Policy, "policy" { Other = "other", Fifo = "fifo" });
+
+/// The slowest exit from an idle state that is allowed. `any` sets no limit.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct IdleLatency(pub Option<Duration>);
+
+impl Value for IdleLatency {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text == "any" {
+            return Ok(IdleLatency(None));
+        }
+        let Time(limit) = Time::<0, SECOND_NS>::parse(text)
+            .map_err(|cause| format!("{cause}; `any` sets no limit"))?;
+        if limit.subsec_nanos() % 1000 != 0 {
+            return Err(format!("`{text}`: the kernel takes whole microseconds"));
+        }
+        Ok(IdleLatency(Some(limit)))
+    }
+
+    fn canonical(&self) -> toml::Value {
+        self.0.map_or("any".to_owned(), format_duration).into()
+    }
+
+    fn cell(&self) -> serde_json::Value {
+        self.0.map(|limit| limit.as_micros() as u64).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_latency_is_whole_microseconds_or_any() {
+        assert_eq!(
+            IdleLatency::parse("0us"),
+            Ok(IdleLatency(Some(Duration::ZERO)))
+        );
+        assert_eq!(IdleLatency::parse("any"), Ok(IdleLatency(None)));
+        assert!(
+            IdleLatency::parse("1500ns")
+                .unwrap_err()
+                .contains("whole microseconds")
+        );
+    }
+}

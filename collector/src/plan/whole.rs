@@ -1,0 +1,138 @@
+//! The plan of a whole run, and its text.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::keys::{EXPERIMENTS, MIN_WINDOW, ROUNDS, SEED, WHOLE_RUN, WINDOW};
+use super::per_experiment::{ExperimentKeys, ExperimentPlan, Input};
+use super::source::{Given, Source, given, read_values};
+use crate::bad_input;
+use crate::vocabulary::{Value, Values, Whole, choose};
+
+pub struct Plan {
+    pub experiments: Vec<ExperimentPlan>,
+    /// Those of [`WHOLE_RUN`].
+    pub values: Values,
+    unused_flags: Vec<String>,
+}
+
+impl Plan {
+    /// Later sources override earlier ones. The first of `known` is the default experiment.
+    pub fn read(sources: &[Source], known: &[ExperimentKeys]) -> Result<Plan> {
+        let chosen = chosen_experiments(sources, known)?;
+        let flags = sources
+            .iter()
+            .flat_map(Source::flags)
+            .cloned()
+            .collect_vec();
+        // A wrong value is an error even where no chosen experiment would read it.
+        for experiment in known {
+            let others = known.iter().flat_map(|other| other.own).copied();
+            let keys = experiment
+                .all()
+                .into_iter()
+                .chain(others)
+                .unique_by(|key| key.name);
+            read_values(sources, Some(experiment.name), &keys.collect_vec())?;
+        }
+        let mut experiments = Vec::new();
+        for &keys in &chosen {
+            let mut values = read_values(sources, Some(keys.name), &keys.all())?;
+            if values.one(&WINDOW).is_some() {
+                values.remove(&MIN_WINDOW.any);
+            }
+            experiments.push(ExperimentPlan {
+                keys,
+                values,
+                input: None,
+                flags: flags.clone(),
+                warnings: Vec::new(),
+            });
+        }
+        let mut values = read_values(sources, None, WHOLE_RUN)?;
+        let random_seed = Whole(rand::random::<u32>() as usize);
+        values.set(&SEED, values.one(&SEED).unwrap_or(random_seed));
+        let is_read_by = |some: &[ExperimentKeys], name| some.iter().any(|keys| keys.reads(name));
+        let unused = flags
+            .iter()
+            .filter(|name| is_read_by(known, name) && !is_read_by(&chosen, name));
+        Ok(Plan {
+            experiments,
+            values,
+            unused_flags: unused.cloned().collect(),
+        })
+    }
+
+    pub fn rounds(&self) -> u64 {
+        self.values.get(&ROUNDS).0 as u64
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.values.get(&SEED).0 as u64
+    }
+
+    /// The files that the experiments have read, each after the name of its key.
+    pub fn inputs(&self) -> impl Iterator<Item = (&'static str, &dyn Input)> {
+        let inputs = self.experiments.iter().filter_map(|own| own.input.as_ref());
+        inputs.map(|(key, input)| (*key, input.as_ref()))
+    }
+
+    pub fn input_names(&self) -> Vec<&'static str> {
+        self.inputs().map(|(_, input)| input.file_name()).collect()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let unused = self.unused_flags.iter();
+        unused
+            .map(|name| format!("--{name} has no effect: none of the chosen experiments uses it"))
+            .chain(self.experiments.iter().flat_map(|own| own.warnings.clone()))
+    }
+
+    /// The whole plan as a plan file, defaults included. What depends on the host stays open.
+    pub fn to_toml(&self) -> String {
+        self.table_with(|own| own.values.to_table()).to_string()
+    }
+
+    /// The plan's keys. One on which the experiments differ goes in a table for each.
+    pub fn table_with(&self, table_of: impl Fn(&ExperimentPlan) -> toml::Table) -> toml::Table {
+        let tables = self
+            .experiments
+            .iter()
+            .map(|own| (own.keys, table_of(own)))
+            .collect_vec();
+        let mut top = self.values.to_table();
+        let names = tables.iter().map(|(keys, _)| keys.name).collect_vec();
+        top.insert(EXPERIMENTS.any.name.to_owned(), names.into());
+        for (experiment, table) in &tables {
+            let mut differing = toml::Table::new();
+            for (key, value) in table {
+                let mut readers = tables.iter().filter(|(other, _)| other.reads(key));
+                let shared = readers.all(|(_, theirs)| theirs.get(key) == Some(value));
+                if shared { &mut top } else { &mut differing }.insert(key.clone(), value.clone());
+            }
+            if !differing.is_empty() {
+                top.insert(experiment.name.to_owned(), differing.into());
+            }
+        }
+        top
+    }
+}
+
+fn chosen_experiments(sources: &[Source], known: &[ExperimentKeys]) -> Result<Vec<ExperimentKeys>> {
+    let names = known.iter().map(|keys| keys.name).collect_vec();
+    let mut indices = Vec::new();
+    for Given { text, origin } in given(sources, None, &EXPERIMENTS.any) {
+        let wrong = |cause| bad_input!("{origin}: {cause}");
+        for name in String::parse_list(text).map_err(wrong)? {
+            indices.push(choose("experiment", &name, &names).map_err(wrong)?);
+        }
+    }
+    if indices.is_empty() {
+        indices.push(0);
+    }
+    Ok(indices
+        .into_iter()
+        .unique()
+        .map(|index| known[index])
+        .collect())
+}

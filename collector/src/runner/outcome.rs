@@ -1,0 +1,25 @@
+//! What an experiment itself counted in one window.
+
+use super::histogram::Histogram;
+use crate::store::Row;
+use crate::vocabulary::Flag;
+
+/// A column of `windows.csv` that an experiment fills.
+#[derive(Clone, Copy)]
+pub struct Column(pub &'static str);
+
+#[derive(Default)]
+pub struct Outcome {
+    pub(super) cells: Row,
+    /// Each goes to `latency.csv` under its name.
+    pub series: Vec<(&'static str, Histogram)>,
+    pub flags: Vec<Flag>,
+}
+
+impl Outcome {
+    /// `None` leaves the column empty.
+    pub fn with(mut self, column: Column, value: impl Into<serde_json::Value>) -> Outcome {
+        self.cells.insert(column.0.to_owned(), value.into());
+        self
+    }
+}

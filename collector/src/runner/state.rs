@@ -1,0 +1,79 @@
+//! What lasts from window to window.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::stop::Stop;
+use super::threads::set_timer_slack;
+use crate::host::{Host, allowed_cpus, set_affinity};
+use crate::logs::live_turbostat::Turbostat;
+use crate::meter::Meter;
+use crate::plan::Plan;
+use crate::plan::keys::{COUNTERS, Counters};
+use crate::vocabulary::Ticks;
+
+/// The least, so that a thread that sleeps keeps to its schedule as well as the kernel can.
+pub(super) const LEAD_TIMER_SLACK: Duration = Duration::from_nanos(1);
+
+/// While it lives, the calling thread is the pinned lead.
+pub struct RunState {
+    pub turbostat: Option<Turbostat>,
+    /// How long the run had gone on before this process took it up.
+    pub earlier: Duration,
+    pub calibration: BTreeMap<String, f64>,
+    pub(super) host: Host,
+    pub(super) meter: Box<dyn Meter>,
+    pub(super) lead_cpu: usize,
+    pub(super) has_counters: bool,
+    pub(super) seed: u64,
+    pub(super) rounds: u64,
+    pub(super) stop: Stop,
+    pub(super) started: Ticks,
+    pub(super) found_timer_slack: Duration,
+    found_cpus: Vec<usize>,
+}
+
+impl RunState {
+    pub fn new(
+        plan: &Plan,
+        host: Host,
+        meter: Box<dyn Meter>,
+        lead_cpu: usize,
+        stop: Stop,
+    ) -> Result<RunState> {
+        let found_slack_ns =
+            rustix::thread::current_timer_slack().context("cannot read the timer slack")?;
+        let state = RunState {
+            turbostat: None,
+            earlier: Duration::ZERO,
+            calibration: BTreeMap::new(),
+            host,
+            meter,
+            lead_cpu,
+            has_counters: plan.values.get(&COUNTERS) == Counters::On,
+            seed: plan.seed(),
+            rounds: plan.rounds(),
+            stop,
+            started: Ticks::now(),
+            found_timer_slack: Duration::from_nanos(found_slack_ns),
+            found_cpus: allowed_cpus()?,
+        };
+        set_affinity(&[lead_cpu])?;
+        set_timer_slack(LEAD_TIMER_SLACK)?;
+        Ok(state)
+    }
+
+    pub(super) fn is_simulated(&self) -> bool {
+        self.meter.name() == "simulated"
+    }
+}
+
+impl Drop for RunState {
+    fn drop(&mut self) {
+        // The analysis inherits both.
+        let _ = set_affinity(&self.found_cpus);
+        let _ = set_timer_slack(self.found_timer_slack);
+    }
+}

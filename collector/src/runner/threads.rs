@@ -1,0 +1,250 @@
+//! The threads of one window: their CPUs and settings, their start, and their end.
+
+use std::num::NonZeroU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use crossbeam_utils::CachePadded;
+
+use super::real_time::RealTime;
+use crate::counters::ThreadCounters;
+use crate::host::{Root, set_affinity};
+use crate::vocabulary::{Role, Ticks};
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Phase {
+    Ready,
+    Settling,
+    Open,
+    Closed,
+    Over,
+}
+
+/// What the lead tells all threads, and the one thing that they tell it.
+#[derive(Default)]
+struct Shared {
+    phase: AtomicU8,
+    opened_ticks: AtomicU64,
+    deadline_ticks: AtomicU64,
+    deadline_passed: AtomicBool,
+}
+
+pub struct ThreadSetup {
+    pub role: Role,
+    pub cpus: Vec<usize>,
+    pub timer_slack: Duration,
+    /// How long the thread may hold `SCHED_FIFO`. `None` for the normal policy.
+    pub real_time_limit: Option<Duration>,
+}
+
+/// What a thread knows of its window.
+pub struct ThreadContext {
+    setup: ThreadSetup,
+    has_counters: bool,
+    shared: Arc<CachePadded<Shared>>,
+    count: Arc<CachePadded<AtomicU64>>,
+    ready: mpsc::Sender<ThreadCounters>,
+    real_time: Option<RealTime>,
+}
+
+impl ThreadContext {
+    /// Ends the thread's preparation, and returns when the load is to start.
+    pub fn start(&mut self) -> Result<()> {
+        self.real_time = self
+            .setup
+            .real_time_limit
+            .map(RealTime::enter)
+            .transpose()?;
+        let pinned_to = (self.setup.cpus.len() == 1).then(|| self.setup.cpus[0]);
+        let _ = self.ready.send(open_counters(self.has_counters, pinned_to));
+        while self.phase() == Phase::Ready {
+            thread::park();
+        }
+        let has_started = self.shared.deadline_ticks.load(Relaxed) != 0;
+        anyhow::ensure!(has_started, "the window was called off");
+        Ok(())
+    }
+
+    pub fn phase(&self) -> Phase {
+        use Phase::*;
+        [Ready, Settling, Open, Closed, Over][usize::from(self.shared.phase.load(Acquire))]
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.phase() == Phase::Over
+    }
+
+    /// Like `is_over`, but also true at the deadline, in case the lead never gets a CPU.
+    pub fn is_over_or_late(&self) -> bool {
+        let is_late = Ticks::now() > Ticks(self.shared.deadline_ticks.load(Relaxed));
+        if is_late {
+            self.shared.deadline_passed.store(true, Relaxed);
+        }
+        is_late || self.is_over()
+    }
+
+    /// When the window opened. It holds from [`Phase::Open`] on.
+    pub fn opened(&self) -> Ticks {
+        Ticks(self.shared.opened_ticks.load(Relaxed))
+    }
+
+    /// Adds to this thread's count, which the lead reads at the window's edges.
+    pub fn count(&self, done: u64) {
+        self.count.store(self.count.load(Relaxed) + done, Relaxed);
+    }
+}
+
+/// A running thread's result, to come.
+pub struct ThreadHandle<T> {
+    result: mpsc::Receiver<Result<T>>,
+    thread: JoinHandle<()>,
+}
+
+impl<T> ThreadHandle<T> {
+    /// `None` if the thread is still running after `timeout`.
+    pub(super) fn join(self, timeout: Duration) -> Result<Option<T>> {
+        let result = match self.result.recv_timeout(timeout) {
+            Err(mpsc::RecvTimeoutError::Timeout) => return Ok(None),
+            received => received.context("a measuring thread died")?,
+        };
+        let _ = self.thread.join();
+        result.map(Some)
+    }
+}
+
+/// A thread as the lead sees it.
+pub struct MeasuredThread {
+    pub role: Role,
+    pub counters: ThreadCounters,
+    /// The rise of its count between the window's edges.
+    pub counted: u64,
+    count: Arc<CachePadded<AtomicU64>>,
+    thread: Thread,
+}
+
+pub struct Threads {
+    /// The lead comes first.
+    pub all: Vec<MeasuredThread>,
+    has_counters: bool,
+    shared: Arc<CachePadded<Shared>>,
+}
+
+impl Threads {
+    pub fn new(lead_cpu: usize, has_counters: bool) -> Threads {
+        let lead = MeasuredThread {
+            role: Role::Lead,
+            counters: open_counters(has_counters, Some(lead_cpu)),
+            counted: 0,
+            count: Arc::default(),
+            thread: thread::current(),
+        };
+        Threads {
+            all: vec![lead],
+            has_counters,
+            shared: Arc::default(),
+        }
+    }
+
+    /// Returns once `work` has prepared itself and called [`ThreadContext::start`].
+    pub fn spawn<T: Send + 'static>(
+        &mut self,
+        setup: ThreadSetup,
+        work: impl FnOnce(&mut ThreadContext) -> Result<T> + Send + 'static,
+    ) -> Result<ThreadHandle<T>> {
+        let (ready, is_ready) = mpsc::channel();
+        let (done, result) = mpsc::channel();
+        let (role, shared, count) = (setup.role, self.shared.clone(), Arc::default());
+        let (own_count, has_counters) = (Arc::clone(&count), self.has_counters);
+        let body = move || {
+            let prepared =
+                set_affinity(&setup.cpus).and_then(|()| set_timer_slack(setup.timer_slack));
+            let mut context = ThreadContext {
+                setup,
+                has_counters,
+                shared,
+                count: own_count,
+                ready,
+                real_time: None,
+            };
+            let outcome = prepared.and_then(|()| work(&mut context));
+            drop(context);
+            let _ = done.send(outcome);
+        };
+        let builder = thread::Builder::new().name(format!("{role:?}").to_lowercase());
+        let thread = builder.spawn(body).context("cannot start a thread")?;
+        let handle = ThreadHandle { result, thread };
+        let Ok(counters) = is_ready.recv() else {
+            handle.join(Duration::MAX)?;
+            bail!("a measuring thread ended before its window");
+        };
+        self.all.push(MeasuredThread {
+            role,
+            counters,
+            counted: 0,
+            count,
+            thread: handle.thread.thread().clone(),
+        });
+        Ok(handle)
+    }
+
+    /// Starts the load. It stops by itself after `limit`.
+    pub fn start(&self, limit: Duration) {
+        let deadline = Ticks::now() + Ticks::of(limit);
+        self.shared.deadline_ticks.store(deadline.0, Relaxed);
+        self.unpark_into(Phase::Settling);
+    }
+
+    /// Returns the time.
+    pub fn open(&mut self) -> Ticks {
+        for thread in &mut self.all {
+            thread.counted = thread.count.load(Relaxed);
+            thread.counters.begin();
+        }
+        let now = Ticks::now();
+        self.shared.opened_ticks.store(now.0, Relaxed);
+        self.shared.phase.store(Phase::Open as u8, Release);
+        now
+    }
+
+    /// False if a thread had already stopped at its deadline.
+    pub fn close(&mut self) -> bool {
+        self.shared.phase.store(Phase::Closed as u8, Release);
+        for thread in &mut self.all {
+            thread.counted = thread.count.load(Relaxed) - thread.counted;
+            thread.counters.end();
+        }
+        !self.shared.deadline_passed.load(Relaxed)
+    }
+
+    pub fn stop(&self) {
+        self.unpark_into(Phase::Over);
+    }
+
+    fn unpark_into(&self, phase: Phase) {
+        self.shared.phase.store(phase as u8, Release);
+        self.all[1..].iter().for_each(|other| other.thread.unpark());
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn open_counters(has_counters: bool, pinned_to: Option<usize>) -> ThreadCounters {
+    if has_counters {
+        ThreadCounters::open(&Root::live(), pinned_to)
+    } else {
+        ThreadCounters::without_perf()
+    }
+}
+
+pub fn set_timer_slack(slack: Duration) -> Result<()> {
+    rustix::thread::set_current_timer_slack(NonZeroU64::new(slack.as_nanos() as u64))
+        .context("cannot set the timer slack")
+}

@@ -1,0 +1,68 @@
+//! A rate, as a user writes it.
+
+use std::fmt;
+
+use super::value::Value;
+
+/// Events a second.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Rate(pub f64);
+
+impl Value for Rate {
+    fn parse(text: &str) -> Result<Self, String> {
+        let bare = ["Hz", "hz", "/s"]
+            .iter()
+            .find_map(|unit| text.strip_suffix(unit))
+            .unwrap_or(text)
+            .trim();
+        // As an exponent, so that 1.1k is exactly 1100.
+        let scaled = [("k", "e3"), ("K", "e3"), ("M", "e6"), ("G", "e9")]
+            .iter()
+            .find_map(|(prefix, exponent)| {
+                Some(format!("{}{exponent}", bare.strip_suffix(prefix)?.trim()))
+            });
+        match scaled.as_deref().unwrap_or(bare).parse::<f64>() {
+            Ok(hertz) if (0.1..=50e6).contains(&hertz) => Ok(Rate(hertz)),
+            Ok(_) => Err(format!("the rate `{text}` is not from 0.1 to 50M a second")),
+            Err(_) => Err(format!("`{text}` is not a rate, such as 100, 2.5k or 1M")),
+        }
+    }
+
+    fn canonical(&self) -> toml::Value {
+        self.to_string().into()
+    }
+
+    fn cell(&self) -> serde_json::Value {
+        self.0.into()
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            hertz if hertz % 1e6 == 0.0 => write!(out, "{}M", hertz / 1e6),
+            hertz if hertz % 1e3 == 0.0 => write!(out, "{}k", hertz / 1e3),
+            hertz => write!(out, "{hertz}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_has_one_canonical_spelling() {
+        for text in ["1k", "1000", "1e3", "1 kHz", "1000.0", "0.001M", "1K"] {
+            assert_eq!(Rate::parse(text).unwrap().to_string(), "1k", "{text}");
+        }
+        assert_eq!(Rate::parse("1.1k"), Ok(Rate(1100.0)));
+    }
+
+    #[test]
+    fn absurd_rates_are_refused() {
+        for text in ["0", "-5", "1G", "nan", "inf", "1m", "", "k", "1e400"] {
+            assert!(Rate::parse(text).is_err(), "{text}");
+        }
+    }
+}
