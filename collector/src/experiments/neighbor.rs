@@ -12,11 +12,16 @@ use spinwatt_loops::{Backoff, Spec};
 use super::shared::placed;
 use crate::design::{Baseline, Block, BlockBuilder};
 use crate::experiment::{Declaration, Experiment};
+use crate::keys;
 use crate::plan::built_in_loops;
 use crate::runner::{Column, Histogram, Outcome, Phase, ThreadContext, Window};
-use crate::vocabulary::{Key, Placement, Role, Ticks};
+use crate::vocabulary::{Placement, Role, Ticks};
 
-const PLACEMENT: Key<Placement> = placed::PLACEMENT.or("same-cpu,smt,same-l3");
+keys! {
+    const KEYS;
+    /// where the waiter sits, seen from the worker
+    PLACEMENT: Placement = placed::PLACEMENT.or("same-cpu,smt,same-l3");
+}
 const TASKS: Column = Column("tasks");
 const CALLS: Column = Column("calls");
 
@@ -29,7 +34,7 @@ impl Experiment for Neighbor {
     fn declaration(&self) -> Declaration {
         Declaration {
             name: "neighbor",
-            keys: &[PLACEMENT.any],
+            keys: KEYS,
             columns: &[Column("waiters"), TASKS, CALLS],
             baseline: Baseline::Control,
             role: Role::Waiter,

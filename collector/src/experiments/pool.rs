@@ -10,16 +10,20 @@ use crossbeam_utils::CachePadded;
 use spinwatt_loops::{Backoff, Loop, Spec};
 
 use super::shared::{chain, spread};
-use crate::bad_input;
 use crate::design::{Baseline, Block, BlockBuilder};
 use crate::experiment::{Declaration, Experiment};
 use crate::plan::built_in_loops;
 use crate::runner::{Column, Outcome, Window};
 use crate::vocabulary::{Count, Key, Role, Time, Whole};
+use crate::{bad_input, keys};
 
-const THREADS: Key<Count> = spread::THREADS.or("1,2,8,32");
-const TASK: Key<Time<10, 10_000_000>> =
-    Key::sweep("task", "task_ns", "work in one task").or("100ns,1us,10us");
+keys! {
+    const KEYS;
+    /// workers
+    THREADS: Count = spread::THREADS.or("1,2,8,32");
+    /// work in one task
+    TASK: Time<10, 10_000_000> = Key::sweep("task", "task_ns").or("100ns,1us,10us");
+}
 const TASKS: Column = Column("tasks");
 
 const MAX_THREADS_PER_CPU: usize = 4;
@@ -38,7 +42,7 @@ impl Experiment for Pool {
     fn declaration(&self) -> Declaration {
         Declaration {
             name: "pool",
-            keys: &[THREADS.any, TASK.any],
+            keys: KEYS,
             columns: &[TASKS],
             baseline: Baseline::Idle,
             role: Role::Worker,

@@ -4,39 +4,29 @@ use std::time::Duration;
 
 use spinwatt_loops::format_duration;
 
-use crate::choice;
-use crate::vocabulary::{AnyKey, Key, Time, Value};
+use crate::vocabulary::{Key, Time, Value};
+use crate::{choice, keys};
 
 const SECOND_NS: u64 = 1_000_000_000;
 
-/// These change the whole host, so each of their combinations has an idle baseline of its own.
-pub const OF_HOST: &[AnyKey] = &[GOVERNOR.any, IDLE_LATENCY.any];
-/// These change only the threads that run the loop.
-pub const OF_THREADS: &[AnyKey] = &[TIMER_SLACK.any, POLICY.any];
+keys! {
+    /// These change the whole host, so each of their combinations has an idle baseline of its own.
+    pub const OF_HOST;
+    /// cpufreq governors, such as performance,powersave (needs root)
+    pub GOVERNOR: String = Key::sweep("governor", "governor");
+    /// Keep CPUs out of idle states that wake slower, such as 0us,any (needs root)
+    pub IDLE_LATENCY: IdleLatency = Key::sweep("idle-latency", "idle_latency_us").or("any");
+}
 
-pub const GOVERNOR: Key<String> = Key::sweep(
-    "governor",
-    "governor",
-    "cpufreq governors, such as performance,powersave (needs root)",
-);
-pub const IDLE_LATENCY: Key<IdleLatency> = Key::sweep(
-    "idle-latency",
-    "idle_latency_us",
-    "Keep CPUs out of idle states that wake slower, such as 0us,any (needs root)",
-)
-.or("any");
-/// A slack of 0 would ask the kernel for its default.
-pub const TIMER_SLACK: Key<Time<1, SECOND_NS>> = Key::sweep(
-    "timer-slack",
-    "timer_slack_ns",
-    "The waiting threads' timer slack, such as 1ns,50us [default: as found]",
-);
-pub const POLICY: Key<Policy> = Key::sweep(
-    "policy",
-    "policy",
-    "The waiting threads' scheduling policy: other, or fifo (needs root)",
-)
-.or("other");
+keys! {
+    /// These change only the threads that run the loop.
+    pub const OF_THREADS;
+    // A slack of 0 would ask the kernel for its default.
+    /// The waiting threads' timer slack, such as 1ns,50us [default: as found]
+    pub TIMER_SLACK: Time<1, SECOND_NS> = Key::sweep("timer-slack", "timer_slack_ns");
+    /// The waiting threads' scheduling policy: other, or fifo (needs root)
+    pub POLICY: Policy = Key::sweep("policy", "policy").or("other");
+}
 
 choice!(Policy, "policy" { Other = "other", Fifo = "fifo" });
 

@@ -54,32 +54,38 @@ impl Parsed {
     }
 }
 
+/// Declares keys, and a list of them. A key's doc comment is its help.
+#[macro_export]
+macro_rules! keys {
+    ($(#[$doc:meta])* $list_seen:vis const $list:ident; $($(#[doc = $help:literal])+ $seen:vis $name:ident: $holds:ty = $key:expr;)+) => {
+        $(#[$doc])*
+        $list_seen const $list: &[$crate::vocabulary::AnyKey] = &[$($name.any),+];
+        $($(#[doc = $help])+ $seen const $name: $crate::vocabulary::Key<$holds> = $key.help(concat!($($help),+));)+
+    };
+}
+
 impl<T: Value> Key<T> {
-    pub const fn one(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
-        let any = AnyKey {
-            name,
-            help,
-            placeholder,
-            form: Form::One,
-            default: None,
-            column: None,
-            parse: parse::<T>,
-        };
-        Key {
-            any,
-            holds: PhantomData,
-        }
+    pub const fn one(name: &'static str, placeholder: &'static str) -> Self {
+        Self::new(name, placeholder, Form::One)
     }
 
-    pub const fn list(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
-        Self::one(name, placeholder, help).in_form(Form::List)
+    pub const fn list(name: &'static str, placeholder: &'static str) -> Self {
+        Self::new(name, placeholder, Form::List)
     }
 
     /// A list, each of whose values gets blocks of its own and is recorded in `column`.
-    pub const fn sweep(name: &'static str, column: &'static str, help: &'static str) -> Self {
-        let mut key = Self::list(name, "LIST", help);
+    pub const fn sweep(name: &'static str, column: &'static str) -> Self {
+        let mut key = Self::list(name, "LIST");
         key.any.column = Some(column);
         key
+    }
+
+    pub const fn switch(name: &'static str) -> Self {
+        Self::new(name, "", Form::Switch).or("false")
+    }
+
+    pub const fn file(name: &'static str) -> Self {
+        Self::new(name, "FILE", Form::File)
     }
 
     /// Sets the default, as a user would write it.
@@ -88,21 +94,25 @@ impl<T: Value> Key<T> {
         self
     }
 
-    const fn in_form(mut self, form: Form) -> Self {
-        self.any.form = form;
+    pub const fn help(mut self, help: &'static str) -> Self {
+        self.any.help = help.trim_ascii();
         self
     }
-}
 
-impl Key<bool> {
-    pub const fn switch(name: &'static str, help: &'static str) -> Self {
-        Self::one(name, "", help).in_form(Form::Switch).or("false")
-    }
-}
-
-impl Key<String> {
-    pub const fn file(name: &'static str, help: &'static str) -> Self {
-        Self::one(name, "FILE", help).in_form(Form::File)
+    const fn new(name: &'static str, placeholder: &'static str, form: Form) -> Self {
+        let any = AnyKey {
+            name,
+            help: "",
+            placeholder,
+            form,
+            default: None,
+            column: None,
+            parse: parse::<T>,
+        };
+        Key {
+            any,
+            holds: PhantomData,
+        }
     }
 }
 

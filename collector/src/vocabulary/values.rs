@@ -125,9 +125,9 @@ mod tests {
     use super::*;
     use crate::vocabulary::{Count, Rate, Whole};
 
-    const RATE: Key<Rate> = Key::sweep("rate", "rate_hz", "");
-    const THREADS: Key<Count> = Key::sweep("threads", "threads", "");
-    const UNSET: Key<bool> = Key::sweep("unset", "unset", "");
+    const RATE: Key<Rate> = Key::sweep("rate", "rate_hz");
+    const THREADS: Key<Count> = Key::sweep("threads", "threads");
+    const UNSET: Key<bool> = Key::sweep("unset", "unset");
 
     fn swept(base: &Values) -> Vec<String> {
         let mut values = Values::default();

@@ -10,7 +10,11 @@ use spinwatt::runner::{Column, Outcome, Window};
 use spinwatt::vocabulary::{Count, Key, Role};
 use spinwatt_loops::{Loop, Spec};
 
-const STEPS: Key<Count> = Key::sweep("steps", "steps", "steps in one countdown").or("100,1000");
+spinwatt::keys! {
+    const KEYS;
+    /// steps in one countdown
+    STEPS: Count = Key::sweep("steps", "steps").or("100,1000");
+}
 const COUNTDOWNS: Column = Column("countdowns");
 
 pub struct Countdown;
@@ -19,7 +23,7 @@ impl Experiment for Countdown {
     fn declaration(&self) -> Declaration {
         Declaration {
             name: "countdown",
-            keys: &[STEPS.any],
+            keys: KEYS,
             columns: &[COUNTDOWNS],
             baseline: Baseline::Idle,
             role: Role::Worker,

@@ -3,16 +3,8 @@
 use crate::design::{Block, BlockBuilder};
 use crate::vocabulary::{Count, Key, Placement, Whole};
 
-pub const PLACEMENT: Key<Placement> = Key::sweep(
-    "placement",
-    "placement",
-    "where waiters sit: same-cpu, smt, same-l3, other-l3, other-socket",
-);
-pub const WAITERS: Key<Count> = Key::sweep(
-    "waiters",
-    "waiters",
-    "waiting threads [default: as many as fit, up to 4]",
-);
+pub const PLACEMENT: Key<Placement> = Key::sweep("placement", "placement");
+pub const WAITERS: Key<Count> = Key::sweep("waiters", "waiters");
 
 /// The plan's placements, or else the nearest, each with its CPUs. Skips those that the host lacks.
 pub fn placements(builder: &mut BlockBuilder) -> Vec<(Placement, Vec<usize>)> {

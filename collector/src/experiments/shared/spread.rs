@@ -3,14 +3,9 @@
 use crate::design::{Block, BlockBuilder};
 use crate::vocabulary::{Count, Flag, Key, Whole};
 
-pub const THREADS: Key<Count> = threads_key("threads");
+pub const THREADS: Key<Count> = Key::sweep("threads", "threads");
 const OVERSUBSCRIBED: Flag = Flag::Own("oversubscribed");
 const SPREAD_BY_RIG: Flag = Flag::Own("spread_by_rig");
-
-/// For an experiment that has its own help for [`THREADS`].
-pub const fn threads_key(help: &'static str) -> Key<Count> {
-    Key::sweep("threads", "threads", help)
-}
 
 pub fn block(builder: &mut BlockBuilder, threads: usize, is_pinned: bool) -> Block {
     let mut block = builder.blank.clone();

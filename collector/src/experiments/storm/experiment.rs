@@ -14,13 +14,17 @@ use crate::experiments::shared::spread;
 use crate::plan::built_in_loops;
 use crate::runner::{Column, Outcome, ThreadContext, Window};
 use crate::vocabulary::{Count, Key, Role, Whole};
-use crate::{bad_input, choice};
+use crate::{bad_input, choice, keys};
 
-const THREADS: Key<Count> = spread::threads_key("threads [default: 1,2,4 and up to 16]");
-const TIMER: Key<Timer> =
-    Key::sweep("timer", "timer", "profiling timers").or("none,process,thread");
-const PINNED: Key<bool> =
-    Key::sweep("pinned", "pinned", "whether each thread is pinned").or("true,false");
+keys! {
+    const KEYS;
+    /// yielding threads [default: 1,2,4 and up to 16]
+    THREADS: Count = spread::THREADS;
+    /// profiling timers
+    TIMER: Timer = Key::sweep("timer", "timer").or("none,process,thread");
+    /// whether each thread is pinned
+    PINNED: bool = Key::sweep("pinned", "pinned").or("true,false");
+}
 const CALLS: Column = Column("calls");
 
 choice!(Timer, "timer" { None = "none", Process = "process", Thread = "thread" });
@@ -37,7 +41,7 @@ impl Experiment for Storm {
     fn declaration(&self) -> Declaration {
         Declaration {
             name: "storm",
-            keys: &[THREADS.any, TIMER.any, PINNED.any],
+            keys: KEYS,
             columns: &[CALLS],
             baseline: Baseline::Idle,
             role: Role::Worker,

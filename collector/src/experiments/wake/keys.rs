@@ -3,42 +3,30 @@
 use anyhow::Result;
 
 use super::trace::{Trace, Unit};
-use crate::experiments::shared::placed::{PLACEMENT, WAITERS};
+use crate::experiments::shared::placed;
 use crate::plan::ExperimentPlan;
-use crate::vocabulary::{AnyKey, Key, Pace, Rate};
-use crate::{bad_input, choice};
+use crate::vocabulary::{Count, Key, Pace, Placement, Rate};
+use crate::{bad_input, choice, keys};
 
-pub const ALL: &[AnyKey] = &[
-    RATE.any,
-    WAITERS.any,
-    WAKER.any,
-    ARRIVAL.any,
-    PLACEMENT.any,
-    TRACE.any,
-    TRACE_COLUMN.any,
-    TRACE_UNIT.any,
-];
-
-pub const RATE: Key<Rate> =
-    Key::sweep("rate", "rate_hz", "signals a second to each waiter").or("100,1k,10k,100k");
-pub const WAKER: Key<Pace> =
-    Key::sweep("waker", "waker", "how a waker passes its time: spin, sleep").or("spin");
-pub const ARRIVAL: Key<Arrival> =
-    Key::sweep("arrival", "arrival", "poisson, periodic").or("poisson");
-const TRACE: Key<String> = Key::file(
-    "trace",
-    "replay these arrival times, one a line or a CSV column",
-);
-const TRACE_COLUMN: Key<String> = Key::one(
-    "trace-column",
-    "COLUMN",
-    "the trace's column of times, by name or by number from 1",
-);
-const TRACE_UNIT: Key<Unit> = Key::one(
-    "trace-unit",
-    "UNIT",
-    "the unit of the trace's bare numbers: s, ms, us, ns",
-);
+keys! {
+    pub const ALL;
+    /// signals a second to each waiter
+    pub RATE: Rate = Key::sweep("rate", "rate_hz").or("100,1k,10k,100k");
+    /// waiting threads [default: as many as fit, up to 4]
+    WAITERS: Count = placed::WAITERS;
+    /// how a waker passes its time: spin, sleep
+    pub WAKER: Pace = Key::sweep("waker", "waker").or("spin");
+    /// poisson, periodic
+    pub ARRIVAL: Arrival = Key::sweep("arrival", "arrival").or("poisson");
+    /// same-cpu, smt, same-l3, other-l3, other-socket [default: the nearest other core]
+    PLACEMENT: Placement = placed::PLACEMENT;
+    /// replay these arrival times, one a line or a CSV column
+    TRACE: String = Key::file("trace");
+    /// the trace's column of times, by name or by number from 1
+    TRACE_COLUMN: String = Key::one("trace-column", "COLUMN");
+    /// the unit of the trace's bare numbers: s, ms, us, ns
+    TRACE_UNIT: Unit = Key::one("trace-unit", "UNIT");
+}
 
 choice!(Arrival, "arrival" { Poisson = "poisson", Periodic = "periodic", Trace = "trace" });
 
