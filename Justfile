@@ -39,10 +39,14 @@ campaign *ARGS: (setup "run")
 setup GROUP="run":
     @scripts/setup.sh "$1"
 
-# Run the Rust and Python tests. ARGS go to pytest
+# Run the Rust tests and the quick Python ones. ARGS go to pytest
 test *ARGS: (setup "test") testbed
     cargo test --locked --workspace --all-features --no-fail-fast
-    .venv/bin/python -m pytest "$@"
+    .venv/bin/python -m pytest -m "not slow" "$@"
+
+# Run the Python tests that `test` leaves out
+test-slow *ARGS: (setup "test") testbed
+    .venv/bin/python -m pytest -m slow "$@"
 
 # Cross-build for Arm64, and test under QEMU
 test-arm *ARGS: (setup "test")
