@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import collector, hot_path, scale
+from bench.programs import Programs
 from bench.result import Result, Unavailable
-from bench.workshop import Workshop
 
-BENCHMARKS: list[Callable[[Workshop], Iterator[Result]]] = [
+BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
@@ -38,10 +38,10 @@ def main() -> int:
     print("| What | spinwatt | Reference | Ratio (quartiles) | Target | |\n|---|---|---|---|---|---|")
     all_met = True
     with tempfile.TemporaryDirectory(prefix="spinwatt-bench-") as scratch:
-        shop = Workshop(Path(scratch))
+        programs = Programs(Path(scratch))
         for name in names:
             try:
-                for result in by_name[name](shop):
+                for result in by_name[name](programs):
                     print(line(result), flush=True)
                     all_met &= result.target.holds(result.ratio)
             except Unavailable as reason:

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.programs import REPOSITORY, SPINWATT, Programs, output, rows
 from bench.result import Result, Target, Unavailable, against, of_pairs, under_limit
-from bench.workshop import REPOSITORY, SPINWATT, Workshop, output, rows
 
 SPAN_S = 3
 TESTBED_WATTS = 100
@@ -36,7 +36,7 @@ def _spent_in_span(*command: object) -> tuple[float, int]:
     return after[0] - before[0], after[1] - before[1]
 
 
-def overhead(_shop: Workshop) -> Iterator[Result]:
+def overhead(_programs: Programs) -> Iterator[Result]:
     output("perf", "stat", "true")
     idle = (SPINWATT, "measure", "idle", "--window", f"{SPAN_S}s", "--settle", "0ms", "--no-analyze", "--out")
     perf = ("perf", "stat", "-I", 200, "sleep", SPAN_S + 1.5)
@@ -50,34 +50,34 @@ def overhead(_shop: Workshop) -> Iterator[Result]:
         )
 
 
-def meter(shop: Workshop) -> Iterator[Result]:
+def meter(programs: Programs) -> Iterator[Result]:
     testbed = (
         REPOSITORY / "target/release/spinwatt-testbed",
         REPOSITORY / "testbed/constant-100w.json",
         "--",
     )
-    run = shop.measure("idle --rounds 50 --meter powercap", wrapper=testbed)
+    run = programs.measure("idle --rounds 50 --meter powercap", wrapper=testbed)
     watts = [float(row["joules"]) / float(row["duration_s"]) for row in rows(run, "energy", domain="package")]
     worst = max(watts, key=lambda value: abs(value - TESTBED_WATTS))
     what = f"package watts, worst of {len(watts)} windows of 200 ms, to the truth"
     yield against(what, "W", worst, TESTBED_WATTS, Target(0.998, 1.002))
 
 
-def default(shop: Workshop) -> Iterator[Result]:
-    run = shop.new_path()
-    _, megabytes = shop.usage(SPINWATT, "measure", "--meter", "simulated", "--no-analyze", "--out", run)
+def default(programs: Programs) -> Iterator[Result]:
+    run = programs.new_path()
+    _, megabytes = programs.usage(SPINWATT, "measure", "--meter", "simulated", "--no-analyze", "--out", run)
     yield under_limit("collector's memory in the default run", "MB", megabytes, 64)
-    yield under_limit("analysis of the default run", "s", shop.usage(SPINWATT, "analyze", run)[0], 15)
+    yield under_limit("analysis of the default run", "s", programs.usage(SPINWATT, "analyze", run)[0], 15)
 
 
-def doctor(shop: Workshop) -> Iterator[Result]:
-    yield under_limit("`doctor`", "s", shop.usage(SPINWATT, "doctor")[0], 10)
+def doctor(programs: Programs) -> Iterator[Result]:
+    yield under_limit("`doctor`", "s", programs.usage(SPINWATT, "doctor")[0], 10)
 
 
-def layout(shop: Workshop) -> Iterator[Result]:
-    host = shop.new_path()
-    shop.generate("made_up_server.py", host)
+def layout(programs: Programs) -> Iterator[Result]:
+    host = programs.new_path()
+    programs.generate("made_up_server.py", host)
     dry_run = (SPINWATT, "measure", "--dry-run", "--host-root", host)
     plans = [(), ("--plan", "paper"), ("--plan", "classics")]
-    seconds = max(shop.usage(*dry_run, *plan)[0] for plan in plans)
+    seconds = max(programs.usage(*dry_run, *plan)[0] for plan in plans)
     yield under_limit("`measure --dry-run` for 512 CPUs, slowest plan", "s", seconds, 2)

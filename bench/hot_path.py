@@ -5,79 +5,81 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
+from bench.programs import REPOSITORY, Programs, output, rows
 from bench.result import Result, Target, against, interleave, of_pairs
-from bench.workshop import REPOSITORY, Workshop, output, rows
 
 WITHIN_A_TENTH = Target(0.9, 1.1)
 PEER = "core-to-core-latency"
 PEER_VERSION = "1.2.0"
 
 
-def median_latency_ns(shop: Workshop, loop: str, rate: str = "20k") -> float:
-    buckets = rows(shop.measure(f"--loop {loop} --rate {rate} --waiters 1"), "latency", series="wakeup")
+def median_latency_ns(programs: Programs, loop: str, rate: str = "20k") -> float:
+    buckets = rows(programs.measure(f"--loop {loop} --rate {rate} --waiters 1"), "latency", series="wakeup")
     totals = list(accumulate(int(bucket["count"]) for bucket in buckets))
     middle = next(bucket for bucket, total in zip(buckets, totals, strict=True) if 2 * total >= totals[-1])
     return (int(middle["low_ns"]) + int(middle["high_ns"]) - 1) / 2
 
 
-def latency(shop: Workshop) -> Iterator[Result]:
-    pairs = interleave(partial(median_latency_ns, shop, "hint"), partial(shop.bare, "latency"))
+def latency(programs: Programs) -> Iterator[Result]:
+    pairs = interleave(partial(median_latency_ns, programs, "hint"), partial(programs.bare, "latency"))
     yield of_pairs("median `pause` latency, to a bare loop", "ns", pairs, Target(high=1.1))
 
 
-def chain(shop: Workshop) -> Iterator[Result]:
+def chain(programs: Programs) -> Iterator[Result]:
     for budget in ("100ms", "10000000x"):
-        chained, alone = (partial(median_latency_ns, shop, loop) for loop in (f"hint:{budget}+futex", "hint"))
+        chained, alone = (
+            partial(median_latency_ns, programs, loop) for loop in (f"hint:{budget}+futex", "hint")
+        )
         what = f"`pause:{budget}+futex` in its first stage, to `pause`"
         yield of_pairs(what, "ns", interleave(chained, alone), Target(high=1.15))
 
 
-def budgets(_shop: Workshop) -> Iterator[Result]:
+def budgets(_programs: Programs) -> Iterator[Result]:
     table = output("cargo", "run", "--locked", "--release", "-p", "spinwatt-loops", "--example", "budgets")
     worst = max(csv.DictReader(table.splitlines()), key=lambda row: abs(float(row["ratio"]) - 1))
     what = f"worst time budget (`{worst['loop']}`), to its setting"
     yield against(what, "ns", float(worst["median_ns"]), float(worst["budget_ns"]), WITHIN_A_TENTH)
 
 
-def peer(shop: Workshop) -> Iterator[Result]:
+def peer(programs: Programs) -> Iterator[Result]:
     program = REPOSITORY / ".tools" / "bin" / PEER
     if not program.exists():
         output("cargo", "install", "--root", program.parents[1], "--version", PEER_VERSION, PEER)
 
     def theirs() -> float:
-        matrix = output(program, "--bench", 2, "--cores", ",".join(shop.cpus), "--csv", 1000, 300)
+        matrix = output(program, "--bench", 2, "--cores", ",".join(programs.cpus), "--csv", 1000, 300)
         return float(matrix.splitlines()[-1].split(",")[0])
 
-    clock_read_ns = shop.bare("clock")
+    clock_read_ns = programs.bare("clock")
     pairs = interleave(
-        lambda: median_latency_ns(shop, "spin", "1M --arrival periodic") - clock_read_ns, theirs
+        lambda: median_latency_ns(programs, "spin", "1M --arrival periodic") - clock_read_ns, theirs
     )
     yield of_pairs(f"fastest wakeup less a clock read, to {PEER}", "ns", pairs, Target(high=1.1))
 
 
-def rate(shop: Workshop) -> Iterator[Result]:
+def rate(programs: Programs) -> Iterator[Result]:
     def ours() -> float:
-        cell = shop.cell("--loop spin --rate 50M --waiters 1 --window 60ms --settle 5ms")
+        cell = programs.cell("--loop spin --rate 50M --waiters 1 --window 60ms --settle 5ms")
         return int(cell["signals"]) / float(cell["duration_s"]) / 1e6
 
     # No rate above 50M can be asked for.
-    pairs = interleave(ours, lambda: min(50, shop.bare("rate") / 1e6), pairs=11)
+    pairs = interleave(ours, lambda: min(50, programs.bare("rate") / 1e6), pairs=11)
     yield of_pairs("highest rate, to a bare waker", "M/s", pairs, Target(low=0.9))
 
 
-def cost(shop: Workshop) -> Iterator[Result]:
+def cost(programs: Programs) -> Iterator[Result]:
     def step_ns(loop: str) -> float:
-        return float(shop.cell(f"cost --loop {loop}")["step_ns"])
+        return float(programs.cell(f"cost --loop {loop}")["step_ns"])
 
     for name, loop, mode in [("pause", "hint", "hint"), ("sched_yield", "sched_yield", "yield")]:
-        pairs = interleave(partial(step_ns, loop), partial(shop.bare, mode), pairs=11)
+        pairs = interleave(partial(step_ns, loop), partial(programs.bare, mode), pairs=11)
         yield of_pairs(f"`cost` of `{name}`, to a bare loop", "ns", pairs, WITHIN_A_TENTH)
 
 
-def storm(shop: Workshop) -> Iterator[Result]:
+def storm(programs: Programs) -> Iterator[Result]:
     def ours() -> float:
-        cell = shop.cell("storm --loop sched_yield --threads 1 --timer none --pinned true")
+        cell = programs.cell("storm --loop sched_yield --threads 1 --timer none --pinned true")
         return int(cell["calls"]) / float(cell["duration_s"]) / 1e6
 
-    pairs = interleave(ours, lambda: shop.bare("storm") / 1e6, pairs=11)
+    pairs = interleave(ours, lambda: programs.bare("storm") / 1e6, pairs=11)
     yield of_pairs("`storm` of one thread, to a bare loop", "M/s", pairs, WITHIN_A_TENTH)

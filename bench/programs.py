@@ -30,7 +30,7 @@ def rows(run: Path, table: str = "windows", **wanted: str) -> list[Row]:
         return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
 
 
-class Workshop:
+class Programs:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self._numbers = itertools.count()
