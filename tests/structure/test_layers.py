@@ -1,0 +1,68 @@
+"""The layers of docs/development.md: imports point one way, and only an experiment names itself."""
+
+import ast
+import re
+from functools import cache
+from graphlib import TopologicalSorter
+
+import pytest
+from support.imports import (
+    ANALYSIS,
+    COLLECTOR,
+    LOOPS,
+    TESTBED,
+    python_imports,
+    rust_code,
+    rust_files,
+    rust_imports,
+)
+
+# Each imports only from those before it.
+LAYERS = {
+    COLLECTOR: "vocabulary host meter counters conditions settings store logs plan design runner"
+    " experiment experiments commands lib main",
+    ANALYSIS: "model run stats derive present experiments claims analysis"
+    " compare advice campaign cli __init__",
+}
+GENERIC_LAYERS = ("plan", "design", "runner", "store")
+
+
+@cache
+def imports(root):
+    return python_imports() if root == ANALYSIS else rust_imports(root)
+
+
+@pytest.mark.parametrize("root", LAYERS, ids=["collector", "analysis"])
+def test_a_layer_imports_only_from_those_before_it(root):
+    def rank(path):
+        return LAYERS[root].split().index(path.relative_to(root).parts[0].split(".")[0])
+
+    edges = [(path, other) for path, others in imports(root).items() for other in others]
+    assert len(edges) > 100
+    assert [(path, other) for path, other in edges if rank(other) > rank(path)] == []
+
+
+@pytest.mark.parametrize("root", [COLLECTOR, LOOPS, TESTBED, ANALYSIS], ids=lambda path: path.parent.name)
+def test_no_files_import_each_other_in_a_circle(root):
+    graph = imports(root)
+    assert any(graph.values())
+    TopologicalSorter(graph).prepare()
+
+
+def test_the_collectors_generic_layers_name_no_experiment():
+    names = {path.stem for path in (COLLECTOR / "experiments").iterdir()} - {"mod", "shared", "idle"}
+    assert "wake" in names
+    for path in (path for layer in GENERIC_LAYERS for path in rust_files(COLLECTOR / layer)):
+        assert re.findall(rf"\b({'|'.join(names)})\b", rust_code(path), re.IGNORECASE) == [], path
+
+
+def test_a_mod_rs_only_lists():
+    for path in (path for root in (COLLECTOR, LOOPS, TESTBED) for path in rust_files(root)):
+        if path.name in ("mod.rs", "lib.rs"):
+            assert re.findall(r"\b(fn|struct|enum|trait|impl) ", rust_code(path)) == [], path
+
+
+def test_an_init_py_only_lists():
+    for path in ANALYSIS.rglob("__init__.py"):
+        nodes = ast.walk(ast.parse(path.read_text()))
+        assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in nodes), path
