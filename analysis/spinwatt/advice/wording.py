@@ -85,12 +85,9 @@ def rust_line(loop: str) -> str:
     made = f"spinwatt_loops::Loop::new({spec})?"
     if "plugin=" in loop:
         made = f"unsafe {{ spinwatt_loops::Loop::with_plugins({spec}) }}?"
-    feature = {"crossbeam": "libraries", "parking_lot": "libraries", "plugin": "plugin"}.get(
-        loop.partition("=")[0]
-    )
-    return f"let (mut notifier, mut waiter) = {made}.channel();" + (
-        f' // feature "{feature}"' if feature else ""
-    )
+    features = {"crossbeam": "libraries", "parking_lot": "libraries", "plugin": "plugin"}
+    needs = f' // feature "{feature}"' if (feature := features.get(loop.partition("=")[0])) else ""
+    return f"let (mut notifier, mut waiter) = {made}.channel();{needs}"
 
 
 def notes(advice: Advice, results: Results) -> Iterator[str]:

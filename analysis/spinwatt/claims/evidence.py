@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from spinwatt.claims.scoring import Evidence, Measurements, NotMeasured, contrast
+from spinwatt.claims.scoring import Evidence, Measurements, NotMeasured
 from spinwatt.experiments.published import generation_of
 from spinwatt.model.flags import Flags
 from spinwatt.model.words import Row, counted
@@ -32,17 +32,15 @@ def shortest_yield(run: Measurements) -> Evidence:
 
 
 def sleep_against_yield(run: Measurements) -> Evidence:
-    sleep, yields = (run.cells("cost", "ns_per_call", loop=loop) for loop in ("sleep=0", "sched_yield"))
-    row = contrast(sleep, yields, ratio).row(0, named=True)
+    row = run.contrast("cost", "ns_per_call", ("sleep=0", "sched_yield"), ratio).row(0, named=True)
     times = f"{amount(row['ns_per_call'], 'ns')} against {amount(row['other'], 'ns')}"
     return Evidence(row, f"usleep(0) takes {{}} times as long as sched_yield: {times}.")
 
 
 def polling_latency(run: Measurements) -> Evidence:
     loop = "spin:1000x+sleep=0:1x"
-    polling, spinning = (run.cells("wake", "latency_p50_ns", loop=name) for name in (loop, "spin"))
-    pairs = contrast(polling, spinning, ratio, "rate_hz", "waiters", "waker", "arrival", "placement")
-    row = pairs.row(0, named=True)
+    alike = ("rate_hz", "waiters", "waker", "arrival", "placement")
+    row = run.contrast("wake", "latency_p50_ns", (loop, "spin"), ratio, *alike).row(0, named=True)
     rate = amount(row["rate_hz"], "Hz")
     return Evidence(row, f"At {rate} the median latency of {loop} is {{}} times that of spin.")
 
@@ -55,9 +53,8 @@ def two_unpinned_threads(run: Measurements) -> Evidence:
 
 
 def process_timer(run: Measurements, throttled: bool) -> Evidence:
-    cells = run.cells(
-        "storm", "throughput_kept", loop=THROTTLED if throttled else "sched_yield", timer="process"
-    )
+    loop = THROTTLED if throttled else "sched_yield"
+    cells = run.cells("storm", "throughput_kept", loop=loop, timer="process")
     # Threads contend for the timer's total only while they run at once.
     fitting = [row for row in cells.iter_rows(named=True) if not Flags.oversubscribed.is_on(row)]
     row = max(fitting or cells.to_dicts(), key=lambda row: (row["threads"], row["pinned"]))
@@ -70,7 +67,9 @@ def process_timer(run: Measurements, throttled: bool) -> Evidence:
 
 def backoff_gain(run: Measurements, threads: int) -> Evidence:
     row = _best_gain(run, threads)
-    where = f"at {threads} threads{_on_cpus(run)} with {amount(row['task_ns'], 'ns')} tasks"
+    cpus = run.manifest.get("allowed_cpus")
+    on_cpus = f" on {counted(len(cpus), 'CPU')}" if isinstance(cpus, list) and cpus else ""
+    where = f"at {threads} threads{on_cpus} with {amount(row['task_ns'], 'ns')} tasks"
     return Evidence(row, f"At best intel-backoff gives {{}} times the throughput of sched_yield: {where}.")
 
 
@@ -78,28 +77,22 @@ def backoff_saving(run: Measurements) -> Evidence:
     task_ns = _best_gain(run, 8)["task_ns"]
     if run.manifest["meter"] in ("none", "simulated"):
         raise NotMeasured("This run has no measured energy.")
-    plain, backoff = (
-        run.cells("pool", "net_watts", loop=loop, threads=8, task_ns=task_ns)
-        for loop in ("sched_yield", "intel-backoff")
-    )
-    row = contrast(plain, backoff, difference).row(0, named=True)
+    loops = ("sched_yield", "intel-backoff")
+    row = run.contrast("pool", "net_watts", loops, difference, threads=8, task_ns=task_ns).row(0, named=True)
     return Evidence(row, f"intel-backoff saves {{}} at 8 threads with {amount(task_ns, 'ns')} tasks.")
 
 
 def windows_tick(run: Measurements) -> Evidence:
     obstacle = "The claim is about the timer of Windows: sleep.tick only imitates it."
     try:
-        ticking, plain = (
-            run.cells("pool", "tasks_per_s", loop=loop) for loop in ("sleep.tick=15.6ms", "sched_yield")
-        )
-        pairs = contrast(ticking, plain, ratio, "threads", "task_ns")
+        loops = ("sleep.tick=15.6ms", "sched_yield")
+        pairs = run.contrast("pool", "tasks_per_s", loops, ratio, "threads", "task_ns")
     except NotMeasured as lack:
         raise NotMeasured(obstacle) from lack
     row = pairs.sort(-pl.col("threads"), "task_ns").row(0, named=True)
     where = f"at {counted(row['threads'], 'thread')} with {amount(row['task_ns'], 'ns')} tasks"
-    return Evidence(
-        row, f"sleep.tick=15.6ms gives {{}} times the throughput of sched_yield {where}.", obstacle
-    )
+    sentence = f"sleep.tick=15.6ms gives {{}} times the throughput of sched_yield {where}."
+    return Evidence(row, sentence, obstacle)
 
 
 def pause_cycles(run: Measurements, generations: tuple[str, ...]) -> Evidence:
@@ -112,15 +105,8 @@ def pause_cycles(run: Measurements, generations: tuple[str, ...]) -> Evidence:
 
 
 def _best_gain(run: Measurements, threads: int) -> Row:
-    backoff, plain = (
-        run.cells("pool", "tasks_per_s", loop=loop, threads=threads)
-        for loop in ("intel-backoff", "sched_yield")
-    )
-    gains = contrast(backoff, plain, ratio, "task_ns")
+    loops = ("intel-backoff", "sched_yield")
+    gains = run.contrast("pool", "tasks_per_s", loops, ratio, "task_ns", threads=threads)
     # "Up to" fails only if it fails for every task size, so the interval is that of the greatest gain.
     best = gains.with_columns(pl.col("measured_lo", "measured_hi").max())
     return best.sort(-pl.col("measured"), "task_ns").row(0, named=True)
-
-
-def _on_cpus(run: Measurements) -> str:
-    return f" on {counted(run.cpus, 'CPU')}" if run.cpus else ""

@@ -16,6 +16,7 @@ from spinwatt.present.numbers import with_interval
 from spinwatt.stats.contrasts import renamed
 
 HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
+How = Callable[[str, str, str], list[pl.Expr]]
 
 
 class NotMeasured(Exception):
@@ -37,7 +38,6 @@ class Measurements:
 
     def __init__(self, tables: Mapping[str, pl.DataFrame], manifest: Mapping[str, Any]) -> None:
         self.tables, self.manifest = tables, manifest
-        self.cpus = len(cpus) if isinstance(cpus := manifest.get("allowed_cpus"), list) else None
 
     def cells(self, experiment: str, metric: str, **keys: object) -> pl.DataFrame:
         """The rows that match `keys` and have `metric`, which is also named `measured`."""
@@ -60,24 +60,24 @@ class Measurements:
             mostly_noisy=pl.col("windows_noisy") > pl.col("rounds") / 2,
         )
 
-
-def contrast(
-    first: pl.DataFrame, second: pl.DataFrame, how: Callable[[str, str, str], list[pl.Expr]], *on: str
-) -> pl.DataFrame:
-    """`measured` of the first rows against that of the second rows that agree with them in `on`."""
-    on = (*on, *HOST_SETTINGS)
-    others = second.select(
-        *on, *renamed("measured", "other"), other_flags="flags", other_noisy="mostly_noisy"
-    )
-    pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
-    pairs = pairs.with_columns(
-        *how("measured", "other", "measured"),
-        joined_flags("flags", "other_flags"),
-        mostly_noisy=pl.col("mostly_noisy") | pl.col("other_noisy"),
-    )
-    if not pairs["measured"].count():
-        raise NotMeasured("The cells to be compared were not measured alike or not precisely enough.")
-    return pairs.filter(pl.col("measured").is_not_null())
+    def contrast(
+        self, experiment: str, metric: str, loops: tuple[str, str], how: How, *on: str, **keys: object
+    ) -> pl.DataFrame:
+        """`measured` of the first loop's rows against that of the second's that agree with them in `on`."""
+        first, second = (self.cells(experiment, metric, loop=loop, **keys) for loop in loops)
+        on = (*on, *HOST_SETTINGS)
+        others = second.select(
+            *on, *renamed("measured", "other"), other_flags="flags", other_noisy="mostly_noisy"
+        )
+        pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
+        pairs = pairs.with_columns(
+            *how("measured", "other", "measured"),
+            joined_flags("flags", "other_flags"),
+            mostly_noisy=pl.col("mostly_noisy") | pl.col("other_noisy"),
+        )
+        if not pairs["measured"].count():
+            raise NotMeasured("The cells to be compared were not measured alike or not precisely enough.")
+        return pairs.filter(pl.col("measured").is_not_null())
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,8 @@ def compare(
             tables[name] = with_ratios(experiment, pl.concat(parts), reference)
     for name in dict.fromkeys(name for member in members for name in member.tables if name not in tables):
         # Idle has columns for each socket, and hosts differ in how many they have.
-        tables[name] = pl.concat(
-            [each.table(name) for each in members if name in each.tables], how="diagonal"
-        )
+        parts = [member.table(name) for member in members if name in member.tables]
+        tables[name] = pl.concat(parts, how="diagonal")
     tables["runs"] = runs_table(members)
     if tables.keys() & {"wake", "cost"}:
         tables["generations"] = generations_table(tables, p99_target_ns)

@@ -1,9 +1,9 @@
 """What spoils a comparison: everything but the CPU that differs between its runs."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from spinwatt.model.flags import FLAGS
 from spinwatt.model.run import Weakness
 from spinwatt.model.words import cpu_ranges, key_text, listed
 
+_T = TypeVar("_T")
 # Covered by another warning, or free to differ.
 _NOT_OF_THE_PLAN = {
     "label",
@@ -55,15 +56,18 @@ def _simulated(members: Sequence[Member]) -> Iterator[Weakness]:
 
 
 def _unpooled(members: Sequence[Member]) -> Iterator[Weakness]:
-    groups_by_label: dict[str, dict[str, None]] = {}
-    for member in members:
-        groups_by_label.setdefault(member.manifest["label"], {})[member.group] = None
-    for groups in groups_by_label.values():
+    for groups in _groups_by((member.manifest["label"], member) for member in members).values():
         if len(groups) > 1:
-            yield Weakness(
-                "not_pooled",
-                f"{listed(groups)} share a label, but differ in CPU, sockets or meter, so are not pooled.",
-            )
+            text = f"{listed(groups)} share a label, but differ in CPU, sockets or meter, so are not pooled."
+            yield Weakness("not_pooled", text)
+
+
+def _groups_by(pairs: Iterable[tuple[_T, Member]]) -> dict[_T, dict[str, None]]:
+    """For each value, the groups that have it, in the order of the command line."""
+    groups: dict[_T, dict[str, None]] = {}
+    for value, member in pairs:
+        groups.setdefault(value, {})[member.group] = None
+    return groups
 
 
 def _aspects(member: Member) -> dict[str, object]:
@@ -99,8 +103,15 @@ def _aspects(member: Member) -> dict[str, object]:
 def _differences(members: Sequence[Member]) -> Iterator[Weakness]:
     aspects = [_aspects(member) for member in members]
     for name in aspects[0]:
-        if sides := _sides(members, [each[name] for each in aspects]):
+        values = [(each[name], member) for each, member in zip(aspects, members, strict=True)]
+        texts = _groups_by((_text(value), member) for value, member in values if value is not None)
+        if len(texts) > 1:
+            sides = "; ".join(f"{text} in {listed(groups, 4)}" for text, groups in texts.items())
             yield Weakness(f"{name}_differs", f"The runs differ in {name}: {sides}.")
+
+
+def _text(value: object) -> str:
+    return listed(map(str, value)) if isinstance(value, list) else key_text(value)
 
 
 def _plans(members: Sequence[Member]) -> Iterator[Weakness]:
@@ -122,17 +133,6 @@ def _flat(plan: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _sides(members: Sequence[Member], values: Sequence[object]) -> str | None:
-    """`a in X; b in Y and Z`, or None if all that have a value agree."""
-    groups_of: dict[str, dict[str, None]] = {}
-    for member, value in zip(members, values, strict=True):
-        if value is not None:
-            text = listed(map(str, value)) if isinstance(value, list) else key_text(value)
-            groups_of.setdefault(text, {})[member.group] = None
-    sides = [f"{text} in {listed(groups, 4)}" for text, groups in groups_of.items()]
-    return "; ".join(sides) if len(sides) > 1 else None
-
-
 def _unmatched(tables: Tables, reference: str) -> Iterator[Weakness]:
     for experiment, table in measured(EXPERIMENTS, tables):
         ratios = pl.col("^.*_ratio_resolved$").is_not_null()
@@ -145,14 +145,12 @@ def _unmatched(tables: Tables, reference: str) -> Iterator[Weakness]:
 
 def _of_each_run(members: Sequence[Member]) -> Iterator[Weakness]:
     """Each weakness once, with the groups that have it. Its counts are in each run's own report."""
-    groups_of: dict[Weakness, dict[str, None]] = {}
-    for member in members:
-        for weakness in member.weaknesses:
-            if weakness.code in FLAGS:
-                weakness = replace(
-                    weakness, text=f"Flagged {weakness.code} in places. {FLAGS[weakness.code].meaning}"
-                )
-            groups_of.setdefault(weakness, {})[member.group] = None
-    for weakness, groups in groups_of.items():
+
+    def without_counts(weakness: Weakness) -> Weakness:
+        flag = FLAGS.get(weakness.code)
+        return replace(weakness, text=f"Flagged {flag.name} in places. {flag.meaning}") if flag else weakness
+
+    found = _groups_by((without_counts(each), member) for member in members for each in member.weaknesses)
+    for weakness, groups in found.items():
         if weakness.code != "simulated":
             yield replace(weakness, text=f"{listed(groups, 4)}: {weakness.text}")

@@ -45,14 +45,11 @@ _IS_HINT = pl.col("loop").is_in(HINTS)
 def generations_table(tables: Tables, p99_target_ns: float | None) -> pl.DataFrame:
     groups = tables["runs"].unique("group", keep="first", maintain_order=True).iter_rows(named=True)
     costs, wakes = _one_setting(tables, "cost", SETTINGS), _one_setting(tables, "wake", WAKE.settings)
-    rows = [
-        row
-        for group in groups
-        for row in _rows(group, costs.get(group["group"]), wakes.get(group["group"]), p99_target_ns)
-    ]
-    return pl.DataFrame(rows, schema=_SCHEMA).with_columns(
-        without_flags(Flags.meter_differs, Flags.settings_differ)
-    )
+    rows: list[dict[str, Any]] = []
+    for group in groups:
+        rows += _rows(group, costs.get(group["group"]), wakes.get(group["group"]), p99_target_ns)
+    about_ratios = (Flags.meter_differs, Flags.settings_differ)
+    return pl.DataFrame(rows, schema=_SCHEMA).with_columns(without_flags(*about_ratios))
 
 
 def _one_setting(tables: Tables, experiment: str, keys: Sequence[str]) -> dict[str, pl.DataFrame]:

@@ -48,12 +48,10 @@ def generations_chart(generations: pl.DataFrame) -> Chart:
     step = ["cycles_per_call"] if in_cycles else filled(frame, ["ns_per_call"])
     titles = dict.fromkeys(step, f"Latency of one {hint}")
     titles |= dict.fromkeys([*filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
-    panels: list[Panel] = [
-        RowsPanel(
-            title, parts.axis(metric), [parts.row(each, each["group"], metric) for each in records], bars=True
-        )
-        for metric, title in titles.items()
-    ]
+    panels: list[Panel] = []
+    for metric, title in titles.items():
+        rows = [parts.row(record, record["group"], metric) for record in records]
+        panels.append(RowsPanel(title, parts.axis(metric), rows, bars=True))
     if filled(frame, ["best_loop"]) or not panels:
         rows = [Row(record["group"], None, text=_cheapest(record)) for record in records]
         panels.append(RowsPanel(f"Cheapest loop at {rate}", Axis("", COUNT), rows))

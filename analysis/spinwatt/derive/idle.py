@@ -18,9 +18,8 @@ def idle_table(run: Run, strict: bool) -> pl.DataFrame:
     packages = run.energy.filter(pl.col("socket").is_not_null(), domain="package").sort("socket")
     for (socket,), readings in packages.group_by("socket", maintain_order=True):
         name = f"socket_{socket}_package_watts"
-        windows = windows.join(
-            readings.select("window_id", METER_WATTS.alias(name)), on="window_id", how="left"
-        )
+        share = readings.select("window_id", METER_WATTS.alias(name))
+        windows = windows.join(share, on="window_id", how="left")
         means[name] = Mean(pl.col(name))
     power = estimate(windows.filter(KEPT), IDLE_KEYS, means)
     table = windows.group_by(IDLE_KEYS).agg(tallies()).join(power, on=IDLE_KEYS, how="left", nulls_equal=True)

@@ -59,13 +59,11 @@ def _extent(run: Run) -> Iterator[Weakness]:
         text = f"The run is unfinished: it {state}, and {held}."
         yield Weakness("unfinished", text, "Finish it with spinwatt measure --resume --out and its folder.")
     elif len(run.windows) < planned:
-        yield Weakness(
-            "windows_missing", f"The run is marked complete, but {held}.", "Copy windows.csv again."
-        )
+        text = f"The run is marked complete, but {held}."
+        yield Weakness("windows_missing", text, "Copy windows.csv again.")
     if 1 < rounds < FEW_ROUNDS:
-        yield Weakness(
-            "few_rounds", f"With only {rounds} rounds, the intervals are wide.", "Use more --rounds."
-        )
+        text = f"With only {rounds} rounds, the intervals are wide."
+        yield Weakness("few_rounds", text, "Use more --rounds.")
 
 
 def _host(run: Run) -> Iterator[Weakness]:
@@ -87,9 +85,8 @@ def _noise(run: Run, strict: bool) -> Iterator[Weakness]:
 def _flagged_cells(tables: Iterable[pl.DataFrame]) -> Iterator[Weakness]:
     rows = [row for table in tables for row in table.iter_rows(named=True)]
     counts = Counter(name for row in rows for name in flags_of(row))
-    gravest_first = sorted(
-        FLAGS, key=lambda name: list(FLAGS.values()).index(FLAGS[name].after or FLAGS[name])
-    )
+    declared = list(FLAGS.values())
+    gravest_first = sorted(FLAGS, key=lambda name: declared.index(FLAGS[name].after or FLAGS[name]))
     for name in [*(name for name in gravest_first if name in counts), *sorted(counts.keys() - FLAGS.keys())]:
         flag = FLAGS.get(name, Flag(f"The collector raised the flag {name}."))
         if flag.weakens and flag not in NOISY:

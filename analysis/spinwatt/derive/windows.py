@@ -87,9 +87,8 @@ def _with_power(
 
 def _power(energy: pl.DataFrame, socket_lists: pl.Series) -> pl.DataFrame:
     """Watts of every window on each list of sockets."""
-    in_use = socket_lists.to_frame().with_columns(
-        used=pl.col("sockets").str.split(";").cast(pl.List(pl.Int64))
-    )
+    used = pl.col("sockets").str.split(";").cast(pl.List(pl.Int64))
+    in_use = socket_lists.to_frame().with_columns(used=used)
     readings = energy.filter(pl.col("domain").is_in(["package", "dram"])).join(in_use, how="cross")
     is_whole_host = pl.col("socket").is_null()
     readings = readings.filter(is_whole_host | pl.col("used").list.contains(pl.col("socket")))
@@ -117,9 +116,8 @@ def _with_baseline(cells: pl.DataFrame, baselines: pl.DataFrame, kind: str, same
     cells = cells.join(power, on=[*same, "sockets"], how="left", nulls_equal=True)
     # Without a meter, a noisy baseline spoils nothing but what is measured against its count.
     noise = rows.filter(watts.is_not_null() | pl.col("per_s").is_not_null()).group_by(same)
-    return cells.join(
-        noise.agg(all_flags(pl.col("flags")).alias(f"{kind}_flags")), on=same, how="left", nulls_equal=True
-    )
+    flags = noise.agg(all_flags(pl.col("flags")).alias(f"{kind}_flags"))
+    return cells.join(flags, on=same, how="left", nulls_equal=True)
 
 
 def _counters(run: Run, role: str) -> pl.DataFrame:

@@ -13,7 +13,6 @@ _PLACEMENTS = ("same-l3", "other-l3", "smt", "other-socket", "same-cpu")
 ON_OTHER_SOCKET = pl.col("placement") == "other-socket"
 CALLS_PER_S = pl.col("calls") / pl.col("duration_s")
 TASKS_PER_S = pl.col("tasks") / pl.col("duration_s")
-NET_WATTS = pl.col("net_watts")
 
 
 class Common:

@@ -6,7 +6,7 @@ import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.selection import first, lowest
-from spinwatt.experiments.common import NET_WATTS, ON_OTHER_SOCKET, keeper_sentence
+from spinwatt.experiments.common import ON_OTHER_SOCKET, keeper_sentence
 from spinwatt.experiments.published import GENERATIONS, SOURCE, published_cycles
 from spinwatt.model.chart import Chart, Row, RowsPanel
 from spinwatt.model.columns import Column, Metric
@@ -64,9 +64,9 @@ class Cost(Experiment):
             "ticks_per_call": Mean(_STEP_NS * run.manifest["clock"]["ticks_per_second"] / 1e9),
             "cycles_per_call": Mean(_STEP_NS * pl.coalesce(_PMU_GHZ, _CHAIN_GHZ)),
             "overshoot_ns": Mean(_STEP_NS - pl.col("requested_ns")),
-            "joules_per_call": Mean(NET_WATTS * _STEP_NS / 1e9),
+            "joules_per_call": Mean(pl.col("net_watts") * _STEP_NS / 1e9),
             "waiter_cpu_share": Mean(CPUS_BUSY),
-            "net_watts": Mean(NET_WATTS),
+            "net_watts": Mean(pl.col("net_watts")),
         }
         by_chain = self.cycles_from_chain.where(_PMU_GHZ.is_null() & _CHAIN_GHZ.is_not_null())
         windows = windows.with_columns(joined_flags("flags", by_chain))
@@ -96,13 +96,10 @@ class Cost(Experiment):
             yield text
         calls = rows.filter(pl.col("loop").is_in(["sched_yield", "select0", "sleep=0"]))
         shown = calls if hint or len(calls) else rows
-        if times := [
-            f"{value_of(row, 'ns_per_call')} for {row['loop']}" for row in shown.iter_rows(named=True)
-        ]:
+        if times := [f"{value_of(row, 'ns_per_call')} for {row['loop']}" for row in shown.to_dicts()]:
             yield f"One call takes {listed(times)}"
-        if row := lowest(
-            rows.filter(pl.col("requested_ns") > 0, pl.col("overshoot_ns_lo") > 0), "requested_ns"
-        ):
+        overshooting = rows.filter(pl.col("requested_ns") > 0, pl.col("overshoot_ns_lo") > 0)
+        if row := lowest(overshooting, "requested_ns"):
             yield f"One {row['loop']} overshoots by {with_interval(row, 'overshoot_ns')}"
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:

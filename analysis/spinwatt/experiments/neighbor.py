@@ -5,22 +5,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, summarise
-from spinwatt.derive.selection import filled, highest, lowest
+from spinwatt.derive.selection import highest, lowest
 from spinwatt.derive.windows import KEPT
-from spinwatt.experiments.common import (
-    CALLS_PER_S,
-    NET_WATTS,
-    ON_OTHER_SOCKET,
-    TASKS_PER_S,
-    Common,
-    keeper_sentence,
-)
+from spinwatt.experiments.common import CALLS_PER_S, ON_OTHER_SOCKET, TASKS_PER_S, Common, keeper_sentence
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Column, Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flag
 from spinwatt.model.run import Run
-from spinwatt.present.caveats import NET_OF_IDLE
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import with_interval
 from spinwatt.stats.intervals import Mean
@@ -30,8 +22,8 @@ _MEANS = {
     "slowdown_ratio": Mean(pl.col("control_per_s"), TASKS_PER_S),
     "tasks_per_s": Mean(TASKS_PER_S),
     "waiter_cpu_share": Mean(CPUS_BUSY),
-    "joules_per_task": Mean(NET_WATTS, TASKS_PER_S),
-    "net_watts": Mean(NET_WATTS),
+    "joules_per_task": Mean(pl.col("net_watts"), TASKS_PER_S),
+    "net_watts": Mean(pl.col("net_watts")),
     "calls_per_s": Mean(CALLS_PER_S),
     "yield_mean_ns": Mean(pl.col("yield_total_ns"), pl.col("yields")),
 }
@@ -92,6 +84,3 @@ class Neighbor(Experiment):
             "that of the worker alone",
             keeper_sentence(run, self.name),
         )
-
-    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
-        return [NET_OF_IDLE] if filled(rows, ["joules_per_task"]) else []

@@ -5,24 +5,23 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
-from spinwatt.derive.selection import filled, highest, lowest
-from spinwatt.experiments.common import NET_WATTS, TASKS_PER_S, Common
+from spinwatt.derive.selection import highest, lowest
+from spinwatt.experiments.common import TASKS_PER_S, Common
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Key
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.run import Run
 from spinwatt.model.words import counted
-from spinwatt.present.caveats import NET_OF_IDLE
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import amount, energy_text, with_interval
 from spinwatt.stats.intervals import Mean
 
 _MEANS = {
     "tasks_per_s": Mean(TASKS_PER_S),
-    "joules_per_task": Mean(NET_WATTS, TASKS_PER_S),
+    "joules_per_task": Mean(pl.col("net_watts"), TASKS_PER_S),
     "cpus_busy": Mean(CPUS_BUSY),
-    "net_watts": Mean(NET_WATTS),
+    "net_watts": Mean(pl.col("net_watts")),
 }
 _SHOWN = ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task")
 
@@ -44,12 +43,9 @@ class Pool(Experiment):
 
     def charts(self, tables: Tables) -> Iterator[Chart]:
         text = "Workers take tasks from one locked queue, and back off with the loop."
-        cost = (
-            {"joules_per_task": True} if tables["pool"]["joules_per_task"].count() else {"cpus_busy": False}
-        )
-        return parts.sweep_charts(
-            self, tables["pool"], "threads", "task_ns", text, {"tasks_per_s": True} | cost
-        )
+        has_energy = tables["pool"]["joules_per_task"].count() > 0
+        is_log = {"tasks_per_s": True} | ({"joules_per_task": True} if has_energy else {"cpus_busy": False})
+        return parts.sweep_charts(self, tables["pool"], "threads", "task_ns", text, is_log)
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
         crowded = rows.filter(threads=rows["threads"].max())
@@ -65,9 +61,8 @@ class Pool(Experiment):
             text += f"to {with_interval(best, 'tasks_per_s')} with {best['loop']}"
             if best["tasks_per_s_lo"] is None or best["tasks_per_s_lo"] <= (worst["tasks_per_s_hi"] or 0):
                 text += ", a difference that may be noise"
-        if thrifty := lowest(
-            block.filter(~has_flag(Flags.unresolved, Flags.below_baseline)), "joules_per_task"
-        ):
+        resolved = block.filter(~has_flag(Flags.unresolved, Flags.below_baseline))
+        if thrifty := lowest(resolved, "joules_per_task"):
             text += f". With {thrifty['loop']} a task costs {energy_text(thrifty, 'joules_per_task')}"
             text += ", the lowest estimate" if len(block) > 1 else ""
         yield text
@@ -77,6 +72,3 @@ class Pool(Experiment):
             "workers took tasks from one queue behind a test-and-test-and-set lock, and backed off with "
             "the loop"
         )
-
-    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
-        return [NET_OF_IDLE] if filled(rows, ["joules_per_task"]) else []

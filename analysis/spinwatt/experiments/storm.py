@@ -7,7 +7,7 @@ import polars as pl
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.selection import highest
 from spinwatt.derive.windows import KEPT
-from spinwatt.experiments.common import CALLS_PER_S, NET_WATTS, Common
+from spinwatt.experiments.common import CALLS_PER_S, Common
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Key, Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
@@ -24,7 +24,7 @@ _MEANS = {
     "throughput_kept": Mean(pl.when(~_IS_UNTIMED).then(CALLS_PER_S), pl.col("untimed_per_s")),
     "cpus_busy": Mean(CPUS_BUSY),
     "migrations_per_s": Mean(pl.col("migrations") / pl.col("duration_s")),
-    "net_watts": Mean(NET_WATTS),
+    "net_watts": Mean(pl.col("net_watts")),
 }
 _SHOWN = ("calls_per_s", "throughput_kept", "cpus_busy", "package_watts")
 

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from spinwatt.model.chart import Chart
-from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Key
+from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Key, column
 from spinwatt.model.flags import Flag
 from spinwatt.model.run import Run, Weakness
 
+NET_OF_IDLE = "Energy is net of idle, so it includes waking the package."
 Tables = dict[str, pl.DataFrame]
 
 
@@ -113,7 +114,8 @@ class Experiment(ABC):
 
     def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
         """What a reader must know wherever the energy of these rows is shown."""
-        return []
+        has_joules = any(rows[name].count() for name in self.compared if column(name).unit == "J")
+        return [NET_OF_IDLE] if has_joules and self.baseline == "idle" else []
 
     def baseline_sleeps(self, windows: pl.DataFrame) -> bool:
         return self.baseline == "idle"

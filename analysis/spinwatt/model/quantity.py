@@ -27,9 +27,9 @@ class Estimate:
     hi: float | None = None
 
     def holds(self, value: float | None) -> bool:
-        return (
-            value is not None and self.lo is not None and self.hi is not None and self.lo <= value <= self.hi
-        )
+        if value is None or self.lo is None or self.hi is None:
+            return False
+        return self.lo <= value <= self.hi
 
     def known_values(self) -> list[float]:
         return [number for number in (self.value, self.lo, self.hi) if number is not None]

@@ -59,5 +59,8 @@ class Comparison:
     """Tables and figures that span experiments. They come before the experiments' own."""
 
 
+Analysis = RunAnalysis | Comparison
+
+
 def any_watts(tables: Tables) -> bool:
     return any(table["package_watts"].count() for table in tables.values() if "package_watts" in table)

@@ -4,14 +4,13 @@ import polars as pl
 
 from spinwatt.derive.selection import filled
 from spinwatt.model.flags import Flags, has_flag
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, RunAnalysis
 from spinwatt.model.words import listed, sockets_text
 
 SIMULATED = "SIMULATED energy: a model, not a measurement"
-NET_OF_IDLE = "Energy is net of idle, so it includes waking the package."
 
 
-def simulation_warning(source: RunAnalysis | Comparison, frame: pl.DataFrame) -> str:
+def simulation_warning(source: Analysis, frame: pl.DataFrame) -> str:
     """Empty if no row's energy is simulated."""
     if isinstance(source, RunAnalysis):
         return SIMULATED * source.simulated

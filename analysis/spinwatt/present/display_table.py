@@ -8,10 +8,10 @@ import polars as pl
 from spinwatt.derive.idle import IDLE_KEYS
 from spinwatt.derive.selection import filled, swept
 from spinwatt.model.columns import COLUMNS, SOCKET_WATTS, column, metric
-from spinwatt.model.experiment import Experiment, Layout
+from spinwatt.model.experiment import Layout
 from spinwatt.model.flags import FLAGS, Flags, flags_of
 from spinwatt.model.quantity import Estimate
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, Comparison
 from spinwatt.model.words import Row
 from spinwatt.present import cells
 from spinwatt.present.caveats import simulation_warning, sockets_note
@@ -48,21 +48,42 @@ class Block:
     lines: list[Line]
 
 
-@dataclass(frozen=True)
 class DisplayTable:
-    name: str
-    title: str
-    setting: str
-    """What all blocks share."""
-    swept: list[str]
-    names: list[str]
-    main: list[str]
-    more: list[str]
-    text_columns: set[str]
-    blocks: list[Block]
-    notes: list[str]
-    warning: str
-    star_note: str
+    def __init__(self, source: Analysis, frame: pl.DataFrame, layout: Layout) -> None:
+        self.name, self.title = layout.table, layout.title
+        self.names, main, more = list(layout.names), list(layout.main), list(layout.more)
+        more += frame.select(pl.col(SOCKET_WATTS)).columns
+        experiment = source.experiments.get(layout.table)
+        self.warning = simulation_warning(source, frame)
+        self.notes = [*sockets_note(frame), *(experiment.energy_caveats(frame) if experiment else ())]
+        self._star, self._star_note = layout.star or ("", "")
+        if isinstance(source, Comparison):
+            self.names, self._star = list(dict.fromkeys([*self.names, "group"])), ""
+            if experiment:
+                main, more = _with_ratios(frame, [*main, *more])
+                frame = pl.concat(frame.partition_by(list(layout.names), maintain_order=True))
+                self.notes.append(f"Ratios are to {source.reference}.")
+
+        keys = [key for key in layout.keys if key not in layout.names + layout.main]
+        self.setting = cells.phrases(cells.constant_settings(frame, keys))
+        self.swept, self.main, self.more = swept(frame, keys), filled(frame, main), filled(frame, more)
+        self.columns = [*self.swept, *self.names, *self.main, *self.more]
+        self.text_columns = {name for name in self.columns if not frame[name].dtype.is_numeric()}
+
+        # The marks of these stand on the value or above the table, not on the row.
+        elsewhere = {Flags.simulated.name, *(doubt.name for name in COLUMNS if (doubt := metric(name).doubt))}
+        everywhere = set.intersection(*(set(flags_of(row)) for row in frame.select("flags").to_dicts()))
+        self.notes += [f"In every row: {_flag_meaning(flag)}" for flag in sorted(everywhere - elsewhere)]
+        unmarked = everywhere | elsewhere
+        self.blocks = [
+            Block(part.text, part.suffix, [self._line(row, unmarked) for row in part.frame.to_dicts()])
+            for part in cells.split(frame, self.swept)
+        ]
+
+    def _line(self, row: Row, unmarked: set[str]) -> Line:
+        content = {name: _cell(row, name, name in self.swept + self.names) for name in self.columns}
+        flags = [flag for flag in flags_of(row) if flag not in unmarked]
+        return Line(content, flags, bool(row.get(self._star)))
 
     @property
     def lines(self) -> list[Line]:
@@ -70,79 +91,20 @@ class DisplayTable:
 
     def footnotes(self, lines: Sequence[Line], columns: Sequence[str]) -> dict[str, str]:
         """What each mark in these lines and columns means."""
-        notes = {"*": self.star_note} if any(line.starred for line in lines) else {}
+        notes = {"*": self._star_note} if any(line.starred for line in lines) else {}
         if any(line.cells[name].unresolved for line in lines for name in columns):
             notes[UNRESOLVED] = UNRESOLVED_NOTE
         return notes | {letter: _flag_meaning(flag) for flag, letter in flag_letters(lines).items()}
 
 
-def display_tables(source: RunAnalysis | Comparison, in_terminal: bool = False) -> Iterator[DisplayTable]:
-    layouts: list[tuple[Layout, Experiment | None]] = [
-        *((layout, None) for layout in (source.layouts if isinstance(source, Comparison) else ())),
-        *(
-            (layout, experiment)
-            for experiment in source.experiments.values()
-            for layout in experiment.layouts
-        ),
-        (_IDLE, None),
-    ]
-    for layout, experiment in layouts:
+def display_tables(source: Analysis, in_terminal: bool = False) -> Iterator[DisplayTable]:
+    layouts = list(source.layouts) if isinstance(source, Comparison) else []
+    for experiment in source.experiments.values():
+        layouts += [layout._replace(keys=tuple(experiment.keys)) for layout in experiment.layouts]
+    for layout in (*layouts, _IDLE):
         frame = source.tables.get(layout.table)
         if frame is not None and len(frame := layout.in_terminal(frame) if in_terminal else frame):
-            yield _display_table(source, frame, layout, experiment)
-
-
-def _display_table(
-    source: RunAnalysis | Comparison, frame: pl.DataFrame, layout: Layout, experiment: Experiment | None
-) -> DisplayTable:
-    keys = [
-        key
-        for key in (experiment.keys if experiment else layout.keys)
-        if key not in layout.names + layout.main
-    ]
-    names, main, more = list(layout.names), list(layout.main), list(layout.more)
-    more += frame.select(pl.col(SOCKET_WATTS)).columns
-    has_cells = layout.table in source.experiments
-    notes = [*sockets_note(frame), *(experiment.energy_caveats(frame) if experiment and has_cells else ())]
-    star, star_note = layout.star or ("", "")
-    if isinstance(source, Comparison):
-        names, star = list(dict.fromkeys([*names, "group"])), ""
-        if has_cells:
-            main, more = _with_ratios(frame, [*main, *more])
-            frame = pl.concat(frame.partition_by(list(layout.names), maintain_order=True))
-            notes.append(f"Ratios are to {source.reference}.")
-    varying, main, more = swept(frame, keys), filled(frame, main), filled(frame, more)
-    shown = [*varying, *names, *main, *more]
-    # The marks of these stand on the value or above the table, not on the row.
-    unmarked = {Flags.simulated.name, *(doubt.name for name in COLUMNS if (doubt := metric(name).doubt))}
-    everywhere = set.intersection(*(set(flags_of(row)) for row in frame.select("flags").unique().to_dicts()))
-    notes += [f"In every row: {_flag_meaning(flag)}" for flag in sorted(everywhere - unmarked)]
-
-    def line(row: Row) -> Line:
-        flags = [flag for flag in flags_of(row) if flag not in everywhere | unmarked]
-        return Line(
-            {name: _cell(row, name, name in varying + names) for name in shown}, flags, bool(row.get(star))
-        )
-
-    parts = cells.split(frame, varying)
-    blocks = [Block(part.text, part.suffix, list(map(line, part.frame.to_dicts()))) for part in parts]
-    setting = cells.phrases(cells.constant_settings(frame, keys))
-    texts = {name for name in shown if not frame[name].dtype.is_numeric()}
-    warning = simulation_warning(source, frame)
-    return DisplayTable(
-        layout.table,
-        layout.title,
-        setting,
-        varying,
-        names,
-        main,
-        more,
-        texts,
-        blocks,
-        notes,
-        warning,
-        star_note,
-    )
+            yield DisplayTable(source, frame, layout)
 
 
 def _with_ratios(frame: pl.DataFrame, metrics: list[str]) -> tuple[list[str], list[str]]:

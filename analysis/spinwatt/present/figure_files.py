@@ -9,17 +9,15 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from spinwatt.model.chart import Chart
 from spinwatt.model.experiment import measured
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.caveats import simulation_warning
 from spinwatt.present.charts.compared import compared_charts
 from spinwatt.present.csv_out import write_csv
-from spinwatt.present.drawing.figure import draw
 from spinwatt.present.drawing.loop_style import LoopStyle, loop_styles
 
 if TYPE_CHECKING:
@@ -30,8 +28,9 @@ _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _MOST_PROCESSES = 4
 
 
-def figures(results: RunAnalysis | Comparison, columns: int = 2) -> dict[str, "Figure"]:
+def figures(results: Analysis, columns: int = 2) -> dict[str, "Figure"]:
     """Draws every figure anew, as wide as one or two `columns` of a paper. The keys are the files' stems."""
+    from spinwatt.present.drawing.figure import draw  # matplotlib is slow to import, and tables need none.
 
     if columns not in (1, 2):
         raise ValueError(f"columns must be 1 or 2, not {columns!r}")
@@ -39,7 +38,7 @@ def figures(results: RunAnalysis | Comparison, columns: int = 2) -> dict[str, "F
     return {chart.name: draw(chart, styles, columns) for chart in charts_of(results)}
 
 
-def charts_of(source: RunAnalysis | Comparison) -> list[Chart]:
+def charts_of(source: Analysis) -> list[Chart]:
     charts = list(source.charts) if isinstance(source, Comparison) else []
     for experiment, table in measured(source.experiments, source.tables):
         is_run = isinstance(source, RunAnalysis)
@@ -47,7 +46,7 @@ def charts_of(source: RunAnalysis | Comparison) -> list[Chart]:
     return [replace(chart, warning=simulation_warning(source, chart.data)) for chart in charts]
 
 
-def _styles(source: RunAnalysis | Comparison) -> dict[str, LoopStyle]:
+def _styles(source: Analysis) -> dict[str, LoopStyle]:
     columns = [table["loop"].drop_nulls() for table in source.tables.values() if "loop" in table]
     return loop_styles([loop for loops in columns for loop in loops.unique(maintain_order=True)])
 
@@ -56,7 +55,8 @@ def file_name(chart: Chart, columns: int, kind: str) -> str:
     return f"{chart.name}-{columns}col.{kind}"
 
 
-def write_figures(source: RunAnalysis | Comparison, folder: Path) -> list[Chart]:
+def write_figures(source: Analysis, folder: Path) -> list[Chart]:
+    from spinwatt.present.drawing.figure import draw  # Before the fork, so that it is imported once.
 
     folder.mkdir(exist_ok=True)
     charts = charts_of(source)
@@ -77,14 +77,14 @@ def _follow_the_parent() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def end_with_it() -> None:
-        cast(BaseProcess, multiprocessing.parent_process()).join()
+        cast(Any, multiprocessing.parent_process()).join()
         os._exit(1)
 
     threading.Thread(target=end_with_it, daemon=True).start()
 
 
 def _save(
-    draw: Callable[..., "Figure"], styles: dict[str, LoopStyle], folder: Path, job: tuple[Chart, int]
+    draw: Callable[..., Any], styles: dict[str, LoopStyle], folder: Path, job: tuple[Chart, int]
 ) -> None:
     chart, columns = job
     figure = draw(chart, styles, columns)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.display_table import display_tables
 from spinwatt.present.figure_files import write_figures
 from spinwatt.present.latex_tables import latex_table
@@ -22,12 +22,11 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     _write(comparison, folder, subject=", by run")
 
 
-def _write(source: RunAnalysis | Comparison, folder: Path, subject: str) -> None:
+def _write(source: Analysis, folder: Path, subject: str) -> None:
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     tables = list(display_tables(source))
     for table in tables:
         (folder / "tables" / f"{table.name}.tex").write_text(latex_table(table, subject), encoding="utf-8")
     charts = write_figures(source, folder / "figures")
-    (folder / "report.html").write_text(
-        report_html(source, charts, tables, folder / "figures"), encoding="utf-8"
-    )
+    report = report_html(source, charts, tables, folder / "figures")
+    (folder / "report.html").write_text(report, encoding="utf-8")

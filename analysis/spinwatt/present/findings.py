@@ -20,9 +20,8 @@ MOST_SETTINGS = 4
 
 def disturbance(experiments: Experiments, tables: Tables) -> Iterator[Finding]:
     is_mostly_noisy = pl.col("windows_noisy").sum() > pl.col("rounds").sum() / 2
-    if names := [
-        each.name for each, rows in measured(experiments, tables) if rows.select(is_mostly_noisy).item()
-    ]:
+    ran = measured(experiments, tables)
+    if names := [each.name for each, table in ran if table.select(is_mostly_noisy).item()]:
         text = f"Most windows of {listed(names)} met other load, steal, throttling or a power cap"
         yield Finding(names[0], f"{text}, so those results describe a disturbed host.")
 
@@ -32,9 +31,8 @@ def findings(experiments: Experiments, tables: Tables) -> Iterator[Finding]:
         varying = swept(table, experiment.settings)
         for rows in by_setting(table, experiment.settings)[:MOST_SETTINGS]:
             setting = f"For {setting_text(rows.row(0, named=True), varying)}: " if varying else ""
-            yield from (
-                Finding(experiment.name, f"{setting}{text}.") for text in experiment.findings(rows, tables)
-            )
+            for text in experiment.findings(rows, tables):
+                yield Finding(experiment.name, f"{setting}{text}.")
     if "idle" in tables:
         varying = swept(tables["idle"], IDLE_KEYS)
         for row in tables["idle"].drop_nulls("package_watts").iter_rows(named=True):

@@ -8,13 +8,12 @@ import polars as pl
 
 from spinwatt.derive.selection import filled
 from spinwatt.model.columns import column
-from spinwatt.model.experiment import Experiment, Methods, Tables, cell_tables, measured
+from spinwatt.model.experiment import NET_OF_IDLE, Experiment, Methods, Tables, cell_tables, measured
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.quantity import NANOSECONDS
 from spinwatt.model.results import RunAnalysis
 from spinwatt.model.words import counted, cpu_ranges, listed, sockets_text
 from spinwatt.present import cells, escape
-from spinwatt.present.caveats import NET_OF_IDLE
 from spinwatt.present.numbers import formatted
 
 _METERS = {
@@ -47,33 +46,21 @@ def methods_latex(results: RunAnalysis) -> str:
 
 
 def _host(manifest: dict[str, Any]) -> Iterator[str]:
-    host = manifest["host"]
+    host = {key: value for key, value in manifest["host"].items() if value is not None}
     details = [str(host[key]) for key in ("microarchitecture", "cpu_id") if host.get(key)]
-    details += [
-        counted(host[key], noun)
-        for key, noun in (("sockets", "socket"), ("cores", "core"), ("cpus", "logical CPU"))
-        if host.get(key)
-    ]
+    nouns = {"sockets": "socket", "cores": "core", "cpus": "logical CPU"}
+    details += [counted(host[key], noun) for key, noun in nouns.items() if host.get(key)]
     details += [f"microcode {host['microcode']}"] if host.get("microcode") else []
     kernel = f", under Linux {host['kernel']}" if host.get("kernel") else ""
     guest = " in a virtual machine" if host.get("hypervisor") else ""
     cpu = f"{host.get('cpu_model')} ({', '.join(details)})"
     yield f"We measured with spinwatt {manifest.get('tool_version')} on {cpu}{kernel}{guest}."
     state = [f"the {host['governor']} frequency governor"] if host.get("governor") else []
-    state += [
-        f"{name} {'on' if host[key] else 'off'}"
-        for key, name in (("turbo", "turbo"), ("smt", "SMT"))
-        if host.get(key) is not None
-    ]
+    switches = {"turbo": "turbo", "smt": "SMT"}
+    state += [f"{name} {'on' if host[key] else 'off'}" for key, name in switches.items() if key in host]
     state += [f"the isolated CPUs {cpu_ranges(host['isolated'])}"] if host.get("isolated") else []
-    state += [
-        f"{name} of {host[key]} us"
-        for key, name in (
-            ("idle_limit_us", "an idle latency limit"),
-            ("resume_latency_us", "a resume latency limit"),
-        )
-        if host.get(key) is not None
-    ]
+    limits = {"idle_limit_us": "an idle latency limit", "resume_latency_us": "a resume latency limit"}
+    state += [f"{name} of {host[key]} us" for key, name in limits.items() if key in host]
     if state:
         yield f"At the start the host had {listed(state, None)}."
 
@@ -84,12 +71,9 @@ def _design(results: RunAnalysis) -> Iterator[str]:
     lengths = " to ".join(
         dict.fromkeys(formatted(float(f"{durations[end] * 1e9:.2g}"), NANOSECONDS) for end in (0, -1))
     )
-    settle = (manifest.get("plan") or {}).get("settle")
-    settling = (
-        f", after {re.sub('(?<=[0-9])(?=[a-z])', ' ', settle)} of settling under the same load"
-        if isinstance(settle, str)
-        else ""
-    )
+    settling = ""
+    if isinstance(settle := manifest["plan"].get("settle"), str):
+        settling = f", after {re.sub('(?<=[0-9])(?=[a-z])', ' ', settle)} of settling under the same load"
     rounds = counted(windows["round"].n_unique(), "round")
     yield (
         f"Each cell (a loop with its settings) ran once a round for {lengths}{settling}, "
@@ -105,9 +89,7 @@ def _design(results: RunAnalysis) -> Iterator[str]:
 def _experiments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[str]:
     for experiment, methods in own.items():
         table = results.tables[experiment.name]
-        keys = [
-            key for key in filled(table, experiment.keys) if key != "policy" or set(table[key]) != {"other"}
-        ]
+        keys = [key for key in filled(table, experiment.keys) if set(table[key]) != {"other"}]
         settings = "; ".join(f"{column(key).label.lower()}: {_values(table, key)}" for key in keys)
         with_settings = f" ({settings})" if settings else ""
         yield f"In the {experiment.name} experiment, {methods.procedure}{with_settings}."
@@ -118,14 +100,8 @@ def _experiments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterat
         yield "Only the idle host was measured."
     yield from dict.fromkeys(methods.clock for methods in own.values())
     libraries = results.manifest.get("libraries") or {}
-    used = {
-        loop for table in results.tables.values() if "loop" in table for loop in table["loop"].drop_nulls()
-    }
-    if versions := [
-        f"{name} {version}"
-        for name, version in libraries.items()
-        if any(name.startswith(loop) for loop in used)
-    ]:
+    used = {loop for experiment in own for loop in results.tables[experiment.name]["loop"]}
+    if versions := [f"{name} {version}" for name, version in libraries.items() if name.startswith((*used,))]:
         yield f"Library loops used {listed(versions, None)}."
 
 
@@ -160,9 +136,8 @@ def _sums(tables: Tables) -> Iterator[str]:
     for name, table in tables.items():
         if sockets := table["sockets"][0]:
             experiments.setdefault(sockets, []).append(name)
-    if sums := [
-        f"{sockets_text(sockets)} in {listed(names, None)}" for sockets, names in experiments.items()
-    ]:
+    sums = [f"{sockets_text(sockets)} in {listed(names, None)}" for sockets, names in experiments.items()]
+    if sums:
         yield f"Package power is that of {', and of '.join(sums)}."
     for flag in (Flags.socket_unmetered, Flags.socket_asleep_in_control):
         if names := [name for name, table in tables.items() if len(table.filter(has_flag(flag)))]:
@@ -177,9 +152,7 @@ def _statistics(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterato
         yield "One round gives no interval for a mean."
     yield from dict.fromkeys(methods.statistics for methods in own.values())
     tables = cell_tables(results.experiments, results.tables).values()
-    excluded, total = (
-        sum(int(table[name].sum()) for table in tables) for name in ("windows_excluded", "windows")
-    )
+    excluded, total = pl.concat(table.select("windows_excluded", "windows") for table in tables).sum().row(0)
     noisy = "dropped" if results.strict else "kept and flagged"
     yield f"Any window disturbed by steal time, other load, throttling or a power cap was {noisy}."
     if excluded:

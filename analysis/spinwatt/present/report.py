@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import column
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.caveats import SIMULATED, simulation_warning
 from spinwatt.present.display_table import DisplayTable, flag_letters
 from spinwatt.present.escape import plain
@@ -17,24 +17,10 @@ from spinwatt.present.figure_files import file_name
 from spinwatt.present.host_facts import host_facts
 from spinwatt.present.methods import methods_text
 
-_RUN_COLUMNS = (
-    "group",
-    "cpu_model",
-    "cpu_id",
-    "host_sockets",
-    "hostname",
-    "kernel",
-    "governor",
-    "meter",
-    "status",
-    "rounds",
-    "path",
-)
+_RUN_COLUMNS = "group cpu_model cpu_id host_sockets hostname kernel governor meter status rounds path"
 
 
-def report_html(
-    source: RunAnalysis | Comparison, charts: list[Chart], tables: list[DisplayTable], figures: Path
-) -> str:
+def report_html(source: Analysis, charts: list[Chart], tables: list[DisplayTable], figures: Path) -> str:
     """`figures` is the folder in which the charts are already saved."""
 
     def embedded(chart: Chart, columns: int) -> str:
@@ -68,11 +54,7 @@ def _about_run(results: RunAnalysis) -> dict[str, Any]:
     manifest = results.manifest
     return {
         "title": f"What waiting costs on {results.label}",
-        "subtitle": [
-            manifest["host"].get("cpu_model"),
-            f"meter: {manifest['meter']}",
-            manifest.get("started_utc"),
-        ],
+        "subtitle": [manifest["host"]["cpu_model"], f"meter: {manifest['meter']}", manifest["started_utc"]],
         "warning": SIMULATED * results.simulated,
         "facts": host_facts(manifest),
         "methods": methods_text(results),
@@ -86,7 +68,6 @@ def _about_comparison(comparison: Comparison) -> dict[str, Any]:
         "title": f"What waiting costs, over {runs.height} runs",
         "subtitle": [f"Ratios are to {comparison.reference}"],
         "warning": simulation_warning(comparison, runs),
-        "facts": {},
         "methods": "",
-        "runs": runs.select(name for name in _RUN_COLUMNS if name in runs).to_dicts(),
+        "runs": runs.select(_RUN_COLUMNS.split()).to_dicts(),
     }

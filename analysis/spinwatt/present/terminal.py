@@ -9,7 +9,7 @@ import polars as pl
 from tabulate import tabulate
 
 from spinwatt.model.columns import Metric, column, metric
-from spinwatt.model.results import Comparison, RunAnalysis
+from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.caveats import SIMULATED
 from spinwatt.present.display_table import Cell, DisplayTable, display_tables, flag_letters
 from spinwatt.present.numbers import MISSING, TO_ASCII, UNRESOLVED, alone, unit_of
@@ -33,7 +33,7 @@ def comparison_summary(comparison: Comparison) -> str:
     return _summary(replace(comparison, tables={name: frames[name] for name in frames.keys() - long}), title)
 
 
-def _summary(source: RunAnalysis | Comparison, title: list[str]) -> str:
+def _summary(source: Analysis, title: list[str]) -> str:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 80), 100)
     sections = [[line for text in title if text for line in wrap(text, width)]]
     sections += [_table(table, width) for table in display_tables(source, in_terminal=True)]

@@ -8,14 +8,13 @@ import polars as pl
 from spinwatt.model.columns import key
 from spinwatt.model.experiment import Experiments
 from spinwatt.model.run import Run
-from spinwatt.run.raw_file import damaged, first_fault
+from spinwatt.run.raw_file import Faults, damaged, refuse_faults
 
 _IS_CELL = pl.col("kind") == "cell"
 
 
 def check_windows(windows: pl.DataFrame, experiments: Experiments, path: Path) -> None:
-    if found := first_fault(windows, "window_id", _window_faults(experiments)):
-        raise damaged(path, "window {} {}".format(*found))
+    refuse_faults(windows, _window_faults(experiments), path, "window_id", "window {} {}")
 
 
 def whole_windows(run: Run, experiments: Experiments) -> pl.DataFrame:
@@ -34,7 +33,7 @@ def whole_windows(run: Run, experiments: Experiments) -> pl.DataFrame:
     return windows.drop("may_be_lost")
 
 
-def _window_faults(experiments: Experiments) -> Iterator[tuple[pl.Expr, str]]:
+def _window_faults(experiments: Experiments) -> Faults:
     yield pl.col("duration_s") == 0, "has a duration_s of 0"
     yield ~pl.col("sockets").str.contains(r"^[0-9]{1,9}(;[0-9]{1,9})*$"), "has sockets that are not numbers"
     yield _IS_CELL & (pl.col("experiment") == "idle"), "is a cell of no experiment"

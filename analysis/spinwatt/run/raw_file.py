@@ -3,53 +3,44 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from spinwatt.model.errors import BadInput
-from spinwatt.model.experiment import Raw
 from spinwatt.run.schema import RawFile
 
 LINE = "line"
+Faults = Iterator[tuple[pl.Expr, str]]
+"""Each picks the rows that have a fault, and words it."""
 
 
-def read_raw_file(
-    path: Path, file: RawFile, version: int, committed: pl.Series | None = None
-) -> pl.DataFrame:
-    """Rows of windows outside `committed`, and a last line without its newline, are left out."""
+def read_raw_file(path: Path, file: RawFile, version: int, only: pl.Series | None = None) -> pl.DataFrame:
+    """A last line without its newline is left out, and with `only` so are the rows of other windows."""
     data = _whole_lines(path)
     header = _checked_header(data, file, path)
-
-    def demand(columns: list[Raw]) -> None:
-        for name in (
-            each.name for each in columns if each.since_format <= version and each.name not in header
-        ):
-            raise damaged(path, f"it has no column {name}")
-
-    demand(file.columns)
     schema = {name: each.dtype for name, each in file.schema.items()}
     rows = _parse(data, {name: schema[name] for name in header if name in schema}, path)
-    for experiment, columns in file.of_experiments.items():
-        if experiment in rows["experiment"]:
-            demand(columns)
+    in_file = set(rows["experiment"]) if "experiment" in rows else set()
+    for part in (file.columns, *(own for name, own in file.of_experiments.items() if name in in_file)):
+        if missing := [each.name for each in part if each.since_format <= version and each.name not in rows]:
+            raise damaged(path, f"it has no column {missing[0]}")
     rows = rows.with_columns(pl.lit(None, schema[name]).alias(name) for name in schema if name not in header)
     rows = rows.with_row_index(LINE, offset=2).filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-    if committed is not None:
-        rows = rows.filter(pl.col("window_id").is_in(committed.implode()).fill_null(True))
-    if found := first_fault(rows, LINE, _faults(file)):
-        raise damaged(path, "line {}: {}".format(*found))
+    if only is not None:
+        rows = rows.filter(pl.col("window_id").is_in(only.implode()).fill_null(True))
+    refuse_faults(rows, _faults(file), path, LINE, "line {}: {}")
     return rows.drop(LINE)
 
 
-def first_fault(
-    rows: pl.DataFrame, place: str, faults: Iterable[tuple[pl.Expr, str]]
-) -> tuple[int, str] | None:
-    """The first of `faults` that any row has, with that row's `place`."""
+def refuse_faults(rows: pl.DataFrame, faults: Faults, path: Path, place: str, wording: str) -> None:
+    """Raises for the first of `faults` that any row has. `wording` takes that row's `place` and the fault."""
     tests, texts = zip(*faults, strict=True)
     places = rows.select(pl.col(place).filter(test).first().alias(str(at)) for at, test in enumerate(tests))
-    return next(((at, text) for at, text in zip(places.row(0), texts, strict=True) if at is not None), None)
+    for found, text in zip(places.row(0), texts, strict=True):
+        if found is not None:
+            raise damaged(path, wording.format(found, text))
 
 
 def damaged(path: Path, cause: str) -> BadInput:
@@ -109,7 +100,7 @@ def _unreadable_value(data: bytes, schema: dict[str, type[pl.DataType]]) -> str 
     return None
 
 
-def _faults(file: RawFile) -> Iterator[tuple[pl.Expr, str]]:
+def _faults(file: RawFile) -> Faults:
     for name in file.never_empty:
         yield pl.col(name).is_null(), f"{name} is empty"
     for name, dtype, may_be_negative, _ in file.schema.values():

@@ -30,15 +30,13 @@ class Gap(NamedTuple):
 def paired_gaps(wake: Experiment, windows: pl.DataFrame, cost: str) -> pl.DataFrame:
     """`gap` with its interval: `loop` less `other`, round by round, for every two loops of a block."""
     # Two loops share their controls, so a round counts here even if its controls failed.
-    value = (
-        pl.col("package_watts") / pl.col("waiters") if cost == "net_watts_per_waiter" else COSTS[cost].value
-    )
+    by_watts = cost == "net_watts_per_waiter"
+    value = pl.col("package_watts") / pl.col("waiters") if by_watts else COSTS[cost].value
     own = windows.filter(KEPT).select("block", "round", "loop", cost=value)
     pairs = own.join(own.rename({"loop": "other", "cost": "other_cost"}), on=["block", "round"])
     pairs = pairs.filter(pl.col("loop") != pl.col("other"))
-    gaps = estimate(
-        pairs, ["block", "loop", "other"], {"gap": Mean(pl.col("cost") - pl.col("other_cost"), least=None)}
-    )
+    gap = Mean(pl.col("cost") - pl.col("other_cost"), least=None)
+    gaps = estimate(pairs, ["block", "loop", "other"], {"gap": gap})
     return gaps.join(windows.select("block", *wake.keys).unique(), on="block").drop("block")
 
 

@@ -99,16 +99,14 @@ def _against_rate(wake: Experiment, part: Part, metric: str, break_even: pl.Data
     # Most readers start from a plain spin on the hint, or from blocking, so those crossings come first.
     usual = sum(pl.col(name).is_in(HINTS) * 2 + (pl.col(name) == "futex") for name in ("loop_a", "loop_b"))
     marked = break_even.sort(usual, descending=True, maintain_order=True).head(_MOST_CROSSINGS)
-    marked = marked.sort("rate_hz", maintain_order=True).select(
-        "loop_a", "loop_b", *bounds("rate_hz"), "flags"
-    )
+    marked = marked.select("loop_a", "loop_b", *bounds("rate_hz"), "flags")
+    marked = marked.sort("rate_hz", maintain_order=True)
     if crossings := [_crossing(*row[:5]) for row in marked.iter_rows()]:
         panels.append(CrossingsPanel("Break-even rates (cheaper below → cheaper above)", plot.x, crossings))
         text += f" Dashed rules mark break-even rates: {len(marked)} of the {len(break_even)} in the table."
     chart = parts.chart(wake, part, metric, f"{label} against rate", panels, [metric], text, across=(1, 1))
-    return (
-        replace(chart, data=pl.concat([chart.data, marked], how="diagonal_relaxed")) if crossings else chart
-    )
+    data = pl.concat([chart.data, marked], how="diagonal_relaxed") if crossings else chart.data
+    return replace(chart, data=data)
 
 
 def _crossing(below: str, above: str, rate_hz: float, low: float, high: float) -> Crossing:
@@ -119,12 +117,8 @@ def _tails(wake: Experiment, part: Part) -> Chart:
     x, y = parts.axis("latency_ns", log=True), Axis("Wakeups that took longer", PERCENT, log=True)
     panels = []
     for title, block in _blocks(part.frame):
-        traces = [
-            Trace(
-                rows.sort("quantile").select("latency_ns", 1 - pl.col("quantile")).rows(), str(loop), "curve"
-            )
-            for (loop,), rows in block.group_by("loop", maintain_order=True)
-        ]
+        curves = block.select("loop", "latency_ns", 1 - pl.col("quantile")).rows_by_key("loop")
+        traces = [Trace(curves[loop], loop, "curve") for loop in block["loop"].unique(maintain_order=True)]
         panels.append(PlotPanel(title, x, y, [], traces))
     text = "Each curve ends at the highest quantile that its wakeups support. The CSV has the intervals."
     in_csv = ["quantile", "latency_ns"]

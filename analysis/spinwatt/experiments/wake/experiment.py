@@ -1,6 +1,7 @@
 """What `wake` declares. Its tables, charts and findings are made beside this file."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -21,19 +22,14 @@ SPINNING_WAKER = (
     "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
     "a futex_wake costs the waker."
 )
+_waiters = partial(counted, noun="waiter")
 _LATENCIES = ("latency_p50_ns", "latency_p99_ns")
 
 
 class Wake(Experiment):
     name, role, baseline = "wake", "waiter", "control"
     rate_hz = Key("Wakeup rate", "Hz", dtype=pl.Float64, positive=True, phrase="{}", usual=10_000)
-    waiters = Key(
-        "Waiters",
-        dtype=pl.Int64,
-        positive=True,
-        phrase=lambda count: counted(count, "waiter"),
-        option="--waiters",
-    )
+    waiters = Key("Waiters", dtype=pl.Int64, positive=True, phrase=_waiters, option="--waiters")
     waker = Key("Waker", phrase="waker: {}", option="--waker", implied=("spin",))
     arrival = Key("Arrival", phrase="arrival: {}", option="--arrival", implied=("poisson", "trace"))
     placement = Common.placement
@@ -76,6 +72,7 @@ class Wake(Experiment):
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:
         clock = run.manifest["clock"]
         unsynchronised = ", which was not known to agree between CPUs" * (clock.get("synchronised") is False)
+        spinning = f" {SPINNING_WAKER}" if "spin" in table["waker"] else ""
         return Methods(
             "waiting threads were signalled on an open-loop schedule, the same for every loop, and latency "
             "ran from just before a signal's store to the waiter's return",
@@ -83,8 +80,7 @@ class Wake(Experiment):
             f"Timestamps came from the {clock['name']} counter{unsynchronised}.",
             "Net power is a cell's package power, less that of control windows in which each waker ran the "
             "same schedule and nobody waited; energy per wakeup is net power divided by the wakeups a second."
-            + f" {SPINNING_WAKER}"
-            * ("spin" in table["waker"]),
+            + spinning,
             "Latency quantiles come from the pooled histograms of all rounds.",
         )
 
@@ -111,9 +107,8 @@ class Wake(Experiment):
     def lacking_rows(self, run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
         samples = run.latency.filter(series="wakeup").group_by("window_id").agg(pl.col("count").sum())
         cells = run.windows.filter(~has_flag(*SPOILS_LATENCY), experiment=self.name, kind="cell")
-        short = cells.join(samples, on="window_id", how="left").filter(
-            pl.col("count").fill_null(0) != pl.col("wakeups")
-        )
+        is_short = pl.col("count").fill_null(0) != pl.col("wakeups")
+        short = cells.join(samples, on="window_id", how="left").filter(is_short)
         yield "latency", short, "does not have one latency for each of its wakeups"
 
     def after_pooling(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -124,11 +119,8 @@ class Wake(Experiment):
             return all(rows[name].count() for rows in table.partition_by("group"))
 
         cpu_share = [] if all_have("joules_per_wakeup") else ["waiter_cpu_share"]
-        return [
-            "joules_per_wakeup",
-            *cpu_share,
-            "latency_p99_ns" if all_have("latency_p99_ns") else "latency_p50_ns",
-        ]
+        latency = "latency_p99_ns" if all_have("latency_p99_ns") else "latency_p50_ns"
+        return ["joules_per_wakeup", *cpu_share, latency]
 
 
 def _wakers_sentence(run: Run) -> str:

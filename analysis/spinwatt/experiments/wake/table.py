@@ -4,7 +4,6 @@ import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, identity, in_order, summarise
 from spinwatt.derive.windows import KEPT
-from spinwatt.experiments.common import NET_WATTS
 from spinwatt.experiments.wake.columns import SPOILS_LATENCY, WakeFlags
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import has_flag, joined_flags
@@ -14,7 +13,7 @@ from spinwatt.stats.contrasts import difference, renamed
 from spinwatt.stats.intervals import Mean
 from spinwatt.stats.quantiles import quantiles
 
-LATENCIES = {"latency_p50_ns": 0.5, "latency_p99_ns": 0.99, "latency_p999_ns": 0.999}
+_LATENCIES = {"latency_p50_ns": 0.5, "latency_p99_ns": 0.99, "latency_p999_ns": 0.999}
 TAIL_QUANTILES = (
     *(0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98),
     *(0.99, 0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9998, 0.9999, 0.99999),
@@ -23,12 +22,12 @@ TAIL_QUANTILES = (
 _WAKEUPS = pl.col("wakeups")
 _WAKEUPS_PER_S = _WAKEUPS / pl.col("duration_s")
 COSTS = {
-    "net_watts_per_waiter": Mean(NET_WATTS / pl.col("waiters")),
+    "net_watts_per_waiter": Mean(pl.col("net_watts") / pl.col("waiters")),
     "waiter_cpu_share": Mean(CPUS_BUSY / pl.col("waiters")),
 }
 _MEANS = {
     **COSTS,
-    "joules_per_wakeup": Mean(NET_WATTS, _WAKEUPS_PER_S),
+    "joules_per_wakeup": Mean(pl.col("net_watts"), _WAKEUPS_PER_S),
     "gross_joules_per_wakeup": Mean(pl.col("package_watts"), _WAKEUPS_PER_S),
     "waker_ns_per_wakeup": Mean(pl.col("waker_busy_ns"), _WAKEUPS),
     "context_switches_per_wakeup": Mean(pl.col("context_switches"), _WAKEUPS),
@@ -61,17 +60,15 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
 
     totals = kept.group_by("cell").agg(pl.col("wakeups", "coalesced").sum())
     cells = windows.select("cell").unique().join(totals, on="cell", how="left")
-    for name, share in LATENCIES.items():
-        cells = cells.join(_named(tails.filter(quantile=share), name), on="cell", how="left")
-    cells = cells.join(_named(lateness, "waker_late_p99_ns"), on="cell", how="left")
+    points = {name: tails.filter(quantile=share) for name, share in _LATENCIES.items()}
+    for name, own in (points | {"waker_late_p99_ns": lateness}).items():
+        cells = cells.join(own.select("cell", *renamed("ns", name)), on="cell", how="left")
     cells = with_fronts(cells.join(summarise(wake, windows, _MEANS), on="cell"), ["block"])
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
-    table = finish(
-        wake, cells, run, _blurred("latency_p50_ns", run), WakeFlags.few_samples.where(few_samples)
-    )
-    return {"wake": table, "latency_tails": _tails_table(wake, run, cells, tails)}
+    flags = _blurred("latency_p50_ns", run), WakeFlags.few_samples.where(few_samples)
+    return {"wake": finish(wake, cells, run, *flags), "latency_tails": _tails_table(wake, run, cells, tails)}
 
 
 def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
@@ -90,13 +87,8 @@ def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
 
 def _blurred(latency_ns: str, run: Run) -> pl.Expr:
     """Two readings one step apart may be any time from nothing to two steps apart."""
-    return WakeFlags.below_clock_resolution.where(
-        pl.col(latency_ns) < 1.5 * run.manifest["clock"]["resolution_ns"]
-    )
-
-
-def _named(points: pl.DataFrame, name: str) -> pl.DataFrame:
-    return points.select("cell", *renamed("ns", name))
+    resolution_ns = run.manifest["clock"]["resolution_ns"]
+    return WakeFlags.below_clock_resolution.where(pl.col(latency_ns) < 1.5 * resolution_ns)
 
 
 def _budgets(loops: pl.Series) -> pl.DataFrame:

@@ -29,9 +29,8 @@ def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
 
 def figure_parts(experiment: Experiment, frame: pl.DataFrame, within: Iterable[str] = ()) -> list[Part]:
     """One part for each figure: `within` names the settings that a figure shows on an axis or as panels."""
-    return cells.split(
-        frame, selection.swept(frame, [name for name in experiment.keys if name not in within])
-    )
+    keys = [name for name in experiment.keys if name not in within]
+    return cells.split(frame, selection.swept(frame, keys))
 
 
 def point(record: words.Row, x: str, y: str, label: str | None = None) -> Point | None:
@@ -88,9 +87,8 @@ def chart(
     names = dict.fromkeys([*_IDENTITY, *filled(part.frame, experiment.keys), *values, "flags"])
     data = part.frame.select(each for each in names if each in part.frame)
     caption = " ".join(filter(None, [*sentences, *_notes(experiment, part.frame, shown)]))
-    return Chart(
-        name + part.suffix, title, caption, data, list(panels), across or _across(len(panels)), part.text
-    )
+    across = across or _across(len(panels))
+    return Chart(name + part.suffix, title, caption, data, list(panels), across, part.text)
 
 
 def loop_charts(
@@ -101,10 +99,8 @@ def loop_charts(
         shown = filled(part.frame, metrics) or metrics[:1]
         panels = [loops_panel(part.frame, "", each, log=experiment.log_scale) for each in shown]
         in_csv = [*shown, *filter(None, (metric(each).published for each in metrics))]
-        title = experiment.layouts[0].title
-        yield chart(
-            experiment, part, experiment.name, title, panels, shown, text, across=(1, 3), in_csv=in_csv
-        )
+        name, title = experiment.name, experiment.layouts[0].title
+        yield chart(experiment, part, name, title, panels, shown, text, across=(1, 3), in_csv=in_csv)
 
 
 def sweep_charts(
@@ -155,6 +151,5 @@ def usual_value(frame: pl.DataFrame, name: str) -> float:
 
 def _across(panels: int) -> tuple[int, int]:
     """For panels that share their axes: few rows, and a last row that is nearly full."""
-    return (3 if panels == 3 or panels > 8 else 2), (
-        2 if panels == 4 else 3 if panels in (5, 6, 9) else 4 if panels < 13 else 5
-    )
+    narrow = 3 if panels == 3 or panels > 8 else 2
+    return narrow, 2 if panels == 4 else 3 if panels in (5, 6, 9) else 4 if panels < 13 else 5
