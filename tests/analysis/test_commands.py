@@ -45,6 +45,7 @@ def fail():
     raise RuntimeError("out of ink")
 
 
+@pytest.mark.slow
 def test_analyze_through_the_binary_gives_the_same_csv_whatever_the_threads(spinwatt, run):
     tables = []
     for threads in (1, 4):

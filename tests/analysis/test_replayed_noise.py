@@ -6,6 +6,8 @@ import pytest
 from spinwatt import load
 from support.made_up_run import DEFAULT_LOOPS, Waiting, make_run
 
+pytestmark = pytest.mark.slow
+
 # By default the waker spins in every cell and control, so the noise is that of a socket with one busy thread.
 BUSY = {"broadwell-2s-busywait": "N1", "icelake-2s-busywait": "N0"}
 ASLEEP = {"broadwell-2s-sleep": "N0", "icelake-2s-sleep": "N0"}

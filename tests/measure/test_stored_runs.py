@@ -1,14 +1,58 @@
 """A run that a release stored opens, whole, in every later one."""
 
 import shutil
+from statistics import mean
 
 import pytest
+from pytest import approx
+from spinwatt import load
 from support.command import REPOSITORY
 from support.measured import ONE_CELL, manifest, rows
 
 STORED = sorted((REPOSITORY / "fixtures" / "runs").iterdir())
+PAUSE_AT_10K = {"loop": "pause", "rate_hz": 10_000}
+UNTIMED = {"loop": "sched_yield", "threads": 2, "timer": "none", "pinned": False}
+# Worked out from the raw files with Python's csv module and scipy's t, without spinwatt.
+FORMAT_1 = [
+    ("wake", PAUSE_AT_10K, "net_watts_per_waiter", (4.04007, 3.59133, 4.48881)),
+    ("wake", PAUSE_AT_10K, "joules_per_wakeup", (4.04437e-4,)),
+    ("wake", PAUSE_AT_10K, "latency_p50_ns", (111,)),
+    ("cost", {"loop": "pause"}, "ns_per_call", (29.2992, 28.3658, 30.2326)),
+    ("neighbor", {"loop": "sched_yield", "placement": "same-cpu"}, "slowdown_ratio", (1.05312,)),
+    ("storm", UNTIMED, "calls_per_s", (1_497_670, 1_061_880, 1_933_470)),
+    ("storm", UNTIMED, "net_watts", (17.7481, 17.1973, 18.2989)),
+    ("pool", {"loop": "pause"}, "tasks_per_s", (1_784_350, 1_550_790, 2_017_920)),
+    ("pool", {"loop": "pause"}, "net_watts", (17.7610, 17.7475, 17.7745)),
+]
 
 
+def test_the_run_of_format_1_gives_the_estimates_that_are_written_down():
+    tables = load(STORED[0]).tables
+    for table, cell, name, expected in FORMAT_1:
+        (found,) = tables[table].filter(**cell).select(name, f"{name}_lo", f"{name}_hi").rows()
+        assert found[: len(expected)] == approx(expected, rel=1e-5), (table, name)
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
+def test_net_power_is_what_the_raw_files_give_by_hand(stored):
+    readings = rows(stored, "energy", domain="package")
+    watts = {row["window_id"]: float(row["joules"]) / float(row["duration_s"]) for row in readings}
+
+    def mean_watts(**wanted):
+        return mean(watts[row["window_id"]] for row in rows(stored, **wanted))
+
+    tables = load(stored).tables
+    for row in tables["wake"].iter_rows(named=True):
+        block = {"experiment": "wake", "rate_hz": str(row["rate_hz"])}
+        net_watts = mean_watts(loop=row["loop"], **block) - mean_watts(kind="control", **block)
+        assert row["net_watts_per_waiter"] == approx(net_watts / row["waiters"])
+    for row in tables["pool"].iter_rows(named=True):
+        assert row["net_watts"] == approx(
+            mean_watts(experiment="pool", loop=row["loop"]) - mean_watts(kind="idle")
+        )
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_a_stored_run_gives_every_cell_of_every_experiment(spinwatt, tmp_path, stored):
     run = shutil.copytree(stored, tmp_path / "run")

@@ -44,6 +44,13 @@ def analysed(run_folder):
 
 
 @pytest.fixture(scope="session")
+def drawn(analysed):
+    """A run's figures, for tests that only read them."""
+    both = cache(lambda name, columns: present.figures(analysed(name), columns))
+    return lambda name, columns=2: both(name, columns)
+
+
+@pytest.fixture(scope="session")
 def compared(run_folder):
     return cache(lambda *names: compare([run_folder(name) for name in names]))
 

@@ -59,8 +59,8 @@ def assert_legible(figures):
 
 @pytest.mark.parametrize("columns", [1, 2])
 @pytest.mark.parametrize("run", ["many_loops", "classics", "awkward", "smallest", "no_energy"])
-def test_no_text_overlaps_another_or_leaves_the_page(analysed, run, columns):
-    assert_legible(present.figures(analysed(run), columns))
+def test_no_text_overlaps_another_or_leaves_the_page(drawn, run, columns):
+    assert_legible(drawn(run, columns))
 
 
 @pytest.mark.parametrize("columns", [1, 2])
@@ -68,9 +68,9 @@ def test_a_comparison_of_unlike_runs_is_legible(compared, columns):
     assert_legible(present.figures(compared("broadwell", "skylake", "awkward", "no_energy"), columns))
 
 
-def test_the_tradeoff_puts_each_loop_at_its_row_and_joins_the_front(analysed):
+def test_the_tradeoff_puts_each_loop_at_its_row_and_joins_the_front(analysed, drawn):
     results = analysed("default")
-    panel = present.figures(results)["tradeoff"].axes[2]
+    panel = drawn("default")["tradeoff"].axes[2]
     block = results.tables["wake"].filter(rate_hz=10000)
     assert panel.get_title() == "10k wakeups/s"
     for loop, latency, watts in block.select("loop", "latency_p99_ns", "net_watts_per_waiter").rows():
@@ -79,10 +79,10 @@ def test_the_tradeoff_puts_each_loop_at_its_row_and_joins_the_front(analysed):
     assert list(front.get_xdata()) == sorted(block.filter("pareto")["latency_p99_ns"])
 
 
-def test_negative_and_unresolved_values_stay_in_view_on_the_log_axis(analysed):
+def test_negative_and_unresolved_values_stay_in_view_on_the_log_axis(analysed, drawn):
     wake = analysed("noisy").tables["wake"]
     assert (wake["joules_per_wakeup"] < 0).any()
-    axes = present.figures(analysed("noisy"))["joules_per_wakeup"].axes[0]
+    axes = drawn("noisy")["joules_per_wakeup"].axes[0]
     low, high = axes.get_ylim()
     assert low < wake["joules_per_wakeup_lo"].min() and wake["joules_per_wakeup_hi"].max() < high
     for (loop,), rows in wake.group_by("loop"):
@@ -93,10 +93,10 @@ def test_negative_and_unresolved_values_stay_in_view_on_the_log_axis(analysed):
     assert heights == sorted(heights) and axes.bbox.y0 < heights[0] < heights[-1] < axes.bbox.y1
 
 
-def test_the_break_even_of_pause_and_futex_is_marked_at_its_rate(analysed):
+def test_the_break_even_of_pause_and_futex_is_marked_at_its_rate(analysed, drawn):
     results = analysed("default")
     rate = results.tables["break_even"].filter(loop_a="futex", loop_b="pause")["rate_hz"].item()
-    figure = present.figures(results)["joules_per_wakeup"]
+    figure = drawn("default")["joules_per_wakeup"]
     assert f"futex → pause at {rate / 1000:.0f}k/s" in words(figure)
     assert any(list(line.get_xdata()) == [rate, rate] for line in figure.axes[0].lines)
 
@@ -108,14 +108,14 @@ def test_a_spin_budget_runs_from_blocking_at_once_to_never_blocking(analysed):
     assert [budgets[corner] for corner in panel.traces[0].path] == ["0", "2us", "20us", "∞"]
 
 
-def test_without_energy_the_figures_show_cpu_share(analysed):
-    figures = present.figures(analysed("no_energy"))
+def test_without_energy_the_figures_show_cpu_share(drawn):
+    figures = drawn("no_energy")
     assert list(figures) == ["tradeoff", "waiter_cpu_share", "latency_tails", "spin_budget"]
     assert figures["tradeoff"].axes[0].get_ylabel() == "Waiter CPU share"
 
 
-def test_a_panel_without_a_p99_shows_the_median_and_says_so(analysed):
-    slow, fast = present.figures(analysed("awkward"))["tradeoff"].axes
+def test_a_panel_without_a_p99_shows_the_median_and_says_so(drawn):
+    slow, fast = drawn("awkward")["tradeoff"].axes
     assert (slow.get_xlabel(), fast.get_xlabel()) == ("Median latency", "p99 latency")
     assert marks(slow, "pause")
 
@@ -129,8 +129,8 @@ def test_each_swept_setting_gets_a_figure_of_its_own(analysed):
     assert sorted(point.y.value for point in chart.panels[0].points) == sorted(rows["joules_per_wakeup"])
 
 
-def test_every_experiment_has_a_figure_and_a_simulated_run_marks_them_all(analysed):
-    figures = present.figures(analysed("classics"))
+def test_every_experiment_has_a_figure_and_a_simulated_run_marks_them_all(analysed, drawn):
+    figures = drawn("classics")
     assert {"cost", "pause_generations", "neighbor", "storm-pinned-true", "pool"} <= set(figures)
     assert all(any("SIMULATED" in text for text in words(figure)) for figure in figures.values())
     assert not any(chart.warning for chart in charts_of(analysed("default")))

@@ -61,6 +61,7 @@ def test_a_figures_csv_holds_the_numbers_drawn(written, analysed):
     assert set(data["meter"]) == {"simulated"}
 
 
+@pytest.mark.slow
 def test_the_same_run_gives_the_same_bytes(analysed, tmp_path):
     for name in ("first", "second"):
         present.write_results(analysed("smallest"), tmp_path / name)
@@ -96,9 +97,9 @@ def test_every_kind_of_table_compiles_and_fits_the_page(analysed, compared, tmp_
         for source in (*sources, compared("broadwell", "skylake", "awkward"))
         for table in display_tables(source)
     ]
-    body = "\\clearpage\n".join(
-        latex_table(replace(table, name=f"t{n}"), "") for n, table in enumerate(tables)
-    )
+    for number, table in enumerate(tables):
+        table.name = f"t{number}"  # LaTeX refuses a label that is defined twice.
+    body = "\\clearpage\n".join(latex_table(table, "") for table in tables)
     text = compiled(methods_latex(sources[0]) + body, tmp_path)
     assert all(
         table.title.replace("'", "\N{RIGHT SINGLE QUOTATION MARK}") in text

@@ -8,6 +8,8 @@ from playwright.sync_api import sync_playwright
 from spinwatt import present
 from support.command import require
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():
