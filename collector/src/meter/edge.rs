@@ -36,9 +36,13 @@ pub fn align(channels: &mut [Channel], edge: Edge, round_s: f64) {
         }
     }
     let mut is_waiting = true;
+    let (mut polled_s, mut last_s) = (0.0, start_s);
     while is_waiting {
         is_waiting = false;
-        let is_overdue = now_s() - start_s > FROZEN_AFTER_S;
+        // One long preemption must not use up the patience: the update that it blurred would be the edge.
+        polled_s += (now_s() - last_s).min(USUAL_WAIT_S);
+        last_s = now_s();
+        let is_overdue = polled_s > FROZEN_AFTER_S;
         for channel in aligned(channels) {
             if !edge
                 .of(channel)
