@@ -25,7 +25,8 @@ def cell_conditions(run):
 def with_pmus(folder, events):
     require(os.uname().machine == "x86_64", "needs x86-64, which alone has these PMUs")
     for pmu, named in events.items():
-        write_tree(folder / pmu, {"type": 1, **{f"events/{name}": code for name, code in named.items()}})
+        files = {f"events/{name}": code for name, code in named.items()}
+        write_tree(folder / pmu, {"type": 1, "format/event": "config:0-63", **files})
     return mounted({"/sys/bus/event_source/devices": folder})
 
 

@@ -48,7 +48,8 @@ def test_with_rights_switches_come_from_perf(spinwatt, run):
 def test_each_hardware_event_reaches_its_own_row(spinwatt, run, tmp_path):
     """In this made-up PMU, cycles are the thread's nanoseconds and instructions are its switches."""
     events = {"events/cpu_cycles": "event=0x00", "events/inst_retired": "event=0x03"}
-    write_tree(tmp_path / "armv8_cortex_a76", {"type": 1, "cpus": "0-8190", **events})
+    formats = {"format/event": "config:0-15", "format/long": "config1:0", "format/threshold": "config1:5-16"}
+    write_tree(tmp_path / "armv8_cortex_a76", {"type": 1, "cpus": "0-8190", **formats, **events})
     write_tree(tmp_path / "armv8_cortex_a55", {"type": 4_000_000, "cpus": 8191})
     spinwatt(*sleeper(run), env=run.env, wrapper=mounted({PMUS: tmp_path}))
     counters = waiter_counters(run)

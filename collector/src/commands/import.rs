@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::bad_input;
 use crate::logs::{Row, read_log};
+use crate::vocabulary::Flag;
+use crate::{bad_input, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,19 +36,19 @@ pub fn run(args: Args) -> Result<()> {
         log,
         output: &output,
     };
-    let mut tally = Tally::default();
+    let mut counts = RowCounts::default();
     let outcome = read_log(log, args.interval, |row| {
         let mut output = output.borrow_mut();
-        if tally.rows == 0 {
+        if counts.rows == 0 {
             output.write_all(b"interval,duration_s,domain,joules,watts,flags\n")?;
         }
-        tally.add(&row);
+        counts.add(&row);
         Ok(write_row(&mut *output, &row)?)
     })
     .and_then(|()| Ok(output.borrow_mut().flush()?));
 
     let Err(fault) = outcome else {
-        tally.warn();
+        counts.warn();
         return Ok(());
     };
     if fault.is::<io::Error>() {
@@ -94,7 +95,7 @@ fn write_row(output: &mut impl Write, row: &Row) -> io::Result<()> {
     write_number(output, row.joules)?;
     write_number(output, row.watts)?;
     output.write_all(b",")?;
-    output.write_all(row.flags.join(";").as_bytes())?;
+    output.write_all(Flag::join(&row.flags).as_bytes())?;
     output.write_all(b"\n")
 }
 
@@ -109,13 +110,13 @@ fn write_number(output: &mut impl Write, number: Option<f64>) -> io::Result<()> 
 }
 
 #[derive(Default)]
-struct Tally {
+struct RowCounts {
     rows: u64,
     without_duration: u64,
     flagged: u64,
 }
 
-impl Tally {
+impl RowCounts {
     fn add(&mut self, row: &Row) {
         self.rows += 1;
         self.without_duration += u64::from(row.duration_s.is_none());
@@ -123,21 +124,16 @@ impl Tally {
     }
 
     fn warn(&self) {
-        for (count, what) in [
-            (
-                self.without_duration,
-                "have no duration, because the log does not state it; if you know it, give it as \
-                 in --interval 5s",
-            ),
-            (self.flagged, "are flagged; check them before you add up"),
-        ] {
+        let warn = |count: u64, what: &str| {
             if count > 0 {
-                let _ = writeln!(
-                    io::stderr(),
-                    "warning: {count} of {} rows {what}",
-                    self.rows
-                );
+                say!("warning: {count} of {} rows {what}", self.rows);
             }
-        }
+        };
+        warn(
+            self.without_duration,
+            "have no duration, because the log does not state it; if you know it, give it as in \
+             --interval 5s",
+        );
+        warn(self.flagged, "are flagged; check them before you add up");
     }
 }

@@ -1,6 +1,8 @@
 //! Deep idle as the kernel requested it, for hosts that do not show what the hardware did.
 
-use super::load::{Load, TICK_S};
+use std::time::Duration;
+
+use super::load::{Load, TICK};
 use crate::host::{CPU_DIR, Root};
 
 /// C1, C1E and Arm's WFI state an exit latency of at most this.
@@ -19,8 +21,8 @@ struct State {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sleep {
     count: u64,
-    total_us: u64,
-    deep_us: u64,
+    total: Duration,
+    deep: Duration,
 }
 
 impl CpuIdle {
@@ -41,10 +43,10 @@ impl CpuIdle {
         let total = |(_, states): &(usize, Vec<State>)| {
             let mut sleep = Sleep::default();
             for State { dir, is_deep } in states {
-                let time_us: u64 = root.value(format!("{dir}/time"))?;
+                let time = Duration::from_micros(root.value(format!("{dir}/time"))?);
                 sleep.count += root.value::<u64>(format!("{dir}/usage"))?;
-                sleep.total_us += time_us;
-                sleep.deep_us += if *is_deep { time_us } else { 0 };
+                sleep.total += time;
+                sleep.deep += if *is_deep { time } else { Duration::ZERO };
             }
             (!states.is_empty()).then_some(sleep)
         };
@@ -58,18 +60,18 @@ impl CpuIdle {
         begin: &[Sleep],
         end: &[Sleep],
         load: &Load,
-        wall_s: f64,
+        wall: Duration,
     ) -> Option<f64> {
         let mut shares = 0.0;
         for ((cpu, _), (begin, end)) in self.0.iter().zip(begin.iter().zip(end)) {
-            let booked_s = end.total_us.checked_sub(begin.total_us)? as f64 / 1e6;
+            let booked = end.total.checked_sub(begin.total)?;
             let is_sound = end.count.checked_sub(begin.count)? >= MANY_SLEEPS
-                || (booked_s - load.idle_s(*cpu)?).abs() <= 2.0 * TICK_S;
+                || booked.abs_diff(load.idle(*cpu)?) <= 2 * TICK;
             if !is_sound {
                 return None;
             }
-            let deep_s = end.deep_us.checked_sub(begin.deep_us)? as f64 / 1e6;
-            shares += (deep_s / wall_s).min(1.0);
+            let deep = end.deep.checked_sub(begin.deep)?;
+            shares += deep.div_duration_f64(wall).min(1.0);
         }
         (!self.0.is_empty()).then(|| shares / self.0.len() as f64)
     }

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use procfs_core::ProcessCGroups;
+
 use crate::host::{CPU_DIR, Root};
 
 /// hwmon drivers that measure the CPU, with the sensors to try in turn. AMD's first, Tctl, has an
@@ -48,41 +51,29 @@ pub(super) fn throttle_events(root: &Root, cores: &[usize], packages: &[usize]) 
 
 /// Each socket's long-term power limit. A socket's dies add up; of two interfaces, the lower holds.
 pub(super) fn power_limits_watts(root: &Root) -> BTreeMap<u32, f64> {
-    let mut by_interface = BTreeMap::<(u32, String), f64>::new();
-    for zone in root.list("sys/class/powercap") {
-        if let [interface, _] = zone.split(':').collect::<Vec<_>>()[..]
-            && let Some((socket, watts)) = zone_limit(root, &zone)
-        {
-            *by_interface
-                .entry((socket, interface.to_owned()))
-                .or_default() += watts;
-        }
-    }
-    let mut limits = BTreeMap::new();
-    for ((socket, _), watts) in by_interface {
-        let limit = limits.entry(socket).or_insert(watts);
-        *limit = watts.min(*limit);
-    }
-    limits
+    let of_zone = |zone: String| {
+        let (interface, _) = zone.split(':').collect_tuple()?;
+        let (socket, watts) = zone_limit(root, &zone)?;
+        Some(((socket, interface.to_owned()), watts))
+    };
+    let zones = root.list("sys/class/powercap").into_iter();
+    let by_interface = zones.filter_map(of_zone).into_grouping_map().sum();
+    let limits = by_interface
+        .into_iter()
+        .map(|((socket, _), watts)| (socket, watts));
+    BTreeMap::from_iter(limits.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)))
 }
 
 /// The zone's `enabled` is not asked: it also reads 0 when firmware has locked a limit in force.
 fn zone_limit(root: &Root, zone: &str) -> Option<(u32, f64)> {
     let read = |file: &str| root.read(format!("sys/class/powercap/{zone}/{file}")).ok();
     let name = read("name")?;
-    let socket = name
-        .strip_prefix("package-")?
-        .split('-')
-        .next()?
-        .parse()
-        .ok()?;
+    let socket = name.strip_prefix("package-")?.split('-').next()?;
     let mut names = (0_u32..).map_while(|index| read(&format!("constraint_{index}_name")));
     let index = names.position(|name| name == "long_term")?;
-    let microwatts: u64 = read(&format!("constraint_{index}_power_limit_uw"))?
-        .parse()
-        .ok()?;
-    let watts = microwatts as f64 / 1e6;
-    (watts > 0.0 && watts < HIGHEST_REAL_LIMIT_WATTS).then_some((socket, watts))
+    let microwatts = read(&format!("constraint_{index}_power_limit_uw"))?;
+    let watts = microwatts.parse::<f64>().ok()? / 1e6;
+    (watts > 0.0 && watts < HIGHEST_REAL_LIMIT_WATTS).then_some((socket.parse().ok()?, watts))
 }
 
 /// The `cpu.stat` of each cgroup above this process that has a CPU quota.
@@ -91,15 +82,14 @@ pub(super) struct Quotas(Vec<PathBuf>);
 impl Quotas {
     pub fn find(root: &Root) -> Self {
         let mut files = Vec::new();
-        for line in root.read("proc/self/cgroup").unwrap_or_default().lines() {
-            let (mount, quota_file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-                [_, "", group] => ("sys/fs/cgroup", "cpu.max", group),
-                [_, controllers, group] if controllers.split(',').any(|name| name == "cpu") => {
-                    ("sys/fs/cgroup/cpu", "cpu.cfs_quota_us", group)
-                }
+        let groups = root.parse::<ProcessCGroups>("proc/self/cgroup");
+        for group in groups.into_iter().flatten() {
+            let (mount, quota_file) = match &group.controllers[..] {
+                [] => ("sys/fs/cgroup", "cpu.max"),
+                names if names.contains(&"cpu".into()) => ("sys/fs/cgroup/cpu", "cpu.cfs_quota_us"),
                 _ => continue,
             };
-            for ancestor in Path::new(group.trim_start_matches('/')).ancestors() {
+            for ancestor in Path::new(group.pathname.trim_start_matches('/')).ancestors() {
                 let dir = Path::new(mount).join(ancestor);
                 // No quota is "max" in cgroup v2, and -1 in v1.
                 let quota = root.read(dir.join(quota_file)).unwrap_or_default();
@@ -114,10 +104,8 @@ impl Quotas {
     pub fn throttle_events(&self, root: &Root) -> Option<u64> {
         let count = |file| {
             let text = root.read(file).ok()?;
-            let value = text
-                .lines()
-                .find_map(|line| line.strip_prefix("nr_throttled "));
-            value?.parse::<u64>().ok()
+            let (_, rest) = text.split_once("nr_throttled ")?;
+            rest.lines().next()?.parse::<u64>().ok()
         };
         self.0.iter().filter_map(count).reduce(|a, b| a + b)
     }

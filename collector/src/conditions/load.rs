@@ -1,16 +1,20 @@
 //! Steal and other programs' CPU time, from `/proc/stat`.
 //!
 //! That file counts in 10 ms ticks, 5% of a default window, so every threshold allows for them.
+//! procfs-core's `KernelStats` drops the CPUs' numbers, so one offline CPU would shift the rest.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use itertools::Itertools;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::Report;
+use super::report::Report;
 use crate::host::Root;
+use crate::vocabulary::Flag;
 
 /// `USER_HZ` is 100 on x86-64 and Arm64, whatever the kernel's own tick.
-pub(super) const TICK_S: f64 = 0.01;
+pub(super) const TICK: Duration = Duration::from_millis(10);
 const STEAL_SHARE_LIMIT: f64 = 0.02;
 const FOREIGN_CPUS_LIMIT: f64 = 0.25;
 /// An idle server's housekeeping grows with its CPUs.
@@ -21,19 +25,19 @@ pub fn foreign_limit_cpus(cpus: usize) -> f64 {
     FOREIGN_CPUS_LIMIT.max(FOREIGN_LIMIT_PER_CPU * cpus as f64)
 }
 
-/// One CPU's time, in ticks.
-#[derive(Clone, Copy, Default)]
-struct Ticks {
-    tasks: u64,
-    interrupts: u64,
-    idle: u64,
-    steal: u64,
+/// How one CPU spent its time.
+#[derive(Clone, Copy)]
+struct CpuTime {
+    tasks: Duration,
+    interrupts: Duration,
+    idle: Duration,
+    steal: Duration,
 }
 
 pub(super) struct Load {
-    cpus: BTreeMap<usize, Ticks>,
+    cpus: BTreeMap<usize, CpuTime>,
     /// The CPU time of all of this process's threads.
-    pub own_s: f64,
+    pub own: Duration,
 }
 
 impl Load {
@@ -44,91 +48,84 @@ impl Load {
         Self {
             // The first line is the sum of the others.
             cpus: lines.skip(1).filter_map(parse_line).collect(),
-            own_s: own.tv_sec as f64 + own.tv_nsec as f64 / 1e9,
+            own: Duration::new(own.tv_sec as u64, own.tv_nsec as u32),
         }
     }
 
     pub fn since(&self, earlier: &Self) -> Self {
-        let change = |(&cpu, now): (&usize, &Ticks)| {
+        let change = |(&cpu, now): (&usize, &CpuTime)| {
             let then = earlier.cpus.get(&cpu)?;
-            let ticks = Ticks {
+            let spent = CpuTime {
                 tasks: now.tasks.saturating_sub(then.tasks),
                 interrupts: now.interrupts.saturating_sub(then.interrupts),
                 idle: now.idle.saturating_sub(then.idle),
                 steal: now.steal.saturating_sub(then.steal),
             };
-            Some((cpu, ticks))
+            Some((cpu, spent))
         };
         Self {
             cpus: self.cpus.iter().filter_map(change).collect(),
-            own_s: self.own_s - earlier.own_s,
+            own: self.own.saturating_sub(earlier.own),
         }
     }
 
-    pub fn idle_s(&self, cpu: usize) -> Option<f64> {
-        Some(self.cpus.get(&cpu)?.idle as f64 * TICK_S)
+    pub fn idle(&self, cpu: usize) -> Option<Duration> {
+        Some(self.cpus.get(&cpu)?.idle)
     }
 
     /// `others` are the rest of the CPUs on the sockets that are summed.
-    pub fn report(&self, used: &[usize], others: &[usize], wall_s: f64, report: &mut Report) {
-        let of = |cpus: &[usize]| -> Option<Vec<Ticks>> {
+    pub fn report(&self, used: &[usize], others: &[usize], wall: Duration, report: &mut Report) {
+        let of = |cpus: &[usize]| -> Option<Vec<CpuTime>> {
             cpus.iter().map(|cpu| self.cpus.get(cpu).copied()).collect()
         };
         // lxcfs lists only a container's CPUs, numbered from 0, so ours would pass for others.
         let (Some(used), Some(others)) = (of(used), of(others)) else {
             return;
         };
-        report_steal(
-            if used.is_empty() { &others } else { &used },
-            wall_s,
-            report,
-        );
+        report_steal(if used.is_empty() { &others } else { &used }, wall, report);
 
-        let foreign_s =
-            self.foreign_s(&used, wall_s) + seconds(&others, |t| t.tasks + t.interrupts);
-        report.add("foreign_cpus_busy", foreign_s / wall_s);
-        let limit_s = foreign_limit_cpus(used.len() + others.len()) * wall_s;
+        let foreign = self.foreign(&used, wall) + total(&others, |cpu| cpu.tasks + cpu.interrupts);
+        report.add("foreign_cpus_busy", foreign.div_duration_f64(wall));
+        let limit = wall.mul_f64(foreign_limit_cpus(used.len() + others.len()));
         // Each busy CPU's count is rounded by itself, so those errors add in quadrature.
-        let rounding_s = (2.0 + (used.len() as f64).sqrt()) * TICK_S;
-        report.flag_if(foreign_s > limit_s.max(rounding_s), "foreign_load");
+        let rounding = TICK.mul_f64(2.0 + (used.len() as f64).sqrt());
+        report.flag_if(foreign > limit.max(rounding), Flag::ForeignLoad);
     }
 
     /// The kernel has two views of a CPU's work, and our own threads can inflate either. Task time
     /// is sampled at the tick, which a periodic waiter can hit every time. Time not idle is exact,
     /// but includes going to sleep and waking. Another program's work shows in both.
-    fn foreign_s(&self, used: &[Ticks], wall_s: f64) -> f64 {
-        let sampled_s = seconds(used, |ticks| ticks.tasks);
-        let not_idle_s = used.len() as f64 * wall_s - seconds(used, |t| t.idle + t.steal);
-        (sampled_s.min(not_idle_s) - self.own_s).max(0.0)
+    fn foreign(&self, used: &[CpuTime], wall: Duration) -> Duration {
+        let sampled = total(used, |cpu| cpu.tasks);
+        let unused = total(used, |cpu| cpu.idle + cpu.steal);
+        let not_idle = (wall * used.len() as u32).saturating_sub(unused);
+        sampled.min(not_idle).saturating_sub(self.own)
     }
 }
 
-fn report_steal(cpus: &[Ticks], wall_s: f64, report: &mut Report) {
-    let share = seconds(cpus, |ticks| ticks.steal) / cpus.len() as f64 / wall_s;
+fn report_steal(cpus: &[CpuTime], wall: Duration, report: &mut Report) {
+    let share = total(cpus, |cpu| cpu.steal).div_duration_f64(wall) / cpus.len() as f64;
     report.add("steal_share", share.min(1.0));
     // A microsecond can carry the count over a tick, so the first tick proves nothing.
-    let certain_s = |ticks: &Ticks| ticks.steal.saturating_sub(1) as f64 * TICK_S;
-    let is_robbed = |ticks| certain_s(ticks) > STEAL_SHARE_LIMIT * wall_s;
-    report.flag_if(cpus.iter().any(is_robbed), "steal");
+    let limit = TICK + wall.mul_f64(STEAL_SHARE_LIMIT);
+    report.flag_if(cpus.iter().any(|cpu| cpu.steal > limit), Flag::Steal);
 }
 
-fn seconds(cpus: &[Ticks], part: impl Fn(&Ticks) -> u64) -> f64 {
-    cpus.iter().map(part).sum::<u64>() as f64 * TICK_S
+fn total(cpus: &[CpuTime], part: impl Fn(&CpuTime) -> Duration) -> Duration {
+    cpus.iter().map(part).sum()
 }
 
-fn parse_line(line: &str) -> Option<(usize, Ticks)> {
+fn parse_line(line: &str) -> Option<(usize, CpuTime)> {
     let mut fields = line.split_ascii_whitespace();
     let cpu = fields.next()?.parse().ok()?;
-    let mut numbers = [0_u64; 8];
-    for number in &mut numbers {
-        *number = fields.next()?.parse().ok()?;
-    }
-    let [user, nice, system, idle, iowait, irq, softirq, steal] = numbers;
-    let ticks = Ticks {
+    let time = |ticks: &str| Some(TICK.mul_f64(ticks.parse::<u64>().ok()? as f64));
+    let [user, nice, system, idle, iowait, irq, softirq, steal] =
+        fields.map_while(time).next_array()?;
+    let spent = CpuTime {
         tasks: user + nice + system,
         interrupts: irq + softirq,
         idle: idle + iowait,
         steal,
     };
-    Some((cpu, ticks))
+    Some((cpu, spent))
 }

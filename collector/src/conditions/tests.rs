@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use super::scope::Scope;
 use super::*;
 use crate::host::made_up::{Tree, arm};
+use crate::vocabulary::Flag;
 
 /// Two sockets of four CPUs. Windows use CPUs 0 and 1, with the waiter on 1.
 fn two_sockets() -> Tree {
@@ -25,7 +27,7 @@ fn write_stat(tree: &Tree, cpus: &[[u64; 3]]) {
     );
 }
 
-const ONE_WAITER: Seats = Seats {
+const ONE_WAITER: WindowCpus = WindowCpus {
     used_cpus: &[0, 1],
     loop_cpus: &[1],
     threads: 1,
@@ -37,8 +39,13 @@ fn window(tree: &Tree, own_s: f64, change: impl FnOnce()) -> Conditions {
 }
 
 /// A window of exactly 200 ms, in which this process used `own_s` and `change` happened.
-fn window_on(seats: &Seats, tree: &Tree, own_s: f64, change: impl FnOnce()) -> Conditions {
-    let mut conditions = Conditions::open(&tree.root, &tree.host(), seats);
+fn window_on(
+    window_cpus: &WindowCpus,
+    tree: &Tree,
+    own_s: f64,
+    change: impl FnOnce(),
+) -> Conditions {
+    let mut conditions = Conditions::open(&tree.root, &tree.host(), window_cpus);
     conditions.begin();
     change();
     conditions.end();
@@ -47,7 +54,7 @@ fn window_on(seats: &Seats, tree: &Tree, own_s: f64, change: impl FnOnce()) -> C
         conditions.end.as_mut().unwrap(),
     );
     end.time = begin.time + Duration::from_millis(200);
-    end.load.own_s = begin.load.own_s + own_s;
+    end.load.own = begin.load.own + Duration::from_secs_f64(own_s);
     conditions
 }
 
@@ -98,7 +105,7 @@ fn another_program_counts_wherever_it_runs_on_a_socket_in_use() {
     ] {
         let report = load_report(own_s, &ticks);
         assert_eq!(value(&report, "foreign_cpus_busy"), Some(busy));
-        assert_eq!(report.flags.contains(&"foreign_load"), busy > 0.0);
+        assert_eq!(report.flags.contains(&Flag::ForeignLoad), busy > 0.0);
     }
 }
 
@@ -106,7 +113,7 @@ fn another_program_counts_wherever_it_runs_on_a_socket_in_use() {
 fn steal_counts_only_on_the_cpus_in_use() {
     let report = load_report(0.36, &[BUSY, [16, 0, 4], IDLE, IDLE]);
     assert_eq!(value(&report, "steal_share"), Some(0.1));
-    assert_eq!(report.flags, ["steal"]);
+    assert_eq!(report.flags, [Flag::Steal]);
     let report = load_report(0.4, &[BUSY, BUSY, [0, 10, 10], IDLE]);
     assert_eq!(
         (value(&report, "steal_share"), report.flags),
@@ -192,7 +199,7 @@ fn only_throttling_within_the_window_is_flagged() {
     let hot = window(&tree, 0.0, || write(9)).report(&[]);
     assert_eq!(
         (value(&hot, "throttle_events"), hot.flags),
-        (Some(2.0), vec!["throttled"])
+        (Some(2.0), vec![Flag::Throttled])
     );
 }
 
@@ -224,7 +231,7 @@ fn a_quota_of_any_enclosing_cgroup_is_watched() {
         write(3);
         let report = window(&tree, 0.0, || write(5)).report(&[]);
         assert_eq!(value(&report, "quota_throttle_events"), Some(2.0));
-        assert_eq!(report.flags, ["throttled"]);
+        assert_eq!(report.flags, [Flag::Throttled]);
     }
 }
 
@@ -255,7 +262,7 @@ fn power_near_the_lowest_real_limit_of_a_socket_in_use_is_capped() {
         (value(&below, "power_limit_watts"), below.flags),
         (Some(100.0), vec![])
     );
-    assert_eq!(conditions.report(&[(0, 99.0)]).flags, ["power_capped"]);
+    assert_eq!(conditions.report(&[(0, 99.0)]).flags, [Flag::PowerCapped]);
 }
 
 #[test]
@@ -266,11 +273,11 @@ fn a_large_window_watches_a_few_cores_spread_over_it() {
         let siblings = format!("{cpu},{}", cpu + 128);
         tree.write_cpu(&format!("cpu{cpu}/topology/thread_siblings_list"), siblings);
     }
-    let seats = Seats {
+    let window_cpus = WindowCpus {
         used_cpus: &Vec::from_iter(0..256),
-        ..Seats::default()
+        ..WindowCpus::default()
     };
-    let scope = Scope::new(&tree.host(), &seats);
+    let scope = Scope::new(&tree.host(), &window_cpus);
     assert_eq!(scope.watched, [0, 16, 32, 48, 64, 80, 96, 112]);
 }
 
@@ -299,12 +306,12 @@ fn roaming_report(cpus: usize, threads: usize) -> Report {
     };
     write_all(0);
     let all = Vec::from_iter(0..cpus);
-    let seats = Seats {
+    let window_cpus = WindowCpus {
         loop_cpus: &all,
         threads,
         ..ONE_WAITER
     };
-    window_on(&seats, &tree, 0.0, || write_all(1)).report(&[])
+    window_on(&window_cpus, &tree, 0.0, || write_all(1)).report(&[])
 }
 
 #[test]
@@ -324,28 +331,28 @@ fn cpus_that_may_not_have_run_the_threads_do_not_speak_for_them() {
 fn another_program_counts_on_a_socket_that_is_summed_but_not_used() {
     let tree = two_sockets();
     write_stat(&tree, &[[0; 3]; 8]);
-    let seats = Seats {
+    let window_cpus = WindowCpus {
         summed_sockets: &[0, 1],
         ..ONE_WAITER
     };
     let ticks = [BUSY, BUSY, IDLE, IDLE, IDLE, BUSY, BUSY, IDLE];
-    let conditions = window_on(&seats, &tree, 0.4, || write_stat(&tree, &ticks));
+    let conditions = window_on(&window_cpus, &tree, 0.4, || write_stat(&tree, &ticks));
     assert_eq!(conditions.scope.package_cpus(), [0, 4]);
     let report = conditions.report(&[]);
     assert_eq!(value(&report, "foreign_cpus_busy"), Some(2.0));
-    assert_eq!(report.flags, ["foreign_load"]);
+    assert_eq!(report.flags, [Flag::ForeignLoad]);
 }
 
 #[test]
 fn a_containers_renumbered_cpus_give_no_load() {
     let tree = two_sockets();
     write_stat(&tree, &[[0; 3]; 2]);
-    let seats = Seats {
+    let window_cpus = WindowCpus {
         used_cpus: &[2, 3],
         loop_cpus: &[3],
         ..ONE_WAITER
     };
-    let report = window_on(&seats, &tree, 0.4, || write_stat(&tree, &[BUSY; 2])).report(&[]);
+    let report = window_on(&window_cpus, &tree, 0.4, || write_stat(&tree, &[BUSY; 2])).report(&[]);
     assert_eq!((report.values, report.flags), (vec![], vec![]));
 }
 
@@ -356,7 +363,7 @@ fn the_foreign_limit_grows_with_a_large_host() {
 
 #[test]
 fn only_firmware_stalls_within_the_window_are_flagged() {
-    for (after, expected, flags) in [(41, 0.0, vec![]), (43, 2.0, vec!["firmware_stall"])] {
+    for (after, expected, flags) in [(41, 0.0, vec![]), (43, 2.0, vec![Flag::FirmwareStall])] {
         let mut conditions = window(&two_sockets(), 0.0, || {});
         conditions.begin.as_mut().unwrap().smi_count = Some(41);
         conditions.end.as_mut().unwrap().smi_count = Some(after);

@@ -27,6 +27,7 @@ impl CpuClock {
 }
 
 /// A thread's context switches. `getrusage` has them too, but only the thread itself may ask.
+/// procfs-core's `Status` allocates, which a window's edge must not.
 pub(super) struct SwitchCount {
     status: File,
     buffer: Vec<u8>,

@@ -2,20 +2,18 @@
 
 use std::io;
 
+use perf_event::events::Hardware;
+
 use super::perf::PerfEvent;
-use super::pmu::{EventCode, Pmu};
+use super::pmu::Pmu;
 use crate::host::Root;
 
-// These numbers are those of Linux's `include/uapi/linux/perf_event.h`.
-const TYPE_HARDWARE: u32 = 0;
-const TYPE_SOFTWARE: u32 = 1;
+/// `PERF_PMU_TYPE_SHIFT` in Linux's `include/uapi/linux/perf_event.h`.
 const PMU_TYPE_SHIFT: u32 = 32;
-pub(super) const CONTEXT_SWITCHES: u64 = 3;
-pub(super) const MIGRATIONS: u64 = 4;
 
 pub(super) struct HardwareEvent {
     pub name: &'static str,
-    generic_id: u64,
+    generic: Hardware,
     /// What Arm's and Apple's PMUs call it in sysfs.
     arm_names: &'static [&'static str],
 }
@@ -23,25 +21,20 @@ pub(super) struct HardwareEvent {
 pub(super) const HARDWARE_EVENTS: [HardwareEvent; 3] = [
     HardwareEvent {
         name: "cycles",
-        generic_id: 0,
+        generic: Hardware::CPU_CYCLES,
         arm_names: &["cpu_cycles", "cycles"],
     },
     HardwareEvent {
         name: "instructions",
-        generic_id: 1,
+        generic: Hardware::INSTRUCTIONS,
         arm_names: &["inst_retired", "instructions"],
     },
     HardwareEvent {
         name: "ref_cycles",
-        generic_id: 9,
+        generic: Hardware::REF_CPU_CYCLES,
         arm_names: &[],
     },
 ];
-
-pub(super) fn open_software(config: u64) -> io::Result<Vec<PerfEvent>> {
-    let pmu_type = TYPE_SOFTWARE;
-    PerfEvent::on_this_thread(EventCode { pmu_type, config }).map(|event| vec![event])
-}
 
 /// The PMUs of the cores that the thread may run on; `None` where one PMU serves every core.
 pub(super) fn hybrid_pmus(root: &Root, pinned_to: Option<usize>) -> Option<Vec<Pmu<'_>>> {
@@ -57,17 +50,14 @@ impl HardwareEvent {
     /// One descriptor for each PMU: each counts only while the thread is on that PMU's cores.
     pub fn open(&self, hybrid_pmus: Option<&[Pmu]>) -> io::Result<Vec<PerfEvent>> {
         match hybrid_pmus {
-            None => Ok(vec![PerfEvent::on_this_thread(self.generic_code(0))?]),
+            None => Ok(vec![PerfEvent::on_this_thread(self.generic)?]),
             Some([]) => Err(io::Error::from_raw_os_error(libc::ENODEV)),
             Some(pmus) => pmus.iter().map(|pmu| self.open_on(pmu)).collect(),
         }
     }
 
-    fn generic_code(&self, pmu_type: u32) -> EventCode {
-        EventCode {
-            pmu_type: TYPE_HARDWARE,
-            config: (u64::from(pmu_type) << PMU_TYPE_SHIFT) | self.generic_id,
-        }
+    fn generic_code(&self, pmu_type: u32) -> Hardware {
+        Hardware((u64::from(pmu_type) << PMU_TYPE_SHIFT) | self.generic.0)
     }
 
     /// Arm's PMUs accept a generic event addressed to them only since Linux 6.6.
@@ -105,8 +95,9 @@ mod tests {
     #[test]
     fn a_generic_event_names_its_pmu_in_the_upper_half() {
         let codes = HARDWARE_EVENTS.map(|event| event.generic_code(10));
-        assert!(codes.iter().all(|code| code.pmu_type == 0));
-        let configs = codes.map(|code| code.config);
+        let attrs = codes.map(|code| *perf_event::Builder::new(code).attrs());
+        assert!(attrs.iter().all(|attr| attr.type_ == 0));
+        let configs = attrs.map(|attr| attr.config);
         assert_eq!(configs, [0xa_0000_0000, 0xa_0000_0001, 0xa_0000_0009]);
     }
 }

@@ -2,60 +2,58 @@
 
 use std::io;
 use std::sync::Once;
+use std::time::Duration;
 
-use perf_event::events::Raw;
+use perf_event::events::Event;
 use perf_event::{Builder, Counter};
 use rustix::process::{Resource, getrlimit, setrlimit};
-
-use super::pmu::EventCode;
 
 pub(crate) struct PerfEvent(Counter);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Tally {
+pub(crate) struct Reading {
     pub count: u64,
-    pub enabled_ns: u64,
-    pub running_ns: u64,
+    pub enabled: Duration,
+    pub running: Duration,
 }
 
-impl Tally {
+impl Reading {
     /// `None` if anything ran backwards.
     pub fn since(self, earlier: Self) -> Option<Self> {
         Some(Self {
             count: self.count.checked_sub(earlier.count)?,
-            enabled_ns: self.enabled_ns.checked_sub(earlier.enabled_ns)?,
-            running_ns: self.running_ns.checked_sub(earlier.running_ns)?,
+            enabled: self.enabled.checked_sub(earlier.enabled)?,
+            running: self.running.checked_sub(earlier.running)?,
         })
     }
 }
 
 impl PerfEvent {
     /// Counts the calling thread.
-    pub fn on_this_thread(code: EventCode) -> io::Result<Self> {
+    pub fn on_this_thread(event: impl Event) -> io::Result<Self> {
         // Apple's PMU refuses an event that does not exclude guests.
-        builder(code).exclude_guest(true).build().map(Self)
+        builder(event).exclude_guest(true).build().map(Self)
     }
 
     /// Counts all that runs on one CPU. The `msr` and `cstate` PMUs refuse any exclusion.
-    pub fn on_cpu(code: EventCode, cpu: usize) -> io::Result<Self> {
-        builder(code).any_pid().one_cpu(cpu).build().map(Self)
+    pub fn on_cpu(event: impl Event, cpu: usize) -> io::Result<Self> {
+        builder(event).any_pid().one_cpu(cpu).build().map(Self)
     }
 
-    pub fn read(&mut self) -> Option<Tally> {
+    pub fn read(&mut self) -> Option<Reading> {
         let data = self.0.read_full().ok()?;
-        Some(Tally {
+        Some(Reading {
             count: data.count(),
-            enabled_ns: data.time_enabled()?.as_nanos() as u64,
-            running_ns: data.time_running()?.as_nanos() as u64,
+            enabled: data.time_enabled()?,
+            running: data.time_running()?,
         })
     }
 }
 
 /// Kernel mode is always counted: without it switches read 0, and a futex looks nearly free.
-fn builder(code: EventCode) -> Builder<'static> {
+fn builder(event: impl Event) -> Builder<'static> {
     allow_many_descriptors();
-    let mut builder = Builder::new(Raw::new(code.config));
-    builder.attrs_mut().type_ = code.pmu_type;
+    let mut builder = Builder::new(event);
     builder.include_kernel().include_hv().enabled(true);
     builder
 }

@@ -1,15 +1,10 @@
-//! The PMUs that the kernel lists in sysfs, and the codes of their named events.
+//! The PMUs that the kernel lists in sysfs, and their named events.
+
+use perf_event::events::Dynamic;
 
 use crate::host::Root;
 
 const DEVICES: &str = "sys/bus/event_source/devices";
-
-/// The `type` and `config` of a `perf_event_attr`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct EventCode {
-    pub pmu_type: u32,
-    pub config: u64,
-}
 
 pub(crate) struct Pmu<'a> {
     root: &'a Root,
@@ -44,12 +39,13 @@ impl<'a> Pmu<'a> {
         self.root.list(format!("{}/events", self.dir))
     }
 
-    /// Reads `event=0x11`. Every event used here has that one term, which starts at bit 0.
-    pub fn event(&self, name: &str) -> Option<EventCode> {
-        let terms = self.root.read(format!("{}/events/{name}", self.dir)).ok()?;
-        Some(EventCode {
-            pmu_type: self.pmu_type,
-            config: u64::from_str_radix(terms.strip_prefix("event=0x")?, 16).ok()?,
-        })
+    pub fn event(&self, name: &str) -> Option<Dynamic> {
+        let dir = std::path::absolute(self.root.path(&self.dir)).ok()?;
+        let mut builder = Dynamic::builder(dir).ok()?;
+        // The library wants a value for every field of the PMU's format, such as Arm's `long`.
+        for unset in Vec::from_iter(builder.event(name).ok()?.params().map(str::to_owned)) {
+            builder.field(&unset, 0).ok()?;
+        }
+        builder.build().ok()
     }
 }

@@ -2,20 +2,24 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::*;
+use super::accounting::{CpuClock, SwitchCount};
+use super::perf::Reading;
+use super::{Count, ThreadCounters};
+use crate::host::Root;
 use crate::host::made_up::Tree;
+use crate::vocabulary::Flag;
 
-fn tally(count: u64, enabled_ns: u64, running_ns: u64) -> Tally {
-    Tally {
+fn reading(count: u64, enabled_ns: u64, running_ns: u64) -> Reading {
+    Reading {
         count,
-        enabled_ns,
-        running_ns,
+        enabled: Duration::from_nanos(enabled_ns),
+        running: Duration::from_nanos(running_ns),
     }
 }
 
-fn scaled(tallies: &[Tally]) -> (Option<f64>, Vec<&'static str>) {
-    let count = Count::scaled("cycles", tallies);
-    (count.value, count.flags)
+fn scaled(pmus: &[Reading]) -> (Option<f64>, Option<Flag>) {
+    let count = Count::scaled("cycles", pmus);
+    (count.value, count.flag)
 }
 
 /// Counts `work` on another thread, from this one.
@@ -57,32 +61,35 @@ fn burn_30_ms() {
 
 #[test]
 fn a_multiplexed_count_is_scaled_on_the_windows_own_times() {
-    let window = tally(1500, 3000, 2000)
-        .since(tally(1000, 1000, 1000))
+    let window = reading(1500, 3000, 2000)
+        .since(reading(1000, 1000, 1000))
         .unwrap();
     let count = Count::scaled("cycles", &[window]);
     assert_eq!(
-        (count.value, count.flags),
-        (Some(1000.0), vec!["multiplexed"])
+        (count.value, count.flag),
+        (Some(1000.0), Some(Flag::Multiplexed))
     );
     assert_eq!(
-        (count.time_enabled_ns, count.time_running_ns),
-        (Some(2000), Some(1000))
+        [count.time_enabled, count.time_running],
+        [2000, 1000].map(|ns| Some(Duration::from_nanos(ns)))
     );
 }
 
 #[test]
 fn a_counter_that_never_ran_is_empty_but_a_thread_that_never_ran_did_nothing() {
-    assert_eq!(scaled(&[tally(0, 2000, 0)]), (None, vec!["not_counted"]));
-    assert_eq!(scaled(&[tally(0, 0, 0)]), (Some(0.0), vec![]));
+    assert_eq!(
+        scaled(&[reading(0, 2000, 0)]),
+        (None, Some(Flag::NotCounted))
+    );
+    assert_eq!(scaled(&[reading(0, 0, 0)]), (Some(0.0), None));
 }
 
 #[test]
 fn a_thread_that_moves_between_core_types_is_counted_once() {
-    let both = [tally(900, 1000, 300), tally(700, 1000, 700)];
-    assert_eq!(scaled(&both), (Some(1600.0), vec![]));
-    let one = [tally(0, 1000, 0), tally(700, 1000, 1000)];
-    assert_eq!(scaled(&one), (Some(700.0), vec![]));
+    let both = [reading(900, 1000, 300), reading(700, 1000, 700)];
+    assert_eq!(scaled(&both), (Some(1600.0), None));
+    let one = [reading(0, 1000, 0), reading(700, 1000, 1000)];
+    assert_eq!(scaled(&one), (Some(700.0), None));
 }
 
 #[test]
@@ -104,11 +111,11 @@ fn without_perf_time_and_switches_remain_and_the_rest_says_why_it_is_empty() {
     let counts = counters.counts();
     assert!((30e6..90e6).contains(&named(&counts, "cpu_time_ns").value.unwrap()));
     assert!(named(&counts, "context_switches").value.unwrap() >= 20.0);
-    assert!(counts.iter().all(|count| count.time_enabled_ns.is_none()));
+    assert!(counts.iter().all(|count| count.time_enabled.is_none()));
     let empty = ["migrations", "cycles", "instructions", "ref_cycles"];
     assert_eq!(
         counts[2..],
-        empty.map(|event| Count::missing(event, "counters_off"))
+        empty.map(|event| Count::missing(event, Flag::CountersOff))
     );
 }
 
@@ -139,13 +146,17 @@ fn an_arm_pmus_own_event_stands_in_for_a_refused_generic_one() {
     tree.pmu(
         "armv8_cortex_a76",
         1,
-        &[("cpus", "4-7"), ("events/cpu_cycles", "event=0x0000")],
+        &[
+            ("cpus", "4-7"),
+            ("events/cpu_cycles", "event=0x0000"),
+            ("format/long", "config1:0"),
+        ],
     );
     let on_big = count(&tree.root, Some(5), burn_30_ms);
     let cycles = named(&on_big, "cycles");
     match named(&on_big, "migrations").value {
         Some(_) => assert!((15e6..300e6).contains(&cycles.value.unwrap()), "{cycles:?}"),
-        None => assert_eq!(cycles.flags, ["not_permitted"]),
+        None => assert_eq!(cycles.flag, Some(Flag::NotPermitted)),
     }
     assert_eq!(named(&on_big, "ref_cycles").value, None);
     let on_little = count(&tree.root, Some(1), burn_30_ms);

@@ -30,8 +30,8 @@ pub fn set_affinity(cpus: &[usize]) -> anyhow::Result<()> {
 /// Whether a thread can be pinned to `cpu`. The kernel allows that outside our inherited mask, as
 /// on an isolated CPU, but answers `EINVAL` for one that is offline or outside the cpuset.
 pub fn try_pin(cpu: usize) -> io::Result<()> {
-    let trial = thread::Builder::new().spawn(move || restrict_to(&[cpu]))?;
-    trial.join().expect("a pin does not panic")
+    let pinned = thread::Builder::new().spawn(move || restrict_to(&[cpu]))?;
+    pinned.join().expect("a pin does not panic")
 }
 
 fn restrict_to(cpus: &[usize]) -> io::Result<()> {
@@ -64,7 +64,7 @@ mod tests {
     }
 
     #[test]
-    fn a_trial_pin_reaches_past_the_mask_and_leaves_it_alone() {
+    fn trying_a_pin_reaches_past_the_mask_and_leaves_it_alone() {
         let allowed = allowed_cpus().unwrap();
         set_affinity(&allowed[..1]).unwrap();
         try_pin(*allowed.last().unwrap()).unwrap();

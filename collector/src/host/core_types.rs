@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cpu::Cpu;
 use super::cpuinfo::{CpuInfo, Stanza};
 use super::identity::Identity;
-use super::{CPU_DIR, Cpu, Root, arm_names, x86_names};
+use super::root::{CPU_DIR, Root};
+use super::{arm_names, x86_names};
 
 /// A kind of core. Only the order of the speeds matters.
 struct Kind {

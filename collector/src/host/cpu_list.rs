@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::bad_input;
 
 /// The largest `CONFIG_NR_CPUS` of any architecture.
@@ -30,14 +32,12 @@ pub fn parse_cpu_list(text: &str) -> anyhow::Result<Vec<usize>> {
 }
 
 pub fn format_cpu_list(cpus: &[usize]) -> String {
-    let mut cpus = cpus.to_vec();
-    cpus.sort_unstable();
-    cpus.dedup();
+    let cpus = cpus.iter().copied().sorted().dedup().collect_vec();
     let ranges = cpus.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     });
-    ranges.collect::<Vec<_>>().join(",")
+    ranges.format(",").to_string()
 }
 
 #[cfg(test)]

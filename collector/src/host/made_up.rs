@@ -5,7 +5,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{CPU_DIR, Host, Root};
+use super::description::Host;
+use super::root::{CPU_DIR, Root};
 
 pub(crate) struct Tree {
     pub root: Root,
@@ -32,6 +33,7 @@ impl Tree {
     pub fn pmu(&self, name: &str, pmu_type: u32, files: &[(&str, &str)]) {
         let dir = format!("sys/bus/event_source/devices/{name}");
         self.write(&format!("{dir}/type"), pmu_type);
+        self.write(&format!("{dir}/format/event"), "config:0-63");
         for (file, value) in files {
             self.write(&format!("{dir}/{file}"), value);
         }

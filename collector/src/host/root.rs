@@ -6,6 +6,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::cpu_list::parse_cpu_list;
+
+pub const CPU_DIR: &str = "sys/devices/system/cpu";
 /// Ten times the `/proc/cpuinfo` of a host with 2048 CPUs.
 const LARGEST_FILE_BYTES: u64 = 64 << 20;
 
@@ -53,9 +56,14 @@ impl Root {
         text.parse().ok()
     }
 
+    /// A file of `/proc` as procfs-core reads it.
+    pub fn parse<T: procfs_core::FromRead>(&self, relative: impl AsRef<Path>) -> Option<T> {
+        T::from_read(self.read(relative).ok()?.as_bytes()).ok()
+    }
+
     /// The CPUs that a file lists in the kernel's `0-3,8` form; `None` if it lists none.
     pub fn cpu_list(&self, relative: impl AsRef<Path>) -> Option<Vec<usize>> {
-        super::parse_cpu_list(&self.read(relative).ok()?).ok()
+        parse_cpu_list(&self.read(relative).ok()?).ok()
     }
 
     /// The sorted names in a folder; none if it is absent.

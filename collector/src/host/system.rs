@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
+use super::cpu::Cpu;
 use super::cpuinfo::Stanza;
-use super::{CPU_DIR, Cpu, Root};
+use super::root::{CPU_DIR, Root};
 
 pub const CLOCKSOURCE_DIR: &str = "sys/devices/system/clocksource/clocksource0";
 pub const IDLE_LATENCY_DEVICE: &str = "dev/cpu_dma_latency";

@@ -6,27 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::affinity::allowed_cpus;
+use super::core_types;
+use super::cpu::Cpu;
 use super::cpuinfo::CpuInfo;
-use super::{CPU_DIR, Root, allowed_cpus, core_types};
+use super::root::{CPU_DIR, Root};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Topology {
     /// The online CPUs, by id.
     pub cpus: Vec<Cpu>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Cpu {
-    pub id: usize,
-    /// On x86 the kernel's package id, as in powercap's `package-N`. On Arm64, counted from 0.
-    pub socket: u32,
-    /// The id of the core's lowest online thread.
-    pub core: usize,
-    /// The id of the lowest online CPU that shares this one's L3 cache.
-    pub l3: Option<usize>,
-    /// `None` where all cores are alike.
-    pub core_type: Option<String>,
-    pub is_fastest_type: bool,
 }
 
 impl Topology {

@@ -1,6 +1,5 @@
 //! Cuts a log into lines, without what terminals and mail programs add to them.
 
-use std::borrow::Cow;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 
 use anyhow::Result;
@@ -14,7 +13,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub struct Line<'a> {
     pub number: u64,
-    pub text: Cow<'a, str>,
+    pub text: &'a str,
     /// The log ends here without a line break, perhaps in the middle of a number.
     pub is_unterminated: bool,
 }
@@ -22,7 +21,8 @@ pub struct Line<'a> {
 pub struct Lines<R> {
     log: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     bytes: Vec<u8>,
-    count: u64,
+    text: String,
+    pub count: u64,
     after_carriage_return: bool,
 }
 
@@ -34,13 +34,10 @@ impl<R: Read> Lines<R> {
         Self {
             log: BufReader::with_capacity(1 << 16, decoded),
             bytes: Vec::new(),
+            text: String::new(),
             count: 0,
             after_carriage_return: false,
         }
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count
     }
 
     /// A lone carriage return ends a line too: progress bars write nothing else.
@@ -74,20 +71,15 @@ impl<R: Read> Lines<R> {
             }
         };
         self.count += 1;
-        let text = match std::str::from_utf8(&self.bytes) {
-            Ok(text) if memchr::memchr2(ESCAPE as u8, 0, &self.bytes).is_none() => {
-                Cow::Borrowed(without_margins(text))
-            }
-            // A log that was rotated by truncation starts with NULs.
-            _ => {
-                let plain =
-                    without_escapes(&String::from_utf8_lossy(&self.bytes)).replace('\0', "");
-                Cow::Owned(without_margins(&plain).to_owned())
-            }
-        };
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&self.bytes);
+        text.as_ref().clone_into(&mut self.text);
+        // A log that was rotated by truncation starts with NULs.
+        if memchr::memchr2(ESCAPE as u8, 0, &self.bytes).is_some() {
+            self.text = without_escapes(&text).replace('\0', "");
+        }
         Ok(Some(Line {
             number: self.count,
-            text,
+            text: without_margins(&self.text),
             is_unterminated,
         }))
     }

@@ -6,75 +6,9 @@ mod number;
 mod perf;
 #[cfg(test)]
 mod properties;
+mod read;
 mod sample;
 mod turbostat;
 
-use std::io::Read;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
-
-use crate::bad_input;
-use lines::Lines;
+pub use read::read_log;
 pub use sample::Row;
-use sample::Sample;
-
-/// Calls `each` for every interval and domain of a log, in order, in bounded memory.
-///
-/// `interval` is the length of those intervals whose length the log does not state.
-pub fn read_log(
-    log: impl Read,
-    interval: Option<Duration>,
-    mut each: impl FnMut(Row) -> Result<()>,
-) -> Result<()> {
-    let assumed_s = interval.map(|length| length.as_secs_f64());
-    let mut intervals = 0;
-    let mut has_energy = false;
-    let mut emit = |samples: &mut Vec<Sample>| {
-        samples.drain(..).try_for_each(|sample| {
-            has_energy |= sample.has_value();
-            intervals += 1;
-            sample
-                .rows(intervals - 1, assumed_s)
-                .try_for_each(&mut each)
-        })
-    };
-
-    let mut lines = Lines::new(log);
-    let mut perf = perf::Parser::default();
-    let mut turbostat = turbostat::Parser::default();
-    while let Some(line) = lines.next()? {
-        let place = || format!("line {}", line.number);
-        if !turbostat.read(&line).with_context(place)? {
-            perf.read(&line.text).with_context(place)?;
-        }
-        if perf.has_energy_events() && turbostat.has_rows() {
-            return Err(bad_input!(
-                "{}: the log has energy from both turbostat and perf stat, which may cover the \
-                 same time; import each tool's part by itself",
-                place()
-            ));
-        }
-        emit(&mut turbostat.finished)?;
-        emit(&mut perf.finished)?;
-    }
-    turbostat.finish();
-    perf.finish();
-    emit(&mut turbostat.finished)?;
-    emit(&mut perf.finished)?;
-
-    if has_energy {
-        return Ok(());
-    }
-    let cause = (turbostat.why_no_energy())
-        .or_else(|| perf.why_no_energy())
-        .unwrap_or(
-            "it has no turbostat column such as PkgWatt or Pkg_J, and no perf stat event such as \
-             power/energy-pkg/ (both tools write to stderr: save it with 2>FILE; unpack a \
-             compressed log first)",
-        );
-    Err(bad_input!(
-        "no energy in the log's {} lines: {cause}",
-        lines.count()
-    ))
-}

@@ -10,6 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{Row, read_log};
 use crate::vocabulary::BadInput;
+use crate::vocabulary::Flag;
 
 const LOCALES: [(&str, &str); 6] = [
     ("", "."),
@@ -161,7 +162,7 @@ proptest! {
         let rows = read(&log.text.as_bytes()[..cut]).unwrap();
         prop_assert!((whole..=whole + 1).contains(&rows.len()), "{rows:?}");
         for (index, row) in rows.iter().enumerate() {
-            let is_cut_off = index == whole && row.flags == ["truncated"];
+            let is_cut_off = index == whole && row.flags == [Flag::Truncated];
             prop_assert!(is_close(row.joules, log.joules[index]) || is_cut_off, "{row:?}");
             prop_assert!(row.duration_s.is_none() || is_close(row.duration_s, SECONDS.into()), "{row:?}");
         }

@@ -1,5 +1,7 @@
 //! One interval of either tool, and the rows that it becomes.
 
+use crate::vocabulary::Flag;
+
 /// More than 32 sockets draw at 600 W each.
 const MAX_WATTS: f64 = 20_000.0;
 /// The bound where no duration is known: three weeks at 500 W, and a quarter of the 2^32 J
@@ -18,7 +20,7 @@ pub struct Row {
     pub joules: Option<f64>,
     pub watts: Option<f64>,
     /// Reasons to doubt the row; a sound row has none.
-    pub flags: Vec<&'static str>,
+    pub flags: Vec<Flag>,
 }
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
@@ -40,7 +42,7 @@ pub enum Amount {
     Joules(f64),
     Watts(f64),
     /// Holds the flag that says why.
-    Missing(&'static str),
+    Missing(Flag),
 }
 
 impl Amount {
@@ -56,7 +58,7 @@ impl Amount {
 pub struct Sample {
     pub duration_s: Option<f64>,
     pub amounts: PerDomain<Option<Amount>>,
-    pub flags: Vec<&'static str>,
+    pub flags: Vec<Flag>,
 }
 
 impl Sample {
@@ -86,7 +88,7 @@ impl Sample {
     pub fn set_stamped_duration(&mut self, duration_s: f64, previous_duration_s: Option<f64>) {
         self.duration_s = Some(duration_s);
         if previous_duration_s.is_some_and(|previous| duration_s > GAP_RATIO * previous) {
-            self.flags.push("gap");
+            self.flags.push(Flag::Gap);
         }
     }
 
@@ -109,11 +111,11 @@ impl Sample {
                 (None, None) => true,
             };
             if !is_possible {
-                flags.push("impossible");
+                flags.push(Flag::Impossible);
             }
             // Other domains may idle at 0.00, but a package that runs the tool cannot.
             if domain == "package" && watts.or(joules) == Some(0.0) {
-                flags.push("zero_energy");
+                flags.push(Flag::ZeroEnergy);
             }
             Some(Row {
                 interval,

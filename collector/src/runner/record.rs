@@ -1,5 +1,7 @@
 //! Takes an experiment through one window, and makes the rows of the run folder from it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
@@ -55,16 +57,11 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
         (!window.run.has_counters).then_some(Flag::CountersOff),
         window.run.is_simulated().then_some(Flag::Simulated),
     ];
-    let report_flags = report
-        .flags
-        .iter()
-        .map(|name| Flag::Own(name))
-        .collect_vec();
     let flags = chain!(
         &window.block.flags,
         &outcome.flags,
         own_flags.iter().flatten(),
-        &report_flags
+        &report.flags
     );
     let condition = |(quantity, value)| ConditionRow {
         window_id,
@@ -142,15 +139,18 @@ fn counter_rows(threads: &[MeasuredThread], window_id: u64) -> Vec<CounterRow> {
         for event in counts.iter().map(|count| count.event).unique() {
             let of_event = || counts.iter().filter(|count| count.event == event);
             // A sum of options is empty if any thread's is: part of a sum would look like all of it.
+            let total_ns = |time: fn(&Count) -> Option<Duration>| {
+                Some(of_event().map(time).sum::<Option<Duration>>()?.as_nanos() as u64)
+            };
             rows.push(CounterRow {
                 window_id,
                 role,
                 event,
                 threads: of_event().count(),
                 value: of_event().map(|count| count.value).sum(),
-                time_enabled_ns: of_event().map(|count| count.time_enabled_ns).sum(),
-                time_running_ns: of_event().map(|count| count.time_running_ns).sum(),
-                flags: of_event().flat_map(|count| &count.flags).unique().join(";"),
+                time_enabled_ns: total_ns(|count| count.time_enabled),
+                time_running_ns: total_ns(|count| count.time_running),
+                flags: Flag::join(of_event().flat_map(|count| &count.flag)),
             });
         }
     }

@@ -11,7 +11,7 @@ use spinwatt_loops::Loop;
 
 use super::state::{LEAD_TIMER_SLACK, RunState};
 use super::threads::{ThreadContext, ThreadHandle, ThreadSetup, Threads};
-use crate::conditions::{Conditions, Seats};
+use crate::conditions::{Conditions, WindowCpus};
 use crate::design::{Block, PlannedWindow, seeded};
 use crate::host::Root;
 use crate::meter::{self, Reading};
@@ -53,7 +53,7 @@ impl<'a> Window<'a> {
         // Against a baseline that sleeps, a result sums every socket.
         let all_sockets = run.host.topology.cpus.iter().map(|cpu| cpu.socket);
         let summed_sockets = all_sockets.filter(|_| block.lead_pace == Pace::Sleep);
-        let seats = Seats {
+        let window_cpus = WindowCpus {
             used_cpus: &used_cpus,
             loop_cpus: &block.cpus,
             threads: block.threads,
@@ -64,7 +64,7 @@ impl<'a> Window<'a> {
             wait: planned.wait,
             round: planned.round,
             block_id: planned.block_id,
-            conditions: Conditions::open(&Root::live(), &run.host, &seats),
+            conditions: Conditions::open(&Root::live(), &run.host, &window_cpus),
             threads: Threads::new(run.lead_cpu, run.has_counters),
             run,
             used_cpus,

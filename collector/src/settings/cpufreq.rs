@@ -7,6 +7,7 @@ use std::io::Write;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::writable::check_writable;
 use crate::bad_input;
 use crate::host::{CPU_DIR, Root, cpufreq_policies};
 use crate::vocabulary::suggest;
@@ -44,21 +45,11 @@ impl Setting {
         if holds() {
             return Ok(false);
         }
-        let failure = || {
-            format!(
-                "cannot set {} to {}",
-                root.path(&path).display(),
-                self.value
-            )
-        };
-        let opened = OpenOptions::new()
-            .write(true)
-            .truncate(true)
-            .open(root.path(&path));
-        let line = format!("{}\n", self.value);
-        opened
-            .and_then(|mut file| file.write_all(line.as_bytes()))
-            .with_context(failure)?;
+        let (file, value) = (root.path(&path), &self.value);
+        let failure = || format!("cannot set {} to {value}", file.display());
+        let opened = OpenOptions::new().write(true).truncate(true).open(&file);
+        let written = opened.and_then(|mut file| file.write_all(format!("{value}\n").as_bytes()));
+        written.with_context(failure)?;
         ensure!(holds(), "{}: it reads otherwise afterwards", failure());
         Ok(true)
     }
@@ -78,9 +69,8 @@ fn policies(root: &Root) -> Vec<String> {
 
 pub(super) fn check_offered(root: &Root, governor: &str) -> anyhow::Result<()> {
     for policy in policies(root) {
-        let offered = root.read(under_cpufreq(&format!(
-            "{policy}/scaling_available_governors"
-        )));
+        let file = under_cpufreq(&format!("{policy}/scaling_available_governors"));
+        let offered = root.read(file);
         let offered = offered.with_context(|| format!("cannot list the governors of {policy}"))?;
         let offered: Vec<&str> = offered.split_whitespace().collect();
         if !offered.contains(&governor) {
@@ -108,7 +98,7 @@ pub(super) fn check(root: &Root, governors: &[String]) -> anyhow::Result<()> {
     let file = |policy| under_cpufreq(&format!("{policy}/scaling_governor"));
     policies
         .iter()
-        .try_for_each(|policy| super::check_writable(root, &file(policy), "--governor"))
+        .try_for_each(|policy| check_writable(root, &file(policy), "--governor"))
 }
 
 /// Every governor first, then what depends on it: the order in which to put them back.

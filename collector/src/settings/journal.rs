@@ -3,16 +3,16 @@
 //! The journal lies in a folder that anyone can write to, and root acts on it. So a user obeys only
 //! a file of their own, and it can name nothing outside cpufreq.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, OpenOptions, Permissions};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cpufreq::{self, Setting};
-use super::with_suffix;
 use crate::host::Root;
 use crate::say;
 
@@ -44,38 +44,26 @@ impl Journal {
     /// Adds `found` to the journal, and returns all that is now in it. Where a killed run's setting
     /// could not be put back yet, its older value stays.
     pub fn record(&self, root: &Root, found: Vec<Setting>) -> anyhow::Result<Vec<Setting>> {
-        let mut settings = read(&self.path, own_uid(), root)
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        let older = settings.clone();
-        let is_new = |new: &Setting| older.iter().all(|old| old.file != new.file);
-        settings.extend(found.into_iter().filter(is_new));
+        let journalled = read(&self.path, own_uid(), root).ok().flatten();
+        let all = journalled.into_iter().flatten().chain(found);
+        let settings = all.unique_by(|setting| setting.file.clone()).collect();
         let boot_id = boot_id(root);
         let contents = Contents { boot_id, settings };
         self.write(&contents).with_context(|| {
-            format!(
-                "cannot write the journal {}, so no setting was changed",
-                self.path.display()
-            )
+            let path = self.path.display();
+            format!("cannot write the journal {path}, so no setting was changed")
         })?;
         Ok(contents.settings)
     }
 
     /// Renaming shows no half-written file, and replaces a planted link instead of following it.
     fn write(&self, contents: &Contents) -> anyhow::Result<()> {
-        let draft = with_suffix(&self.path, &format!(".{:016x}", rand::random::<u64>()));
-        let text = serde_json::to_vec_pretty(contents)?;
-        let mut options = OpenOptions::new();
-        let mut file = options
-            .write(true)
-            .create_new(true)
-            .mode(0o644)
-            .open(&draft)?;
-        let written = file
-            .write_all(&text)
-            .and_then(|()| fs::rename(&draft, &self.path));
-        Ok(written.inspect_err(|_| drop(fs::remove_file(&draft)))?)
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o644))
+            .tempfile_in(self.path.parent().unwrap_or(&self.path))?;
+        file.write_all(&serde_json::to_vec_pretty(contents)?)?;
+        file.persist(&self.path).map_err(|failure| failure.error)?;
+        Ok(())
     }
 
     pub fn remove(&self) -> anyhow::Result<()> {
@@ -145,4 +133,10 @@ fn boot_id(root: &Root) -> String {
 
 fn own_uid() -> u32 {
     rustix::process::geteuid().as_raw()
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }

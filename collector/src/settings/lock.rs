@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use rustix::fs::{FlockOperation, flock};
 
-use super::holder::{NOTE_PREFIX, describe_holder, locking_process, read_note};
-use super::journal::Journal;
-use super::with_suffix;
+use super::journal::{Journal, with_suffix};
+use super::lock_owner::{NOTE_PREFIX, describe_owner, locking_process, read_note};
 use crate::host::Root;
 use crate::{bad_input, say};
 
@@ -38,23 +37,23 @@ impl HostLock {
     }
 
     /// Names the run that has the lock now, without taking or creating anything.
-    pub fn holder() -> Option<String> {
-        holder_at(&configured_path())
+    pub fn owner() -> Option<String> {
+        owner_at(&configured_path())
     }
 
     /// Where another user's file is closed to us, a spare one takes its place. Every run checks both.
-    pub(super) fn at(path: &Path, holder: &str) -> anyhow::Result<Self> {
+    pub(super) fn at(path: &Path, owner: &str) -> anyhow::Result<Self> {
         let mut held = Vec::new();
         let mut obstacle = None;
         for candidate in candidates(path) {
             match open(&candidate, held.is_empty()) {
                 Ok(file) => {
-                    take(&file, &candidate, holder)?;
+                    take(&file, &candidate, owner)?;
                     held.push(file);
                 }
                 Err(error) => {
                     if locking_process(&candidate).is_some() {
-                        return Err(refusal(&candidate, &describe_holder(&candidate, "")));
+                        return Err(refusal(&candidate, &describe_owner(&candidate, "")));
                     }
                     obstacle.get_or_insert(error);
                 }
@@ -91,11 +90,11 @@ fn candidates(path: &Path) -> [PathBuf; 2] {
     [path.to_owned(), with_suffix(path, ".spare")]
 }
 
-pub(super) fn holder_at(path: &Path) -> Option<String> {
+pub(super) fn owner_at(path: &Path) -> Option<String> {
     let is_held = |path: &PathBuf| locking_process(path).is_some();
     let held = candidates(path).into_iter().find(is_held)?;
     let note = open(&held, false).map(|file| read_note(&file));
-    Some(describe_holder(&held, &note.unwrap_or_default()))
+    Some(describe_owner(&held, &note.unwrap_or_default()))
 }
 
 /// Follows no link and waits for no FIFO: anyone may have put one there.
@@ -123,26 +122,26 @@ fn open(path: &Path, may_create: bool) -> io::Result<File> {
     Ok(file)
 }
 
-fn take(file: &File, path: &Path, holder: &str) -> anyhow::Result<()> {
+fn take(file: &File, path: &Path, owner: &str) -> anyhow::Result<()> {
     let locked = flock(file, FlockOperation::NonBlockingLockExclusive);
     let old_note = read_note(file);
     if locked == Err(rustix::io::Errno::WOULDBLOCK) {
-        return Err(refusal(path, &describe_holder(path, &old_note)));
+        return Err(refusal(path, &describe_owner(path, &old_note)));
     }
     locked.with_context(|| format!("cannot lock {}", path.display()))?;
     // SPINWATT_LOCK may name a file that is not ours to overwrite.
     let is_ours = old_note.is_empty() || old_note.starts_with(NOTE_PREFIX);
     if is_ours && file.metadata().is_ok_and(|status| status.nlink() == 1) {
-        let note = format!("{NOTE_PREFIX}{} {holder}\n", std::process::id());
+        let note = format!("{NOTE_PREFIX}{} {owner}\n", std::process::id());
         // Without the note, a second run names this one by its command line.
         let _ = (file.set_len(0)).and_then(|()| file.write_all_at(note.as_bytes(), 0));
     }
     Ok(())
 }
 
-fn refusal(path: &Path, holder: &str) -> anyhow::Error {
+fn refusal(path: &Path, owner: &str) -> anyhow::Error {
     anyhow!(
-        "another measurement is running on this host: {holder}. Two would spoil each other, \
+        "another measurement is running on this host: {owner}. Two would spoil each other, \
          so wait for it or stop it (it holds {})",
         path.display()
     )

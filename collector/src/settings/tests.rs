@@ -1,9 +1,12 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use super::journal::with_suffix;
 use super::*;
-use crate::host::CPU_DIR;
 use crate::host::made_up::Tree;
+use crate::host::{CPU_DIR, IDLE_LATENCY_DEVICE};
 use crate::vocabulary::exit_status;
 
 const BOOT_ID: &str = "proc/sys/kernel/random/boot_id";
@@ -189,16 +192,16 @@ fn what_the_host_lacks_is_bad_input() {
 }
 
 #[test]
-fn the_lock_names_its_holder_and_ends_with_it() {
+fn the_lock_names_its_owner_and_ends_with_it() {
     let machine = Machine::new();
     let first = machine.lock().unwrap();
     let refusal = machine.lock().err().unwrap().to_string();
-    let holder = format!("runs/first one (process {})", std::process::id());
-    assert!(refusal.contains(&holder), "{refusal}");
+    let owner = format!("runs/first one (process {})", std::process::id());
+    assert!(refusal.contains(&owner), "{refusal}");
     let path = machine.0.root.path("lock");
-    assert_eq!(lock::holder_at(&path), Some(holder));
+    assert_eq!(lock::owner_at(&path), Some(owner));
     drop(first);
-    assert_eq!(lock::holder_at(&path), None);
+    assert_eq!(lock::owner_at(&path), None);
     machine.lock().unwrap();
 }
 

@@ -36,6 +36,14 @@ pub enum Flag {
     OpenFailed,
     ReadFailed,
     CountersOff,
+    // Of a row of `import`, as docs/import.md lists them.
+    Gap,
+    Truncated,
+    CounterRange,
+    Impossible,
+    ZeroEnergy,
+    NoSummaryRow,
+    AmbiguousRows,
     /// One that an experiment declares for itself.
     #[strum(to_string = "{0}")]
     Own(&'static str),

@@ -108,7 +108,7 @@ fn examine(root: &Root, sensor: Option<&str>) -> Result<Report> {
     checks.extend(tuning::checks(root, &host));
     checks.extend(disturbances::checks(root, &host));
     let mut self_test = None;
-    if let Some(run) = root.is_live().then(HostLock::holder).flatten() {
+    if let Some(run) = root.is_live().then(HostLock::owner).flatten() {
         let finding = format!(
             "The self-test is skipped, since it would spoil a measurement in progress: {run}."
         );

@@ -3,10 +3,10 @@
 
 use anyhow::Result;
 
-use super::super::number::{self, excerpt};
-use super::super::sample::Amount;
 use super::record::{self, DurationSource, Energy, Position, Record};
 use crate::bad_input;
+use crate::logs::number::{self, excerpt};
+use crate::logs::sample::Amount;
 
 pub const VALUE_KEY: &str = "\"counter-value\"";
 const PLACE_KEYS: [&str; 7] = [

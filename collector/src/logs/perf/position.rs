@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::super::number::{self, excerpt, is_digits};
 use super::record::{Position, missing_value};
 use crate::bad_input;
+use crate::logs::number::{self, excerpt, is_digits};
 
 /// perf prints its stamps in nanoseconds, and with a point in every locale.
 const STAMP_DECIMALS: usize = 9;

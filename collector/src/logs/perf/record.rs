@@ -1,6 +1,7 @@
 //! What one line of `perf stat` says, in whichever layout.
 
-use super::super::sample::{Amount, Domain};
+use crate::logs::sample::{Amount, Domain};
+use crate::vocabulary::Flag;
 
 pub enum Record<'a> {
     Energy(Energy<'a>),
@@ -57,11 +58,9 @@ pub fn domain(name: &str) -> Option<(Domain, &str)> {
 }
 
 /// The flag for a text that ends in `<not counted>` or `<not supported>`, and the text before.
-pub fn missing_value(text: &str) -> Option<(&'static str, &str)> {
-    let not_counted = text
-        .strip_suffix("<not counted>")
-        .map(|rest| ("not_counted", rest));
-    not_counted.or_else(|| Some(("not_supported", text.strip_suffix("<not supported>")?)))
+pub fn missing_value(text: &str) -> Option<(Flag, &str)> {
+    let ending = |words, flag| Some((flag, text.strip_suffix(words)?));
+    ending("<not counted>", Flag::NotCounted).or(ending("<not supported>", Flag::NotSupported))
 }
 
 /// perf prints the wall time only as the divisor of this metric, to three decimals.

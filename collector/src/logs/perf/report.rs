@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::super::sample::{Amount, Domain, PerDomain, Sample};
 use super::record::{DurationSource, Energy};
 use crate::bad_input;
+use crate::logs::sample::{Amount, Domain, PerDomain, Sample};
+use crate::vocabulary::Flag;
 
 /// Five domains on each of 8192 CPUs, the most that Linux supports.
 const MAX_LINES: usize = 5 * 8192;
@@ -18,10 +19,10 @@ pub struct Report {
     /// It began with perf's title, so only another title or its elapsed time ends it.
     pub has_title: bool,
     pub run_time_s: Option<f64>,
-    sample: Sample,
+    pub sample: Sample,
     lines: HashSet<(Domain, Box<str>)>,
     /// How many lines each domain's sum has.
-    parts: PerDomain<usize>,
+    pub parts: PerDomain<usize>,
     /// The kinds of line that gave a duration; the sample holds the best one.
     sources: Vec<DurationSource>,
     has_places: bool,
@@ -84,20 +85,8 @@ impl Report {
     pub fn expect_parts(&mut self, whole: PerDomain<usize>) {
         for ((amount, parts), whole) in self.sample.amounts.iter_mut().zip(self.parts).zip(whole) {
             if amount.is_some() && parts < whole {
-                *amount = Some(Amount::Missing("truncated"));
+                *amount = Some(Amount::Missing(Flag::Truncated));
             }
         }
-    }
-
-    pub fn parts(&self) -> PerDomain<usize> {
-        self.parts
-    }
-
-    pub fn sample(&self) -> &Sample {
-        &self.sample
-    }
-
-    pub fn into_sample(self) -> Sample {
-        self.sample
     }
 }

@@ -1,7 +1,7 @@
 //! The intervals of one run of `perf stat -I`, whose stamps count from its start.
 
-use super::super::sample::{Amount, PerDomain, Sample};
 use super::report::Report;
+use crate::logs::sample::{Amount, PerDomain, Sample};
 
 /// A first stamp this many intervals from the start shows that earlier lines are gone.
 const LATE_START_RATIO: f64 = 1.5;
@@ -43,7 +43,7 @@ impl Series {
     pub fn end_with(&mut self, report: &Report, finished: &mut Vec<Sample>) -> bool {
         self.release_opening(false, finished);
         let totals = report
-            .sample()
+            .sample
             .amounts
             .map(|amount| amount.and_then(Amount::value));
         let is_total = self.is_under_way
@@ -75,7 +75,7 @@ impl Series {
         let starts_late = second_s.is_none_or(is_longer)
             && (has_third || first.run_time_s.is_some_and(is_longer));
         self.last_stamp_s = (!starts_late).then_some(0.0);
-        self.parts = second.map(Report::parts).unwrap_or_default();
+        self.parts = second.map(|it| it.parts).unwrap_or_default();
         self.is_under_way = true;
         for interval in std::mem::take(&mut self.opening) {
             self.release(interval, finished);
@@ -83,9 +83,9 @@ impl Series {
     }
 
     fn release(&mut self, mut interval: Report, finished: &mut Vec<Sample>) {
-        let (stamp_s, parts) = (interval.stamp_s, interval.parts());
+        let (stamp_s, parts) = (interval.stamp_s, interval.parts);
         interval.expect_parts(self.parts);
-        let mut sample = interval.into_sample();
+        let mut sample = interval.sample;
         sample.duration_s = None;
         if let Some((now, last)) = stamp_s.zip(self.last_stamp_s) {
             sample.set_stamped_duration(now - last, self.last_duration_s);

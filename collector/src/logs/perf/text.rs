@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::super::number;
-use super::super::sample::Amount;
 use super::position::{split_aligned, split_separated, starts_with_stamp};
 use super::record::{self, DurationSource, Energy, Position, Record};
+use crate::logs::number;
+use crate::logs::sample::Amount;
 
 const REPORT_START: &str = "Performance counter stats for";
 const MAX_SEPARATOR_BYTES: usize = 8;

@@ -1,6 +1,6 @@
 //! A turbostat table's header: which column holds what.
 
-use super::super::sample::{Amount, Domain};
+use crate::logs::sample::{Amount, Domain};
 
 const TOPOLOGY: [&str; 13] = [
     "Package", "Pkg", "Die", "L3", "Node", "Module", "Core", "CPU", "APIC", "X2APIC", "pk", "cor",

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use super::super::lines::Line;
-use super::super::number::{self, excerpt};
-use super::super::sample::{Amount, Sample};
 use super::header::Header;
 use crate::bad_input;
+use crate::logs::lines::Line;
+use crate::logs::number::{self, excerpt};
+use crate::logs::sample::{Amount, Sample};
+use crate::vocabulary::Flag;
 
 /// From this many columns on, a program's own output will not pass for a row by chance.
 const TELLING_WIDTH: usize = 4;
@@ -22,7 +23,7 @@ pub struct TableRow<'a> {
 impl<'a> TableRow<'a> {
     pub fn parse(header: &'a Header, line: &'a Line, is_first: bool) -> Result<Option<Self>> {
         let mut cells = Vec::with_capacity(header.margin + header.width);
-        cells.extend(header.split(&line.text));
+        cells.extend(header.split(line.text));
         let lacks_tabs = header.has_tabs && cells.len() > 1 && !line.text.contains('\t');
         if lacks_tabs && !(cells.len() == header.width && cells.contains(&"-")) {
             return Ok(None);
@@ -105,14 +106,14 @@ impl<'a> TableRow<'a> {
         for column in &self.header.energy {
             let may_be_cut = self.is_unterminated && column.index + 1 == self.cells.len();
             let amount = match self.cells.get(column.index).copied() {
-                None if is_summary => Amount::Missing("truncated"),
+                None if is_summary => Amount::Missing(Flag::Truncated),
                 None => continue,
-                Some(cell) if cell.ends_with("**") => Amount::Missing("counter_range"),
-                Some(cell) if is_placeholder(cell) => Amount::Missing("not_counted"),
+                Some(cell) if cell.ends_with("**") => Amount::Missing(Flag::CounterRange),
+                Some(cell) if is_placeholder(cell) => Amount::Missing(Flag::NotCounted),
                 Some(cell) if number::decimals(cell) == Some(2) => {
                     column.amount(number::grouped(cell)?)
                 }
-                Some(_) if may_be_cut => Amount::Missing("truncated"),
+                Some(_) if may_be_cut => Amount::Missing(Flag::Truncated),
                 Some(cell) if self.header.is_bare() => {
                     return Err(bad_input!(
                         "`{}` is ambiguous: turbostat prints two decimals, so it may be another \

@@ -1,8 +1,8 @@
 //! What turbostat says outside its tables.
 
-use super::super::lines::Line;
-use super::super::number;
 use super::header::Header;
+use crate::logs::lines::Line;
+use crate::logs::number;
 
 /// Editors add blank lines, and turbostat may warn, between `N sec` and its header.
 const MAX_LINES_TO_HEADER: u64 = 4;

@@ -3,8 +3,9 @@
 //! With `--Summary` each is an interval. Without it, the first is the interval and the others
 //! are its packages. Only the numbers tell which: packages add up to the first row.
 
-use super::super::sample::{Domain, Sample};
 use super::header::Header;
+use crate::logs::sample::{Domain, Sample};
+use crate::vocabulary::Flag;
 
 /// The summary and the packages are timed apart: a Sandy Bridge log has them 3% apart.
 const SUM_TOLERANCE: f64 = 0.05;
@@ -71,7 +72,7 @@ impl UnmarkedRows {
                 self.undecided.truncate(1);
             }
             for interval in self.undecided.iter_mut().filter(|_| verdict.is_guess) {
-                interval.flags.push("ambiguous_rows");
+                interval.flags.push(Flag::AmbiguousRows);
             }
         }
         intervals.append(&mut self.undecided);

@@ -10,6 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use procfs_core::process::Stat;
 
 use crate::host::Root;
 
@@ -23,8 +24,8 @@ const HEADER_WORDS: [&str; 4] = ["Time_Of_Day_Seconds", "Busy%", "PkgWatt", "Pkg
 /// Far more than the preamble of the largest host.
 const MOST_BYTES_PER_SAMPLE: usize = 4 << 20;
 
-pub(super) struct Session {
-    guard: Guard,
+pub(super) struct Process {
+    group: ProcessGroup,
     turbostat: Child,
     output: PipeReader,
     log: File,
@@ -39,9 +40,9 @@ pub(super) struct Session {
 /// A shell that kills its process group when its input closes, which the kernel does however we
 /// die. `PR_SET_PDEATHSIG` would not do: a binary with file capabilities clears it, and it misses
 /// the children of a wrapper script.
-struct Guard(Child);
+struct ProcessGroup(Child);
 
-impl Guard {
+impl ProcessGroup {
     fn start() -> io::Result<Self> {
         Command::new("/bin/sh")
             .args(["-c", "read -r line; kill -s KILL 0"])
@@ -54,20 +55,21 @@ impl Guard {
     }
 
     /// Waiting for a child closes its input first.
-    fn fire(&mut self) {
+    fn kill(&mut self) {
         let _ = self.0.wait();
     }
 }
 
-impl Drop for Guard {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        self.fire();
+        self.kill();
     }
 }
 
-impl Session {
+impl Process {
     pub fn start(log: &Path) -> anyhow::Result<Self> {
-        let guard = Guard::start().context("cannot start /bin/sh to watch over turbostat")?;
+        let group =
+            ProcessGroup::start().context("cannot start /bin/sh to watch over turbostat")?;
         let (output, writer) = io::pipe()?;
         let turbostat = Command::new("turbostat")
             .args(ARGUMENTS.split(' '))
@@ -75,7 +77,7 @@ impl Session {
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)
-            .process_group(guard.0.id() as i32)
+            .process_group(group.0.id() as i32)
             .spawn()
             .map_err(|error| match error.kind() {
                 ErrorKind::NotFound => anyhow!(
@@ -85,9 +87,9 @@ impl Session {
                 _ => anyhow!("cannot start turbostat: {error}"),
             })?;
         let opened = OpenOptions::new().create(true).append(true).open(log);
-        let mut session = Self {
+        let mut process = Self {
             log: opened.with_context(|| format!("cannot write {}", log.display()))?,
-            guard,
+            group,
             turbostat,
             output,
             interval_began: Instant::now(),
@@ -97,15 +99,15 @@ impl Session {
             row: None,
             last_message: String::new(),
         };
-        session.wait_until_ready()?;
-        Ok(session)
+        process.wait_until_ready()?;
+        Ok(process)
     }
 
     /// A newline that is already waiting would end the first interval as soon as it begins.
     fn wait_until_ready(&mut self) -> anyhow::Result<()> {
         let deadline = Instant::now() + PATIENCE;
         // `/proc` may hide turbostat from us, so after the deadline it is asked all the same.
-        while !is_in_an_interval(self.guard.0.id()) && Instant::now() < deadline {
+        while !is_in_an_interval(self.group.0.id()) && Instant::now() < deadline {
             if self.has_output(Duration::from_millis(10)) {
                 self.read_output()?;
             }
@@ -156,10 +158,7 @@ impl Session {
 
     fn read_output(&mut self) -> anyhow::Result<()> {
         let mut buffer = [0; 8192];
-        let length = self
-            .output
-            .read(&mut buffer)
-            .context("cannot read from turbostat")?;
+        let length = (self.output.read(&mut buffer)).context("cannot read from turbostat")?;
         if length == 0 {
             self.end_line();
             match self.last_message.as_str() {
@@ -203,23 +202,18 @@ impl Session {
 /// reading, and next sleeps on its input. The whole group is searched, as a wrapper may have started it.
 fn is_in_an_interval(process_group: u32) -> bool {
     let root = Root::live();
-    let is_waiting = |process: &String| {
-        let stat = root.read(format!("proc/{process}/stat")).ok()?;
-        // These are fields 3, 5 and 34 in proc_pid_stat(5). The name before them may hold spaces.
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let (state, group, caught) = (*fields.first()?, fields.get(2)?, fields.get(31)?);
-        let catches_usr1 = caught.parse::<u64>().ok()? & (1 << (libc::SIGUSR1 - 1)) != 0;
-        Some(group.parse() == Ok(process_group) && state == "S" && catches_usr1)
+    let is_waiting = |stat: Stat| {
+        let catches_usr1 = stat.sigcatch & (1 << (libc::SIGUSR1 - 1)) != 0;
+        stat.pgrp as u32 == process_group && stat.state == 'S' && catches_usr1
     };
-    root.list("proc")
-        .iter()
-        .any(|process| is_waiting(process) == Some(true))
+    let stat = |pid: &String| root.parse(format!("proc/{pid}/stat"));
+    root.list("proc").iter().filter_map(stat).any(is_waiting)
 }
 
-impl Drop for Session {
+impl Drop for Process {
     fn drop(&mut self) {
-        self.guard.fire();
-        // In case the guard itself was killed. A set-user-id turbostat may refuse; then do not hang.
+        self.group.kill();
+        // In case the shell itself was killed. A set-user-id turbostat may refuse; then do not hang.
         if self.turbostat.kill().is_ok() {
             let _ = self.turbostat.wait();
         }
