@@ -61,7 +61,11 @@ def is_alive(pid):
         return False
 
 
-@pytest.mark.parametrize("launch", ["exec {}", "sleep 0.2; {}; exit"], ids=["itself", "slow wrapper"])
+@pytest.mark.parametrize(
+    "launch",
+    ["exec {}", pytest.param("sleep 0.2; {}; exit", marks=pytest.mark.slow)],
+    ids=["itself", "slow wrapper"],
+)
 def test_it_survives_every_start_and_samples_around_each_window(spinwatt, run, stand_in, turbostat, launch):
     env = stand_in(launch.format(turbostat))
     # A start that asks too early is fatal only most of the time.
@@ -75,6 +79,7 @@ def test_it_survives_every_start_and_samples_around_each_window(spinwatt, run, s
             assert ended_s - began_s >= float(window["duration_s"])
 
 
+@pytest.mark.slow
 def test_it_survives_windows_with_no_gap_between_them(spinwatt, run, stand_in, turbostat):
     timing = ["--settle", "0ms", "--window", "1ms", "--rounds", 100]
     args = ["measure", "idle", *timing, "--meter", "none", "--no-analyze", "--out", run.folder]
@@ -109,8 +114,8 @@ def test_its_distance_from_a_meter_of_known_power_is_reported(bed, stand_in, mon
     [
         ("echo 'turbostat: no /dev/cpu/0/msr' >&2; exit 255", "no /dev/cpu/0/msr"),
         (PREAMBLE + "read -r line; row 7.00; printf 'turbostat: msr read failed' >&2", "msr read failed"),
-        (PREAMBLE + "exec sleep 600", "no sample"),
-        ("exec yes", "without end"),
+        pytest.param(PREAMBLE + "exec sleep 600", "no sample", marks=pytest.mark.slow),
+        ("exec yes " + "y" * 200, "without end"),
     ],
     ids=["at once", "midway", "hangs", "floods"],
 )

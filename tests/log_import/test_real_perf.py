@@ -31,6 +31,8 @@ LAYOUTS = [
     "-j -I 100 -A --summary",
 ]
 SECONDS = 0.25
+# Each is compiled first, and then takes every layout again.
+OTHER_LOCALES = [pytest.param(name, marks=pytest.mark.slow) for name in ("de_DE", "fr_FR")]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,7 @@ def perf_environment(tmp_path_factory):
     return {**os.environ, "SYSFS_PATH": str(root), "LOCPATH": str(root)}
 
 
-@pytest.fixture(scope="module", params=["C", "de_DE", "fr_FR"])
+@pytest.fixture(scope="module", params=["C", *OTHER_LOCALES])
 def localised(request, perf_environment):
     if request.param == "C":
         return {**perf_environment, "LC_ALL": "C"}
