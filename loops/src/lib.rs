@@ -52,7 +52,7 @@ use std::collections::BTreeMap;
 pub use backoff::Backoff;
 pub use catalog::{Entry, catalog};
 pub use channel::{Notifier, Waiter};
-pub use duration::{DurationError, format_duration, parse_duration};
+pub use duration::{DurationError, format_duration, parse_duration, parse_nanoseconds};
 pub use libraries::library_versions;
 pub use plugin::plugin_support;
 pub use spec::{Spec, SpecError};

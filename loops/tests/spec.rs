@@ -122,11 +122,17 @@ fn times_are_exact() {
     assert_eq!(parse_duration("15.6ms"), Ok(Duration::from_micros(15_600)));
     assert_eq!(parse_duration("1.000000001s"), Ok(Duration::new(1, 1)));
     assert_eq!(parse_duration(".5us"), Ok(Duration::from_nanos(500)));
+    for text in ["90s", "1.5min", "0.025h", "9e1 s", "9E+10ns", "90000e-3s"] {
+        assert_eq!(parse_duration(text), Ok(Duration::from_secs(90)), "{text}");
+    }
+    assert_eq!(format_duration(Duration::from_secs(3600)), "3600s");
+    assert_eq!(parse_duration("1e-99s"), Err(DurationError::TooFine));
+    assert_eq!(parse_duration("1e99h"), Err(DurationError::TooLong));
     assert_eq!(parse_duration("200"), Err(DurationError::MissingUnit));
     assert_eq!(parse_duration("0.5ns"), Err(DurationError::TooFine));
     assert_eq!(parse_duration("99999999999s"), Err(DurationError::TooLong));
     for malformed in [
-        "", "ms", ".s", "1.2.3s", "1e3ns", "-1s", "1 s", "1m", "infs",
+        "", "ms", ".s", "1.2.3s", "1e", "-1s", "+1s", "1 0s", "1m", "infs",
     ] {
         assert_eq!(
             parse_duration(malformed),

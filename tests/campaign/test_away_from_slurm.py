@@ -46,6 +46,7 @@ def test_status_comes_from_the_runs_and_logs(spinwatt, study):
     assert "2/3" in spinwatt("campaign", "status", study, env=NO_SLURM).stdout
 
 
+@pytest.mark.slow
 def test_compare_takes_the_complete_runs_and_names_the_others(spinwatt, study):
     done = spinwatt("campaign", "compare", study, env=NO_SLURM, status=1)
     assert "cut: unfinished, 2 of 3 rounds" in done.stderr

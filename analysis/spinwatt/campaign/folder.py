@@ -132,9 +132,9 @@ class Campaign:
     def _save(self) -> None:
         description = {"format_version": FORMAT_VERSION, **asdict(self)}
         del description["folder"]
-        draft = self.folder / f"{DESCRIPTION}.new"
-        draft.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
-        draft.replace(self.folder / DESCRIPTION)
+        partial = self.folder / f"{DESCRIPTION}.new"
+        partial.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+        partial.replace(self.folder / DESCRIPTION)
 
 
 def _are_text(partitions: Mapping[str, object], options: Sequence[object]) -> bool:

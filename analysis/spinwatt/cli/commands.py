@@ -1,8 +1,7 @@
 """What `analyze`, `compare` and `advise` do."""
 
 import shlex
-from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,13 +16,12 @@ from spinwatt.model.errors import BadInput, Failure
 from spinwatt.present.csv_out import write_csv
 
 
-def analyze(arguments: Namespace) -> None:
-    run: Path = arguments.run
+def analyze(run: Path, strict: bool) -> None:
     folder = run / "results"
-    retry = shlex.join(["spinwatt", "analyze", str(run), *["--strict"] * arguments.strict])
+    retry = shlex.join(["spinwatt", "analyze", str(run), *["--strict"] * strict])
     try:
         with _explained(f"The measurement is safe in {run}. To try again: {retry}"):
-            results = load(run, strict=arguments.strict)
+            results = load(run, strict=strict)
             with replaced_whole(folder) as staging:
                 _write_tables(results.tables, staging)
                 present.write_results(results, staging)
@@ -31,31 +29,36 @@ def analyze(arguments: Namespace) -> None:
     except Failure:
         set_aside_if_stale(folder, run / "windows.csv")
         raise
-    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
+    _print_summary(summary, folder)
 
 
-def compare(arguments: Namespace) -> None:
-    folder: Path = arguments.out
+def compare(
+    runs: Sequence[Path], out: Path, reference: str | None, p99_ns: float | None, strict: bool
+) -> None:
     with _explained("The runs are unchanged."):
-        with merged_into(folder) as staging:
-            comparison = comparing.compare(
-                arguments.runs, arguments.reference, arguments.p99, arguments.strict
-            )
+        with merged_into(out) as staging:
+            comparison = comparing.compare(runs, reference, p99_ns, strict)
             _write_tables(comparison.tables, staging)
             present.write_comparison(comparison, staging)
         summary = present.comparison_summary(comparison)
-    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
+    _print_summary(summary, out)
 
 
-def advise(arguments: Namespace) -> None:
-    results = load(arguments.run, strict=arguments.strict)
-    found = advice.advise(results, arguments.rate, arguments.p99, dict(arguments.where))
-    if arguments.json:
+def advise(
+    run: Path, rate_hz: float, p99_ns: float, settings: Sequence[tuple[str, str]], in_json: bool, strict: bool
+) -> None:
+    results = load(run, strict=strict)
+    found = advice.advise(results, rate_hz, p99_ns, dict(settings))
+    if in_json:
         print(as_json(found, results), flush=True)
     elif found.meets_target:
         print(as_text(found, results))
     if not found.meets_target:
         raise Failure(miss_text(found))
+
+
+def _print_summary(summary: str, folder: Path) -> None:
+    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
 
 
 def _write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:

@@ -57,30 +57,22 @@ fn table(listings: &[Listing]) -> String {
         .map(|listing| listing.example.len())
         .max()
         .unwrap_or(0);
+    let row = |listing: &Listing| {
+        let remark = match &listing.reason {
+            Some(reason) => format!(" ({reason})"),
+            None if listing.does_not_wait => " (does not wait here: it returns at once)".to_owned(),
+            None => String::new(),
+        };
+        format!(
+            "  {:width$}  {}{remark}\n",
+            listing.example, listing.summary
+        )
+    };
     let rows = |available: bool| -> String {
         let chosen = listings
             .iter()
             .filter(|listing| listing.available == available);
-        chosen
-            .map(
-                |Listing {
-                     example,
-                     summary,
-                     reason,
-                     does_not_wait,
-                     ..
-                 }| {
-                    let remark = match reason {
-                        Some(reason) => format!(" ({reason})"),
-                        None if *does_not_wait => {
-                            " (does not wait here: it returns at once)".to_owned()
-                        }
-                        None => String::new(),
-                    };
-                    format!("  {example:width$}  {summary}{remark}\n")
-                },
-            )
-            .collect()
+        chosen.map(row).collect()
     };
     format!(
         "Available here:\n{}\nUnavailable here:\n{}\n\

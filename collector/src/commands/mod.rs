@@ -1,11 +1,14 @@
 //! The subcommands. Only they may know the list of experiments.
 
+mod campaign;
 mod cli;
 mod doctor;
 mod import;
 mod loops;
 mod measure;
 mod python;
+mod request;
 mod restore;
+mod shell_files;
 
 pub use cli::main;

@@ -2,11 +2,14 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 
 /// `python -c` would import from the current folder first, where anyone's `polars.py` may lie.
 const PRELUDE: &str = "import sys; sys.path[:] = filter(None, sys.path)";
@@ -14,26 +17,36 @@ const PRELUDE: &str = "import sys; sys.path[:] = filter(None, sys.path)";
 const NO_TRACEBACK: &str = "sys.excepthook = lambda _, fault, __: print('error: the Python package did not load:', repr(fault), file=sys.stderr)";
 const FIND_PACKAGE: &str =
     "import importlib.util as u; s = u.find_spec('spinwatt'); sys.exit(not (s and s.origin))";
-const RUN_PACKAGE: &str = "from spinwatt.cli import main; sys.exit(main(sys.argv[1:]))";
+const RUN_PACKAGE: &str = "from spinwatt.cli import run; sys.exit(run(''.join(sys.argv[1:])))";
+/// Linux takes at most 128 KiB in one argument, which a comparison of a thousand runs would pass.
+const ARGUMENT_BYTES: usize = 100_000;
 
-/// The arguments of a subcommand that Python parses.
-#[derive(clap::Args)]
-#[command(disable_help_flag = true)]
-pub struct Args {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    words: Vec<OsString>,
+/// Becomes a `Path` in Python. Like all of a user's text it goes as bytes, since it need not be UTF-8.
+#[derive(Clone, Serialize)]
+pub struct PathArgument {
+    path: OsString,
 }
 
-/// Replaces this process with the Python command.
-pub fn hand_over(subcommand: &str, args: Args) -> Result<()> {
-    let mut command = command(subcommand).with_context(|| {
-        format!("`{subcommand}` needs spinwatt's Python package. Install the wheel, or set SPINWATT_PYTHON to a Python that has it")
-    })?;
-    Err(command.args(args.words).exec()).context("cannot start Python")
+impl From<OsString> for PathArgument {
+    fn from(path: OsString) -> Self {
+        PathArgument { path }
+    }
 }
 
-/// A subcommand of the Python package, if there is a Python that has it.
-pub fn command(subcommand: &str) -> Result<Command> {
+/// Replaces this process with the Python that carries out the request.
+pub fn hand_over(request: &impl Serialize) -> Result<()> {
+    // `spinwatt.cli.main` has its words parsed here, and does the rest in its own process.
+    if env::var_os("SPINWATT_PRINT_REQUEST").is_some() {
+        return Ok(io::stdout().write_all(&serde_json::to_vec(request)?)?);
+    }
+    let mut command = command(request).context(
+        "this command needs spinwatt's Python package. Install the wheel, or set SPINWATT_PYTHON to a Python that has it",
+    )?;
+    Err(command.exec()).context("cannot start Python")
+}
+
+/// The command that carries out the request, if there is a Python that has the package.
+pub fn command(request: &impl Serialize) -> Result<Command> {
     let binary = env::current_exe().context("cannot find this program's own path")?;
     let candidates = match env::var_os("SPINWATT_PYTHON").filter(|python| !python.is_empty()) {
         Some(chosen) => vec![PathBuf::from(chosen)],
@@ -55,7 +68,9 @@ pub fn command(subcommand: &str) -> Result<Command> {
         anyhow::bail!("it was not found by {}", tried.join(" or "));
     };
     let mut command = running(python.as_os_str(), RUN_PACKAGE);
-    command.arg(subcommand).env("SPINWATT_BINARY", binary);
+    let json = serde_json::to_vec(request)?;
+    command.args(json.chunks(ARGUMENT_BYTES).map(OsStr::from_bytes));
+    command.env("SPINWATT_BINARY", binary);
     Ok(command)
 }
 

@@ -8,23 +8,34 @@ use super::value::Value;
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub struct Rate(pub f64);
 
-impl Value for Rate {
-    fn parse(text: &str) -> Result<Self, String> {
+impl Rate {
+    /// Reads any rate above zero, even one that cannot be measured.
+    pub fn parse_any(text: &str) -> Result<Self, String> {
         let bare = ["Hz", "hz", "/s"]
             .iter()
-            .find_map(|unit| text.strip_suffix(unit))
+            .find_map(|unit| text.trim().strip_suffix(unit))
             .unwrap_or(text)
             .trim();
-        // As an exponent, so that 1.1k is exactly 1100.
-        let scaled = [("k", "e3"), ("K", "e3"), ("M", "e6"), ("G", "e9")]
+        let (number, power) = [("k", 3), ("K", 3), ("M", 6), ("G", 9)]
             .iter()
-            .find_map(|(prefix, exponent)| {
-                Some(format!("{}{exponent}", bare.strip_suffix(prefix)?.trim()))
-            });
-        match scaled.as_deref().unwrap_or(bare).parse::<f64>() {
-            Ok(hertz) if (0.1..=50e6).contains(&hertz) => Ok(Rate(hertz)),
-            Ok(_) => Err(format!("the rate `{text}` is not from 0.1 to 50M a second")),
-            Err(_) => Err(format!("`{text}` is not a rate, such as 100, 2.5k or 1M")),
+            .find_map(|&(prefix, power)| Some((bare.strip_suffix(prefix)?.trim(), power)))
+            .unwrap_or((bare, 0));
+        // As an exponent if it has none yet, so that 1.1k is exactly 1100.
+        let exact = format!("{number}e{power}").parse::<f64>();
+        match exact.or_else(|_| number.parse().map(|number: f64| number * 10f64.powi(power))) {
+            Ok(hertz) if hertz > 0.0 && hertz.is_finite() => Ok(Rate(hertz)),
+            _ => Err(format!(
+                "`{text}` is not a rate above zero, such as 100, 2.5k or 1M"
+            )),
+        }
+    }
+}
+
+impl Value for Rate {
+    fn parse(text: &str) -> Result<Self, String> {
+        match Rate::parse_any(text)? {
+            Rate(hertz @ 0.1..=50e6) => Ok(Rate(hertz)),
+            _ => Err(format!("the rate `{text}` is not from 0.1 to 50M a second")),
         }
     }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::measurement::quoted;
 use crate::commands::python;
+use crate::commands::request::{Request, Windows};
 use crate::runner::Stop;
 use crate::say;
 use crate::store::{RESULTS_FOLDER, owner};
@@ -17,14 +18,18 @@ pub fn finish(out: &Path, analyze: bool) -> Result<()> {
         say!("The measurement is in {run}.");
         return Ok(());
     }
-    let Ok(mut command) = python::command("analyze") else {
+    let request = Request::Analyze {
+        run: out.as_os_str().to_owned().into(),
+        windows: Windows { strict: false },
+    };
+    let Ok(mut command) = python::command(&request) else {
         say!("The measurement is in {run}. This host lacks spinwatt's Python package, so copy");
         say!("the folder to one that has it, and finish there with:\n  spinwatt analyze {run}");
         return Ok(());
     };
     let stop = Stop::on_signals()?;
     say!("Analysing {run}");
-    let status = stop.run(command.arg("--").arg(out));
+    let status = stop.run(&mut command);
     owner::give(&out.join(RESULTS_FOLDER));
     let message =
         format!("The measurement is safe in {run}. Retry with:\n  spinwatt analyze {run}");

@@ -1,4 +1,4 @@
-"""What each action of `spinwatt campaign` does. Those that return a number return the exit status."""
+"""What each action of `spinwatt campaign` does. Each returns the exit status."""
 
 import json
 import os
@@ -16,12 +16,11 @@ from spinwatt.campaign.folder import Campaign
 from spinwatt.campaign.status import NodeStatus, read_statuses, table
 from spinwatt.model.errors import BadInput, Failure
 
-RESERVED_OPTIONS = ("--out", "--label", "--resume", "--no-analyze", "--dry-run")
 # Every look at the queue is a call to a controller that a whole cluster shares.
 SHORTEST_POLL_S, LONGEST_POLL_S = 1.0, 30.0
 
 
-def create(
+def start(
     folder: Path,
     *,
     nodes: str,
@@ -29,16 +28,14 @@ def create(
     plan: str | None,
     measure_options: Sequence[str],
     binaries: Sequence[Path],
-    check: bool,
-) -> Campaign:
-    for option in measure_options:
-        if option.partition("=")[0] in RESERVED_OPTIONS:
-            raise BadInput(f"a campaign decides `{option}` itself; leave it out")
-        if option.partition("=")[0] == "--plan":
-            raise BadInput("give --plan before `--`, so that the campaign can keep a copy")
+    no_check: bool,
+    time_limit: str | None,
+    sbatch_options: Sequence[str] | None,
+    then_wait: bool,
+) -> int:
     plan_options = [f"--plan={plan}"] if plan else []
-    meter_trouble = _check_plan([*plan_options, *measure_options]) if check else None
-    campaign = Campaign.create(
+    meter_trouble = None if no_check else _check_plan([*plan_options, *measure_options])
+    Campaign.create(
         folder,
         partitions=slurm.choose_partitions(nodes, partitions),
         plan=plan,
@@ -51,59 +48,65 @@ def create(
             "On a node that is alike it measures latency only, or fails if the plan names or requires "
             "a meter. `srun --nodelist NODE spinwatt doctor` shows what a node needs."
         )
-    return campaign
+    return resume(folder, time_limit, sbatch_options, then_wait)
 
 
-def submit_unfinished(campaign: Campaign) -> int:
+def resume(
+    folder: Path, time_limit: str | None, sbatch_options: Sequence[str] | None, then_wait: bool
+) -> int:
     """A node that Slurm refuses does not hold up the others."""
-    waiting = [
-        status.node for status in read_statuses(campaign) if not (status.is_complete or status.is_active)
-    ]
+    campaign = Campaign.open(folder).with_job_options(time_limit, sbatch_options)
+    waiting = [each.node for each in read_statuses(campaign) if not (each.is_complete or each.is_active)]
     if waiting:
         _warn_of_sharing({campaign.partitions[node] for node in waiting})
     accepted = [_submit(campaign, node) for node in waiting]
-    show_status(campaign, as_json=False)
+    status(folder)
+    if then_wait:
+        return wait(folder)
     return 0 if all(accepted) else 1
 
 
-def show_status(campaign: Campaign, *, as_json: bool) -> int:
-    statuses = read_statuses(campaign)
-    print(json.dumps([status.as_record() for status in statuses], indent=2) if as_json else table(statuses))
+def status(folder: Path, in_json: bool = False) -> int:
+    statuses = read_statuses(Campaign.open(folder))
+    print(json.dumps([each.as_record() for each in statuses], indent=2) if in_json else table(statuses))
     return 0
 
 
-def cancel(campaign: Campaign) -> int:
+def cancel(folder: Path) -> int:
+    campaign = Campaign.open(folder)
     jobs = slurm.latest_jobs(map(campaign.job_name, campaign.nodes))
     slurm.cancel([job for job in jobs.values() if job.is_active])
-    return show_status(campaign, as_json=False)
+    return status(folder)
 
 
-def wait(campaign: Campaign) -> int:
+def wait(folder: Path) -> int:
     """Resumes what the cluster ended, as long as that gains rounds. A cancelled job stays so."""
+    campaign = Campaign.open(folder)
     started = time.monotonic()
     rounds_at_resume: dict[str, int] = {}
     shown: dict[str, str] = {}
     while True:
         is_busy = False
-        for status in read_statuses(campaign):
-            if shown.get(status.node) != (line := _describe(status)):
-                shown[status.node] = line
+        for each in read_statuses(campaign):
+            if shown.get(each.node) != (line := _describe(each)):
+                shown[each.node] = line
                 _tell(line)
-            is_busy |= status.is_active
-            if status.state not in slurm.ENDED_BY_CLUSTER:
+            is_busy |= each.is_active
+            if each.state not in slurm.ENDED_BY_CLUSTER:
                 continue
-            if status.rounds_done > rounds_at_resume.get(status.node, -1):
-                rounds_at_resume[status.node] = status.rounds_done
-                is_busy |= _submit(campaign, status.node)
+            if each.rounds_done > rounds_at_resume.get(each.node, -1):
+                rounds_at_resume[each.node] = each.rounds_done
+                is_busy |= _submit(campaign, each.node)
         if not is_busy:
-            return compare(campaign)
+            return compare(folder)
         time.sleep(min(SHORTEST_POLL_S + (time.monotonic() - started) / 20, LONGEST_POLL_S))
 
 
-def compare(campaign: Campaign) -> int:
+def compare(folder: Path) -> int:
     """Succeeds only if every node is in the comparison."""
+    campaign = Campaign.open(folder)
     statuses = read_statuses(campaign)
-    runs = [campaign.run(status.node) for status in statuses if status.is_complete]
+    runs = [campaign.run(each.node) for each in statuses if each.is_complete]
     exit_status = 0
     if runs:
         command = (
@@ -111,8 +114,8 @@ def compare(campaign: Campaign) -> int:
         )
         sys.stdout.flush()
         exit_status = subprocess.run([_own_binary(), *map(str, command)], check=False).returncode
-    if missing := [status for status in statuses if not status.is_complete]:
-        lines = [f"  {_describe(status)}; see {campaign.log(status.node)}" for status in missing]
+    if missing := [each for each in statuses if not each.is_complete]:
+        lines = [f"  {_describe(each)}; see {campaign.log(each.node)}" for each in missing]
         raise Failure(
             f"{len(missing)} of {len(statuses)} nodes did not finish, and are left out:\n"
             + "\n".join(lines)

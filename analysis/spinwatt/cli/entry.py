@@ -1,0 +1,89 @@
+"""From a parsed command to its exit status. The flags are declared in collector/src/commands/."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from polars.exceptions import PanicException
+
+from spinwatt.campaign import actions
+from spinwatt.cli import commands
+from spinwatt.cli.signals import stopping_by_exception
+from spinwatt.model.errors import BadInput, Failure
+
+
+def main(argv: Sequence[str]) -> int:
+    """Has the package's binary parse a command line, and carries it out in this process."""
+    if "SPINWATT_PRINT_REQUEST" in os.environ:
+        # A binary that does not parse these words hands them back here, which would never end.
+        return _report("the spinwatt binary is older than its Python package: install both again", 1)
+    binary = shutil.which("spinwatt", path=sysconfig.get_path("scripts")) or "spinwatt"
+    parse_only = os.environ | {"SPINWATT_PRINT_REQUEST": "1"}
+    done = subprocess.run([binary, *argv], env=parse_only, capture_output=True, errors="replace", check=False)
+    if done.stdout.startswith('{"command":'):
+        return run(done.stdout)
+    sys.stdout.write(done.stdout)
+    sys.stderr.write(done.stderr)
+    return done.returncode
+
+
+def run(request: str) -> int:
+    """Carries out the binary's request: a JSON object with a command's name and its arguments."""
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(**json.loads(request, object_hook=_decode))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain when it flushes stdout at exit.
+        _discard_stdout()
+        return 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BadInput as error:
+        return _report(str(error), 2)
+    except Failure as error:
+        return _report(str(error), 1)
+    except OSError as error:
+        _discard_stdout()
+        return _report(str(error), 1)
+    except (Exception, PanicException) as error:
+        return _report(f"{type(error).__name__}: {error}", 1)
+
+
+@stopping_by_exception()
+def _dispatch(command: str, action: str | None = None, **arguments: object) -> int:
+    function = getattr(actions, action) if action else getattr(commands, command)
+    return function(**arguments) or 0
+
+
+def _decode(value: dict[str, Any]) -> object:
+    match value:
+        # How serde writes a Rust `OsString`.
+        case {"Unix": text}:
+            return os.fsdecode(bytes(text))
+        case {"path": path}:
+            return Path(path)
+    return value
+
+
+def _discard_stdout() -> None:
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _report(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,115 @@
+//! The subcommands that Python carries out. Each field is an argument of the function of that name.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Args, Subcommand, ValueHint};
+use serde::Serialize;
+use spinwatt_loops::parse_nanoseconds;
+
+use super::campaign::Action;
+use super::python::PathArgument;
+use crate::vocabulary::Rate;
+
+#[derive(Subcommand, Serialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Request {
+    /// Make a run's tables, figures and report, replacing RUN/results
+    Analyze {
+        /// A folder that `spinwatt measure` wrote
+        #[arg(value_parser = folder(), value_hint = ValueHint::DirPath)]
+        run: PathArgument,
+        #[command(flatten)]
+        #[serde(flatten)]
+        windows: Windows,
+    },
+    /// Set runs side by side; those with one label are pooled as repeats
+    Compare {
+        /// Run folders
+        #[arg(required = true, value_name = "RUN", value_parser = folder(), value_hint = ValueHint::DirPath)]
+        runs: Vec<PathArgument>,
+        /// Where to write
+        #[arg(long, value_name = "DIR", value_parser = folder(), value_hint = ValueHint::DirPath)]
+        out: PathArgument,
+        /// What ratios are taken to [default: the first run]
+        #[arg(long, value_name = "RUN|LABEL", allow_hyphen_values = true)]
+        reference: Option<OsString>,
+        /// A latency target that each CPU's best loop must meet, such as 5us
+        #[arg(long = "p99", value_name = "TIME", value_parser = target_ns)]
+        p99_ns: Option<f64>,
+        #[command(flatten)]
+        #[serde(flatten)]
+        windows: Windows,
+    },
+    /// Name the cheapest measured loop that meets a latency target
+    Advise {
+        /// A run of the wake experiment
+        #[arg(value_parser = folder(), value_hint = ValueHint::DirPath)]
+        run: PathArgument,
+        /// Wakeups a second for each waiter, such as 10k
+        #[arg(long = "rate", value_name = "RATE", value_parser = rate_hz)]
+        rate_hz: f64,
+        /// The latency target, such as 5us
+        #[arg(long = "p99", value_name = "TIME", value_parser = target_ns)]
+        p99_ns: f64,
+        /// In a sweep, the setting as wake.csv spells it, such as waiters=4; repeatable
+        #[arg(long = "where", value_name = "KEY=VALUE", value_parser = key_and_value())]
+        settings: Vec<(OsString, OsString)>,
+        /// Print one JSON object
+        #[arg(long = "json")]
+        in_json: bool,
+        #[command(flatten)]
+        #[serde(flatten)]
+        windows: Windows,
+    },
+    /// Measure one plan on many Slurm nodes, and compare them
+    #[command(
+        infer_long_args = true,
+        after_help = "Example: spinwatt campaign start study --nodes icx01,zen[1-2] --plan paper --wait"
+    )]
+    Campaign {
+        #[command(subcommand)]
+        #[serde(flatten)]
+        action: Action,
+    },
+}
+
+#[derive(Args, Serialize)]
+pub struct Windows {
+    /// Leave out windows that are flagged as noisy
+    #[arg(long)]
+    pub strict: bool,
+}
+
+fn folder() -> impl TypedValueParser<Value = PathArgument> {
+    OsStringValueParser::new().try_map(|name| {
+        // An unset shell variable would otherwise mean the current folder.
+        let is_named = !name.is_empty();
+        is_named
+            .then(|| name.into())
+            .ok_or("the folder's name is empty")
+    })
+}
+
+fn rate_hz(text: &str) -> Result<f64, String> {
+    Rate::parse_any(text).map(|rate| rate.0)
+}
+
+fn target_ns(text: &str) -> Result<f64, String> {
+    let cause = match parse_nanoseconds(text) {
+        Ok(time_ns) if time_ns > 0.0 && time_ns.is_finite() => return Ok(time_ns),
+        Ok(_) => "it must be above zero, and finite".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!("this is not a latency: {cause}"))
+}
+
+fn key_and_value() -> impl TypedValueParser<Value = (OsString, OsString)> {
+    OsStringValueParser::new().try_map(|text| {
+        let bytes = text.into_vec();
+        let mut parts = bytes.splitn(2, |&byte| byte == b'=');
+        let mut next = || parts.next().map(|part| OsString::from_vec(part.to_vec()));
+        next().zip(next()).ok_or("this is not KEY=VALUE")
+    })
+}
