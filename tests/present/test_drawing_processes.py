@@ -1,11 +1,14 @@
 """Figures are drawn by several processes, and none outlives the command."""
 
+import multiprocessing
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from spinwatt import present
+from spinwatt.present.in_parallel import in_parallel
 from support.measured import wait_for
 
 WRITE = """import pathlib, sys, spinwatt, spinwatt.present
@@ -17,6 +20,16 @@ def test_an_error_in_a_worker_reaches_the_caller(analysed, tmp_path, capfd):
     with pytest.raises(IsADirectoryError):
         present.write_results(analysed("smallest"), tmp_path)
     assert capfd.readouterr().err == ""
+
+
+def test_an_error_does_not_wait_for_the_other_jobs(tmp_path):
+    def slow():
+        time.sleep(60)
+        (tmp_path / "finished").touch()
+
+    with pytest.raises(FileNotFoundError):
+        in_parallel([(tmp_path / "missing" / "file").touch, *[slow] * 8])
+    assert not multiprocessing.active_children() and not (tmp_path / "finished").exists()
 
 
 def test_workers_end_when_their_parent_is_killed(run_folder, tmp_path):
