@@ -51,16 +51,12 @@ impl Conditions {
         let scope = Scope::new(host, window_cpus);
         let occupied = scope.occupied.as_slice();
         let cores = Residency::open(root, "cstate_core", "core", occupied);
-        let uncounted = if cores.has_deep_states() {
-            &[]
-        } else {
-            occupied
-        };
+        let uncounted = (!cores.has_deep_states()).then_some(occupied);
         Self {
             root: root.clone(),
             frequency: Frequency::open(root, host, &scope.clocked),
             smi: scope.used.first().and_then(|&cpu| open_smi(root, cpu)),
-            cpuidle: CpuIdle::open(root, uncounted),
+            cpuidle: CpuIdle::open(root, uncounted.unwrap_or_default()),
             cores,
             packages: Residency::open(root, "cstate_pkg", "package", &scope.package_cpus()),
             quotas: Quotas::find(root),
@@ -112,13 +108,15 @@ impl Conditions {
         let sleeps = begin.sleeps.as_ref().zip(end.sleeps.as_ref());
         let requested = sleeps.and_then(|(a, b)| self.cpuidle.deep_share(a, b, &load, wall));
         report.add("deep_idle_share", counted.or(requested));
-        let package = self
-            .packages
-            .report(&begin.packages, &end.packages, &mut report);
-        report.add("package_deep_idle_share", package);
+        let deep = (self.packages).report(&begin.packages, &end.packages, &mut report);
+        report.add("package_deep_idle_share", deep);
 
         report.add("temperature_c", self.temperature_c);
-        report_throttling(begin, end, &mut report);
+        let thermal = change(begin.throttle_events, end.throttle_events);
+        let quota = change(begin.quota_throttle_events, end.quota_throttle_events);
+        report.add("throttle_events", thermal);
+        report.add("quota_throttle_events", quota);
+        report.flag_if(thermal > Some(0.0) || quota > Some(0.0), Flag::Throttled);
         let stalls = change(begin.smi_count, end.smi_count);
         report.add("smi_count", stalls);
         report.flag_if(stalls > Some(0.0), Flag::FirmwareStall);
@@ -148,12 +146,4 @@ fn open_smi(root: &Root, cpu: usize) -> Option<PerfEvent> {
 
 fn change(begin: Option<u64>, end: Option<u64>) -> Option<f64> {
     Some(end?.checked_sub(begin?)? as f64)
-}
-
-fn report_throttling(begin: &Snapshot, end: &Snapshot, report: &mut Report) {
-    let thermal = change(begin.throttle_events, end.throttle_events);
-    let quota = change(begin.quota_throttle_events, end.quota_throttle_events);
-    report.add("throttle_events", thermal);
-    report.add("quota_throttle_events", quota);
-    report.flag_if(thermal > Some(0.0) || quota > Some(0.0), Flag::Throttled);
 }

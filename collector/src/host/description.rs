@@ -80,13 +80,10 @@ impl Host {
             .unwrap_or(&no_stanza);
         let identity = Identity::of(stanza);
         let kernel: Option<String> = root.value("proc/sys/kernel/osrelease");
-        let policies = system::all_policies(root);
+        let policies = system::cpufreq_policies(root);
         let cpufreq = |file| system::cpufreq_setting(root, &policies, file);
         let cores = cpus.iter().unique_by(|cpu| cpu.core).count();
-        let listed = |file| {
-            root.cpu_list(format!("{CPU_DIR}/{file}"))
-                .unwrap_or_default()
-        };
+        let listed = |file| (root.cpu_list(format!("{CPU_DIR}/{file}"))).unwrap_or_default();
         let present = listed("present").into_iter();
         Ok(Self {
             cpu_model: identity.cpu_model,

@@ -1,10 +1,11 @@
 //! Every read of `/sys` and `/proc` goes through one root, so that a recorded host reads like a live one.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+
+use rustix::fs::{Mode, OFlags};
 
 use super::cpu_list::parse_cpu_list;
 
@@ -34,10 +35,8 @@ impl Root {
 
     pub(super) fn open(&self, relative: impl AsRef<Path>) -> io::Result<File> {
         // A FIFO in a recorded tree must not hang us.
-        OpenOptions::new()
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(self.path(relative))
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(self.path(relative), flags, Mode::empty())?.into())
     }
 
     /// The file's text, trimmed. Firmware strings need not be UTF-8, so odd bytes are replaced.

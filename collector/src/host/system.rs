@@ -23,20 +23,13 @@ pub(super) fn scheduler(root: &Root, kernel: Option<&str>) -> Option<String> {
 }
 
 /// Every cpufreq policy, as a path under the root. One whose CPUs are all offline cannot be read.
-pub(super) fn all_policies(root: &Root) -> Vec<String> {
+pub fn cpufreq_policies(root: &Root) -> Vec<String> {
     let dir = format!("{CPU_DIR}/cpufreq");
     let names = root.list(&dir).into_iter();
     names
         .filter(|name| name.starts_with("policy"))
         .map(|name| format!("{dir}/{name}"))
         .collect()
-}
-
-/// The cpufreq policies that have an online CPU, as paths under the root.
-pub fn cpufreq_policies(root: &Root) -> Vec<String> {
-    let mut policies = all_policies(root);
-    policies.retain(|policy| root.read(format!("{policy}/scaling_governor")).is_ok());
-    policies
 }
 
 /// The kernel has one cpufreq driver for all CPUs.
@@ -47,23 +40,18 @@ pub(super) fn frequency_driver(root: &Root, policies: &[String]) -> Option<Strin
 
 /// A cpufreq setting. Where policies differ, each value once, joined by commas.
 pub(super) fn cpufreq_setting(root: &Root, policies: &[String], file: &str) -> Option<String> {
-    let values: BTreeSet<String> = policies
-        .iter()
-        .filter_map(|policy| root.value(format!("{policy}/{file}")))
-        .collect();
+    let read = |policy| root.value::<String>(format!("{policy}/{file}"));
+    let values = BTreeSet::from_iter(policies.iter().filter_map(read));
     (!values.is_empty()).then(|| Vec::from_iter(values).join(","))
 }
 
 pub(super) fn turbo(root: &Root, policies: &[String]) -> Option<bool> {
     let is_set = |file: String| root.value::<u8>(file).map(|value| value != 0);
+    let boosts = |policy: &String| is_set(format!("{policy}/boost"));
     is_set(format!("{CPU_DIR}/intel_pstate/no_turbo"))
         .map(|no_turbo| !no_turbo)
         .or_else(|| is_set(format!("{CPU_DIR}/cpufreq/boost")))
-        .or_else(|| {
-            policies
-                .iter()
-                .find_map(|policy| is_set(format!("{policy}/boost")))
-        })
+        .or_else(|| policies.iter().find_map(boosts))
 }
 
 /// Opening the device asks for no limit, and reading it gives the tightest that anyone holds.
@@ -138,8 +126,6 @@ pub(super) fn hypervisor(root: &Root, cpu: &Stanza) -> Option<String> {
 /// cannot; Arm64's counter is shared by design.
 pub fn clocks_agree(root: &Root) -> bool {
     let offered = root.read(format!("{CLOCKSOURCE_DIR}/available_clocksource"));
-    let is_shared = |name| ["tsc", "arch_sys_counter"].contains(&name);
-    offered
-        .as_deref()
-        .map_or(true, |names| names.split_whitespace().any(is_shared))
+    let is_shared = |name: &str| ["tsc", "arch_sys_counter"].contains(&name);
+    offered.map_or(true, |names| names.split_whitespace().any(is_shared))
 }

@@ -75,12 +75,7 @@ fn groups(
 }
 
 fn cores(root: &Root, info: &CpuInfo, online: &[usize]) -> BTreeMap<usize, usize> {
-    let ids = |cpu| {
-        Some((
-            info.number(cpu, "physical id")?,
-            info.number(cpu, "core id")?,
-        ))
-    };
+    let ids = |cpu| (info.number(cpu, "physical id")).zip(info.number(cpu, "core id"));
     groups(online, |cpu| {
         let list = |file| root.cpu_list(format!("{CPU_DIR}/cpu{cpu}/{file}"));
         list("topology/thread_siblings_list")

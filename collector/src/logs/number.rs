@@ -47,9 +47,11 @@ pub fn grouped(text: &str) -> Result<f64> {
         _ if unsigned.contains(['e', 'E']) => ungrouped(unsigned),
         _ => without_groups(unsigned).as_deref().and_then(ungrouped),
     };
-    magnitude
-        .map(|magnitude| sign * magnitude)
-        .ok_or_else(|| bad_input!("`{}` is not a number", excerpt(text)))
+    Ok(sign * magnitude.ok_or_else(|| not_a_number(text))?)
+}
+
+pub fn not_a_number(text: &str) -> anyhow::Error {
+    bad_input!("`{}` is not a number", excerpt(text))
 }
 
 fn without_groups(text: &str) -> Option<String> {

@@ -78,10 +78,7 @@ impl Sample {
     }
 
     pub fn has_value(&self) -> bool {
-        self.amounts
-            .iter()
-            .flatten()
-            .any(|amount| amount.value().is_some())
+        (self.amounts.iter().flatten()).any(|amount| amount.value().is_some())
     }
 
     /// Sets a duration that is the distance between two time stamps.

@@ -59,12 +59,13 @@ fn under_cpufreq(file: &str) -> String {
     format!("{CPU_DIR}/cpufreq/{file}")
 }
 
-/// The names of the policies, such as `policy0`.
+/// The names of the policies that have an online CPU, such as `policy0`.
 fn policies(root: &Root) -> Vec<String> {
-    let paths = cpufreq_policies(root).into_iter();
-    paths
-        .filter_map(|path| Some(path.rsplit_once('/')?.1.to_owned()))
-        .collect()
+    let name = |path: String| {
+        root.read(format!("{path}/scaling_governor")).ok()?;
+        Some(path.rsplit_once('/')?.1.to_owned())
+    };
+    Vec::from_iter(cpufreq_policies(root).into_iter().filter_map(name))
 }
 
 pub(super) fn check_offered(root: &Root, governor: &str) -> anyhow::Result<()> {
@@ -135,13 +136,9 @@ pub(super) fn set_governor(
     journalled: &[Setting],
     governor: &str,
 ) -> anyhow::Result<()> {
-    let online: BTreeSet<String> = policies(root).into_iter().collect();
-    for Setting { file, .. } in journalled {
-        if file
-            .strip_suffix("/scaling_governor")
-            .is_some_and(|policy| online.contains(policy))
-        {
-            let (file, value) = (file.clone(), governor.to_owned());
+    for policy in policies(root) {
+        let (file, value) = (format!("{policy}/scaling_governor"), governor.to_owned());
+        if journalled.iter().any(|setting| setting.file == file) {
             Setting { file, value }.enforce(root)?;
         }
     }

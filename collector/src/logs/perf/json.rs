@@ -4,8 +4,7 @@
 use anyhow::Result;
 
 use super::record::{self, DurationSource, Energy, Position, Record};
-use crate::bad_input;
-use crate::logs::number::{self, excerpt};
+use crate::logs::number::{self, not_a_number};
 use crate::logs::sample::Amount;
 
 pub const VALUE_KEY: &str = "\"counter-value\"";
@@ -26,10 +25,7 @@ pub fn parse(object: &str) -> Result<Option<Record<'_>>> {
     let number = |key| field(object, key).and_then(number::ungrouped);
     let stamp_s = number("\"interval\"");
     let run_time_ns = number("\"event-runtime\"");
-    let Some((domain, _)) = event
-        .split_once("energy-")
-        .and_then(|(_, name)| record::domain(name))
-    else {
+    let Some((_, domain, _)) = record::split_at_event(event) else {
         return Ok(if stamp_s.is_some() {
             None
         } else if event.starts_with("duration_time") {
@@ -46,10 +42,7 @@ pub fn parse(object: &str) -> Result<Option<Record<'_>>> {
     let amount = match record::missing_value(value) {
         Some((why, _)) => Amount::Missing(why),
         None if field(object, "\"unit\"") != Some("Joules") => return Err(record::unitless_count()),
-        None => Amount::Joules(
-            number::ungrouped(value)
-                .ok_or_else(|| bad_input!("`{}` is not a number", excerpt(value)))?,
-        ),
+        None => Amount::Joules(number::ungrouped(value).ok_or_else(|| not_a_number(value))?),
     };
     let place = PLACE_KEYS.into_iter().find_map(|key| field(object, key));
     let counters = ["\"aggregate-number\"", "\"counters\""]

@@ -41,8 +41,9 @@ pub enum DurationSource {
     ElapsedLine,
 }
 
-/// The domain, from what follows `energy-` in an event's name, and the text after it.
-pub fn domain(name: &str) -> Option<(Domain, &str)> {
+/// The text before an energy event's `energy-`, its domain, and the text after its name.
+pub fn split_at_event(text: &str) -> Option<(&str, Domain, &str)> {
+    let (before, name) = text.split_once("energy-")?;
     let end = name
         .find(|c: char| !c.is_ascii_lowercase())
         .unwrap_or(name.len());
@@ -54,7 +55,7 @@ pub fn domain(name: &str) -> Option<(Domain, &str)> {
         "psys" => Domain::Platform,
         _ => return None,
     };
-    Some((domain, &name[end..]))
+    Some((before, domain, &name[end..]))
 }
 
 /// The flag for a text that ends in `<not counted>` or `<not supported>`, and the text before.

@@ -42,16 +42,12 @@ impl Series {
     /// Ends the run, and says whether `report` is its total, as `--summary` appends it.
     pub fn end_with(&mut self, report: &Report, finished: &mut Vec<Sample>) -> bool {
         self.release_opening(false, finished);
-        let totals = report
-            .sample
-            .amounts
-            .map(|amount| amount.and_then(Amount::value));
-        let is_total = self.is_under_way
-            && totals.iter().enumerate().all(|(domain, total)| {
-                total.is_none_or(|total| {
-                    (total - self.total_joules[domain]).abs() <= 2.0 * self.rounding_joules[domain]
-                })
-            });
+        let agrees = |(domain, amount): (usize, &Option<Amount>)| {
+            let (sum, rounding) = (self.total_joules[domain], self.rounding_joules[domain]);
+            let total = amount.and_then(Amount::value);
+            total.is_none_or(|total| (total - sum).abs() <= 2.0 * rounding)
+        };
+        let is_total = self.is_under_way && report.sample.amounts.iter().enumerate().all(agrees);
         self.end(finished);
         is_total
     }
@@ -67,9 +63,7 @@ impl Series {
         };
         let first_s = first.stamp_s.unwrap_or_default();
         let second = self.opening.get(1);
-        let second_s = second
-            .and_then(|second| second.stamp_s)
-            .map(|stamp| stamp - first_s);
+        let second_s = second.and_then(|second| Some(second.stamp_s? - first_s));
         let is_longer = |other_s: f64| first_s > LATE_START_RATIO * other_s;
         // A run's last interval is short, so a short second one proves nothing by itself.
         let starts_late = second_s.is_none_or(is_longer)

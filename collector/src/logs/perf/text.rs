@@ -1,6 +1,7 @@
 //! `perf stat`'s aligned report, and its `-x` lines with whatever separator.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::position::{split_aligned, split_separated, starts_with_stamp};
 use super::record::{self, DurationSource, Energy, Position, Record};
@@ -32,22 +33,16 @@ pub fn parse(text: &str) -> Result<Option<Record<'_>>> {
 }
 
 fn energy(text: &str) -> Result<Option<Record<'_>>> {
-    let Some((before, name)) = text.split_once("energy-") else {
-        return Ok(None);
-    };
-    let Some((domain, after)) = record::domain(name) else {
+    let Some((before, domain, after)) = record::split_at_event(text) else {
         return Ok(None);
     };
     let before = ["power_per_core/", "power_core/", "power/"]
         .into_iter()
         .find_map(|pmu| before.strip_suffix(pmu))
         .unwrap_or(before);
-    let (fields, separator, has_unit) = match split_at_unit(before, "Joules") {
-        Some((fields, separator)) => (fields, separator, true),
-        None => match split_at_empty_unit(before) {
-            Some((fields, separator)) => (fields, separator, false),
-            None => return Ok(None),
-        },
+    let with_unit = split_at_unit(before, "Joules");
+    let Some((fields, separator)) = with_unit.or_else(|| split_at_empty_unit(before)) else {
+        return Ok(None);
     };
     let (position, value) = split_fields(fields, separator)?;
     let amount = match record::missing_value(value) {
@@ -56,7 +51,7 @@ fn energy(text: &str) -> Result<Option<Record<'_>>> {
         None if position.stamp_s.is_none() && !value.contains(|c: char| c.is_ascii_digit()) => {
             return Ok(None);
         }
-        None if has_unit => Amount::Joules(number::grouped(value)?),
+        None if with_unit.is_some() => Amount::Joules(number::grouped(value)?),
         None if number::grouped(value).is_ok() && !fields.contains(char::is_lowercase) => {
             return Err(record::unitless_count());
         }
@@ -110,14 +105,10 @@ fn run_time_s(after_event: &str, separator: &str) -> Option<f64> {
     if separator.is_empty() {
         return None;
     }
-    let fields = after_event.split(separator).map(str::trim_ascii);
-    let (run_time_ns, _) = fields
-        .clone()
-        .zip(fields.skip(1))
-        .skip(1)
-        .find(|(field, next)| {
-            number::is_digits(field) && next.starts_with("100") && !next.ends_with('%')
-        })?;
+    let fields = after_event.split(separator).map(str::trim_ascii).skip(1);
+    let (run_time_ns, _) = fields.tuple_windows().find(|(field, next)| {
+        number::is_digits(field) && next.starts_with("100") && !next.ends_with('%')
+    })?;
     Some(number::ungrouped(run_time_ns)? / 1e9)
 }
 
@@ -145,13 +136,7 @@ fn cpus_utilized(text: &str) -> Option<Record<'static>> {
     let (before, _) = text.split_once("CPUs utilized")?;
     let fields = before.trim_end_matches(|c: char| !c.is_ascii_digit());
     let separator = Some(&before[fields.len()..]).filter(|separator| !separator.is_empty())?;
-    let mut fields = fields.rsplit(separator);
-    let (metric, _running, run_time_ns, event) = (
-        fields.next()?,
-        fields.next()?,
-        fields.next()?,
-        fields.next()?,
-    );
+    let (metric, _running, run_time_ns, event) = fields.rsplit(separator).next_tuple()?;
     if number::decimals(metric)? < 3 || !event.contains("-clock") || !number::is_digits(run_time_ns)
     {
         return None;

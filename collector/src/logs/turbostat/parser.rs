@@ -110,18 +110,16 @@ impl Parser {
     /// Old versions print a command's duration below its table, which is then one interval.
     fn claim_duration_below_table(&mut self) {
         let line = self.duration_line.take().zip(self.header.as_ref());
-        let Some(duration_s) =
-            line.and_then(|(line, header)| line.fits(header).then_some(line.seconds))
-        else {
+        let Some((line, _)) = line.filter(|(line, header)| line.fits(header)) else {
             return;
         };
         if self.table.command_duration_s.is_some() || self.table.intervals > 1 {
             return;
         }
         if let Some(mut first) = self.unmarked.take_first().or(self.table.open.take()) {
-            first.duration_s = Some(duration_s);
+            first.duration_s = Some(line.seconds);
             self.table.open = Some(first);
-            self.table.command_duration_s = Some(duration_s);
+            self.table.command_duration_s = Some(line.seconds);
         }
     }
 
@@ -193,11 +191,8 @@ impl Parser {
     /// Stamps mark the ends of intervals, so the first of a run has no duration.
     fn open_interval(&mut self, mut sample: Sample, stamp_s: Option<f64>) {
         self.close_interval();
-        let since_last_s = stamp_s
-            .zip(self.run.last_stamp_s)
-            .map(|(now, last)| now - last);
-        let since_last_s = since_last_s
-            .map(|time| (time * 1e6).round() / 1e6)
+        let since_last_s = (stamp_s.zip(self.run.last_stamp_s))
+            .map(|(now, last)| ((now - last) * 1e6).round() / 1e6)
             .filter(|&time| time > 0.0);
         match (self.table.command_duration_s, since_last_s) {
             (Some(duration_s), _) if self.table.intervals == 0 => {

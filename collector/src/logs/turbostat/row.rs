@@ -48,15 +48,11 @@ impl<'a> TableRow<'a> {
             cells,
             is_unterminated: line.is_unterminated,
         };
-        if row.cells.len() > header.width {
-            let is_tables = is_first || row.is_marked_summary();
-            return if is_tables {
-                Err(row.misfit())
-            } else {
-                Ok(None)
-            };
+        let fits = row.cells.len() <= header.width;
+        if !fits && (is_first || row.is_marked_summary()) {
+            return Err(row.misfit());
         }
-        Ok(Some(row))
+        Ok(fits.then_some(row))
     }
 
     fn misfit(&self) -> anyhow::Error {
@@ -153,7 +149,7 @@ fn drop_leading_words(header: &Header, cells: &mut Vec<&str>) -> Result<bool> {
     } else if cells.iter().filter(|cell| is_cell(cell)).count() + 1 >= header.width
         && cells.iter().any(|cell| number::decimals(cell) == Some(2))
     {
-        return Err(bad_input!("`{}` is not a number", excerpt(word)));
+        return Err(number::not_a_number(word));
     } else {
         return Ok(false);
     }
