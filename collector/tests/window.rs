@@ -80,6 +80,10 @@ impl Meter for Watched {
         self.meter.name()
     }
 
+    fn is_simulated(&self) -> bool {
+        self.meter.is_simulated()
+    }
+
     fn sample_period(&self) -> Option<Duration> {
         Some(Duration::from_millis(10))
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use crate::limit::Limit;
 use crate::program::{Ending, Program};
-use crate::stage::{Action, Limit, Stage};
+use crate::stage::{Action, Stage};
 use crate::{arch, clock};
 
 /// The bound on a snooze that would otherwise last until a store, or to the end of a long budget.

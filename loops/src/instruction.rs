@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use crate::arch::{self, Features, Routine, Routines};
 use crate::catalog::Name;
+use crate::clock;
+use crate::limit::Limit;
 use crate::signal::Line;
 use crate::spec::{Argument, MAX_BURST};
-use crate::stage::Limit;
-use crate::{Unavailable, clock};
+use crate::unavailable::Unavailable;
 
 /// Within the kernel's default `umwait` limit of 100,000 ticks, for a TSC of up to 5 GHz.
 const PROBE_TIME: Duration = Duration::from_micros(20);

@@ -4,6 +4,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use crate::clock;
+use crate::posix_time::{clock_time, timespec};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Call {
@@ -63,19 +64,4 @@ fn sleep_to_multiple(tick: Duration) {
         )
     };
     while sleep() == libc::EINTR {}
-}
-
-pub(crate) fn clock_time(clock: libc::clockid_t) -> Duration {
-    let mut time = timespec(Duration::ZERO);
-    // SAFETY: `time` is valid for the write.
-    let status = unsafe { libc::clock_gettime(clock, &mut time) };
-    assert_eq!(status, 0, "Linux always has the monotonic clocks");
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-pub(crate) fn timespec(time: Duration) -> libc::timespec {
-    libc::timespec {
-        tv_sec: time.as_secs() as _,
-        tv_nsec: time.subsec_nanos().into(),
-    }
 }

@@ -32,11 +32,14 @@ mod backoff;
 mod catalog;
 mod channel;
 pub mod clock;
+mod defaults;
 mod duration;
 mod instruction;
 mod kernel;
 mod libraries;
+mod limit;
 mod plugin;
+mod posix_time;
 mod program;
 mod signal;
 mod spec;
@@ -47,11 +50,10 @@ mod tests;
 mod unavailable;
 mod wait_loop;
 
-use std::collections::BTreeMap;
-
 pub use backoff::Backoff;
 pub use catalog::{Entry, catalog};
 pub use channel::{Notifier, Waiter};
+pub use defaults::{HINT, default_set, wait_facts};
 pub use duration::{DurationError, format_duration, parse_duration, parse_nanoseconds};
 pub use libraries::library_versions;
 pub use plugin::plugin_support;
@@ -59,27 +61,3 @@ pub use spec::{Spec, SpecError};
 pub use step::Step;
 pub use unavailable::Unavailable;
 pub use wait_loop::Loop;
-
-/// This architecture's usual spin hint: `pause` on x86-64, `isb` on Arm64.
-pub const HINT: &str = arch::HINT_NAME;
-
-/// The loops that `spinwatt measure` compares by default: the common ones, then this architecture's
-/// other instructions, whether or not this CPU has them.
-pub fn default_set() -> Vec<Spec> {
-    let common = format!(
-        "{{spin,{HINT},sched_yield,sleep=50us,sleep=1ms,futex,{HINT}:2us+futex,{HINT}:20us+futex}}"
-    );
-    let instructions = catalog()
-        .iter()
-        .filter(|entry| entry.kind == arch::KIND && entry.id != arch::HINT);
-    std::iter::once(&*common)
-        .chain(instructions.map(|entry| entry.example))
-        .flat_map(|text| Spec::expand(text).expect("the default specs are valid"))
-        .collect()
-}
-
-/// The kernel's settings that change how the wait instructions behave, where they apply:
-/// `umwait_max_time_ticks` and `umwait_enable_c02` on x86-64, `event_stream` on Arm64.
-pub fn wait_facts() -> BTreeMap<&'static str, String> {
-    arch::Features::detect().facts()
-}

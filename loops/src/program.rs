@@ -2,13 +2,15 @@
 
 use crate::arch::{self, Features};
 use crate::catalog::{Kind, Name};
+use crate::clock;
 use crate::instruction::Instruction;
 use crate::kernel::Call;
 use crate::libraries::Library;
+use crate::limit::Limit;
 use crate::plugin::Plugin;
-use crate::spec::{Argument, Budget, StageSpec};
-use crate::stage::{Action, Limit, Stage};
-use crate::{Spec, Unavailable, clock};
+use crate::spec::{Argument, Budget, Spec, StageSpec};
+use crate::stage::{Action, Stage};
+use crate::unavailable::Unavailable;
 
 const INTEL_BACKOFF_CHECKS: u64 = 100;
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use crate::kernel;
+use crate::posix_time;
 
 pub(crate) const SLEEPING: u32 = 1;
 
@@ -82,7 +82,7 @@ impl Futex for AtomicU32 {
             self,
             libc::FUTEX_WAIT,
             expected,
-            timeout.map(kernel::timespec).as_ref(),
+            timeout.map(posix_time::timespec).as_ref(),
         );
     }
 

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::arch::Features;
+use crate::backoff::Backoff;
 use crate::catalog::Name;
+use crate::channel::{self, Notifier, Waiter};
 use crate::plugin::Plugin;
 use crate::program::{Ending, Program};
-use crate::spec::Argument;
+use crate::spec::{Argument, Spec};
 use crate::stage::Action;
-use crate::{Backoff, Notifier, Spec, Step, Unavailable, Waiter, channel};
+use crate::step::Step;
+use crate::unavailable::Unavailable;
 
 /// A [`Spec`] checked against this host: every instruction in it can run here.
 #[derive(Clone)]

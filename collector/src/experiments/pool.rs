@@ -12,6 +12,7 @@ use spinwatt_loops::{Backoff, Loop, Spec};
 use super::shared::{chain, spread};
 use crate::design::{Baseline, Block, BlockBuilder};
 use crate::experiment::{Declaration, Experiment};
+use crate::host::arch::add_chain;
 use crate::plan::built_in_loops;
 use crate::runner::{Column, Outcome, Window};
 use crate::vocabulary::{Count, Key, Role, Time, Whole};
@@ -103,7 +104,7 @@ impl Experiment for Pool {
                     done.is_multiple_of(TASKS_PER_CLOCK_READ) && thread.is_over_or_late()
                 };
                 while !thread.is_over() && !is_late(done) {
-                    carry = chain::run(rounds, carry ^ queue.take(&mut backoff));
+                    carry = add_chain(rounds, carry ^ queue.take(&mut backoff));
                     done += 1;
                     thread.count(1);
                 }

@@ -1,6 +1,7 @@
 //! What the host is: its CPU, its topology, and the settings that shape a result.
 
 mod affinity;
+pub mod arch;
 mod arm_names;
 mod core_types;
 mod cpu;

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::source::{Sample, Source};
 
 const ENOUGH_UPDATES: usize = 12;
@@ -10,15 +12,15 @@ const ENOUGH_UPDATES: usize = 12;
 /// milliwatts apart, so a read that straddles an update shows one update as two.
 const FEWEST_UPDATES: usize = 3;
 /// Polling spins until a count has held for this long, and then sleeps between reads.
-const SPIN_S: f64 = 0.025;
+const SPIN: Duration = Duration::from_millis(25);
 const SLOW_POLL: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cadence {
     /// The usual time between updates.
-    pub period_s: f64,
+    pub period: Duration,
     /// The usual time that one read takes.
-    pub read_s: f64,
+    pub read_time: Duration,
     /// The usual rise of the count in a second, if it was seen to rise twice.
     pub counts_per_s: Option<f64>,
 }
@@ -26,15 +28,13 @@ pub struct Cadence {
 /// Times each source by itself, since two sockets update at different moments, and all at once, since
 /// a slow one takes seconds. A source gets `None` if its count stood still for longer than `patience`.
 pub fn watch(sources: Vec<&mut Source>, patience: Duration) -> Vec<io::Result<Option<Cadence>>> {
-    let mut watches: Vec<_> = sources
-        .into_iter()
-        .map(|source| (Watch::new(source), source))
-        .collect();
+    let start = |source: &mut Source| source.read().map(Watch::starting_at);
+    let mut watches = sources.into_iter().map(|it| (start(it), it)).collect_vec();
     loop {
         let (mut is_done, mut may_sleep) = (true, true);
         for (outcome, source) in &mut watches {
             let Ok(watch) = outcome else { continue };
-            if watch.has_enough() || watch.longest_hold_s > patience.as_secs_f64() {
+            if watch.has_enough() || watch.longest_hold > patience {
                 continue;
             }
             is_done = false;
@@ -57,76 +57,61 @@ pub fn watch(sources: Vec<&mut Source>, patience: Duration) -> Vec<io::Result<Op
 struct Watch {
     updates: Vec<Sample>,
     /// For each count, how long it was seen to hold. Time for which this thread was preempted is not in it.
-    holds_s: Vec<f64>,
+    holds: Vec<Duration>,
     held_from: Sample,
     previous: Sample,
-    longest_hold_s: f64,
+    longest_hold: Duration,
 }
 
 impl Watch {
-    fn new(source: &mut Source) -> io::Result<Watch> {
-        source.read().map(Watch::starting_at)
-    }
-
     fn starting_at(start: Sample) -> Watch {
         Watch {
             updates: Vec::new(),
-            holds_s: Vec::new(),
+            holds: Vec::new(),
             held_from: start,
             previous: start,
-            longest_hold_s: 0.0,
+            longest_hold: Duration::ZERO,
         }
     }
 
     fn observe(&mut self, sample: Sample) {
         if sample.count != self.previous.count {
-            self.holds_s
-                .push(self.previous.after_s - self.held_from.before_s);
+            self.holds.push(self.previous.after - self.held_from.before);
             self.updates.push(sample);
             self.held_from = sample;
         }
         self.previous = sample;
-        self.longest_hold_s = self
-            .longest_hold_s
-            .max(sample.before_s - self.held_from.after_s);
+        let held = sample.before - self.held_from.after;
+        self.longest_hold = self.longest_hold.max(held);
     }
 
     fn is_slow(&self) -> bool {
-        self.longest_hold_s > SPIN_S
+        self.longest_hold > SPIN
     }
 
     fn has_enough(&self) -> bool {
-        self.updates.len()
-            >= if self.is_slow() {
-                FEWEST_UPDATES
-            } else {
-                ENOUGH_UPDATES
-            }
+        let updates = self.updates.len();
+        updates >= ENOUGH_UPDATES || (self.is_slow() && updates >= FEWEST_UPDATES)
     }
 
     fn cadence(&self) -> Option<Cadence> {
         let rates = self.updates.windows(2).filter_map(|pair| {
             let rise = pair[1].rise_since(pair[0]);
-            (rise > 0).then(|| rise as f64 / (pair[1].at_s() - pair[0].at_s()))
+            (rise > 0).then(|| rise as f64 / (pair[1].at() - pair[0].at()).as_secs_f64())
         });
-        let reads_s = self
-            .updates
-            .iter()
-            .map(|sample| sample.after_s - sample.before_s);
+        let reads = self.updates.iter().map(|read| read.after - read.before);
         self.has_enough().then_some(Cadence {
             // The first count was already there when the watch began.
-            period_s: median(self.holds_s.iter().copied().skip(1))?,
-            read_s: median(reads_s)?,
-            counts_per_s: median(rates),
+            period: median(self.holds.iter().copied().skip(1).sorted())?,
+            read_time: median(reads.sorted())?,
+            counts_per_s: median(rates.sorted_by(f64::total_cmp)),
         })
     }
 }
 
 /// Of an even number of values, the higher of the middle two.
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
+fn median<T>(mut sorted: impl ExactSizeIterator<Item = T>) -> Option<T> {
+    sorted.nth(sorted.len() / 2)
 }
 
 #[cfg(test)]
@@ -136,16 +121,17 @@ mod tests {
     #[test]
     fn a_read_that_straddles_an_update_does_not_shorten_the_period() {
         // Polled each millisecond. The value changes each second, by way of a mixture of old and new.
-        let sample = |ms: u64| Sample {
-            count: 2 * (ms / 1000) - u64::from(ms.is_multiple_of(1000)),
-            before_s: ms as f64 / 1e3,
-            after_s: ms as f64 / 1e3,
+        let sample = |ms: u64| {
+            Sample::made_up(
+                2 * (ms / 1000) - u64::from(ms.is_multiple_of(1000)),
+                ms as f64 / 1e3,
+            )
         };
         let mut watch = Watch::starting_at(sample(500));
         let cadence = (501..5000).find_map(|ms| {
             watch.observe(sample(ms));
             watch.cadence()
         });
-        assert!((cadence.unwrap().period_s - 1.0).abs() < 0.003);
+        assert!((cadence.unwrap().period.as_secs_f64() - 1.0).abs() < 0.003);
     }
 }

@@ -1,52 +1,52 @@
 //! Turns the counts of a cumulative energy counter into joules: wraps, resets and updates.
 
-use super::flag;
+use std::time::{Duration, Instant};
+
+use super::layout::Scale;
 use super::source::Sample;
+use crate::vocabulary::Flag;
 
 /// Some platform counters step by a whole joule.
 const COARSEST_STEP_JOULES: f64 = 1.0;
 /// Between two reads, power is taken to stay under this many times the highest mean seen so far.
 const HEADROOM: f64 = 4.0;
 
+#[derive(Default)]
 pub struct Counter {
-    joules_per_count: f64,
-    modulus: Option<f64>,
+    scale: Scale,
     max_watts: f64,
     /// How old a count can be when it is read.
-    pub staleness_s: f64,
+    staleness: Duration,
     highest_watts: f64,
     previous: Option<Sample>,
     /// The end of the first read that gave the present count.
-    unchanged_since_s: f64,
+    unchanged_since: Option<Instant>,
     joules: f64,
-    longest_gap_s: f64,
+    longest_gap: Duration,
 }
 
-/// The counter stood at `joules` at a time that is known to within `width_s`.
+/// The counter stood at `joules` at a time that is known to within `width`.
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
     pub joules: f64,
-    pub at_s: f64,
-    pub width_s: f64,
+    pub at: Instant,
+    pub width: Duration,
+}
+
+impl Mark {
+    pub fn exact(joules: f64, at: Instant) -> Mark {
+        let width = Duration::ZERO;
+        Mark { joules, at, width }
+    }
 }
 
 impl Counter {
-    pub fn new(
-        joules_per_count: f64,
-        modulus: Option<f64>,
-        max_watts: f64,
-        staleness_s: f64,
-    ) -> Counter {
+    pub fn new(scale: Scale, max_watts: f64, staleness: Duration) -> Counter {
         Counter {
-            joules_per_count,
-            modulus,
+            scale,
             max_watts,
-            staleness_s,
-            highest_watts: 0.0,
-            previous: None,
-            unchanged_since_s: 0.0,
-            joules: 0.0,
-            longest_gap_s: 0.0,
+            staleness,
+            ..Counter::default()
         }
     }
 
@@ -54,45 +54,41 @@ impl Counter {
     pub fn restart(&mut self) {
         self.previous = None;
         self.joules = 0.0;
-        self.longest_gap_s = 0.0;
+        self.longest_gap = Duration::ZERO;
     }
 
     /// Takes the next sample. Returns the update since the sample before, if there was one, or a fault.
-    pub fn observe(&mut self, sample: Sample) -> Result<Option<Mark>, &'static str> {
+    pub fn observe(&mut self, sample: Sample) -> Result<Option<Mark>, Flag> {
         let Some(previous) = self.previous.replace(sample) else {
-            self.unchanged_since_s = sample.after_s;
+            self.unchanged_since = Some(sample.after);
             return Ok(None);
         };
-        let gap_s = sample.after_s - previous.before_s;
-        self.longest_gap_s = self.longest_gap_s.max(gap_s);
+        let gap = sample.after - previous.before;
+        self.longest_gap = self.longest_gap.max(gap);
         if sample.count == previous.count {
             return Ok(None);
         }
-        self.unchanged_since_s = sample.after_s;
+        self.unchanged_since = Some(sample.after);
         let counts = match sample.rise_since(previous) {
             rise @ 0.. => rise as f64,
-            fall => self.modulus.ok_or(flag::UNKNOWN_WRAP)? + fall as f64,
+            fall => self.scale.modulus.ok_or(Flag::MeterUnknownWrap)? + fall as f64,
         };
-        let step_joules = counts * self.joules_per_count;
-        let possible = 0.0..=self.max_watts * (gap_s + self.staleness_s) + COARSEST_STEP_JOULES;
-        if !possible.contains(&step_joules) {
-            return Err(flag::RESET);
+        let step_joules = counts * self.scale.joules_per_count;
+        let most_joules = self.max_watts * (gap + self.staleness).as_secs_f64();
+        if !(0.0..=most_joules + COARSEST_STEP_JOULES).contains(&step_joules) {
+            return Err(Flag::MeterReset);
         }
         self.joules += step_joules;
         Ok(Some(Mark {
             joules: self.joules,
-            at_s: sample.after_s - gap_s / 2.0,
-            width_s: gap_s,
+            at: sample.after - gap / 2,
+            width: gap,
         }))
     }
 
     /// The last sample as a mark, for a counter whose updates are not waited for.
     pub fn as_read(&self) -> Option<Mark> {
-        self.previous.map(|sample| Mark {
-            joules: self.joules,
-            at_s: sample.at_s(),
-            width_s: 0.0,
-        })
+        Some(Mark::exact(self.joules, self.previous?.at()))
     }
 
     pub fn count(&self) -> Option<u64> {
@@ -100,15 +96,18 @@ impl Counter {
     }
 
     /// How long the count is known to have stood still. A preempted reader does not lengthen it.
-    pub fn still_s(&self) -> f64 {
-        self.previous.map_or(0.0, |sample| {
-            (sample.before_s - self.unchanged_since_s).max(0.0)
-        })
+    pub fn still_for(&self) -> Duration {
+        let known = self.previous.zip(self.unchanged_since);
+        known.map_or(Duration::ZERO, |(sample, since)| sample.before - since)
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.still_for() > self.staleness
     }
 
     /// Reads this far apart cannot miss a wrap.
-    pub fn safe_gap_s(&self) -> Option<f64> {
-        Some(self.modulus? * self.joules_per_count / self.max_watts / 2.0)
+    pub fn safe_gap(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.scale.range_joules()? / self.max_watts / 2.0).ok()
     }
 
     pub fn note_watts(&mut self, watts: f64) {
@@ -118,8 +117,8 @@ impl Counter {
     /// Whether two reads since the restart were far enough apart to hide a whole turn of the counter.
     pub fn may_have_missed_a_wrap(&self) -> bool {
         let watts = (HEADROOM * self.highest_watts).min(self.max_watts);
-        self.modulus
-            .is_some_and(|modulus| self.longest_gap_s * watts >= modulus * self.joules_per_count)
+        let range = self.scale.range_joules();
+        range.is_some_and(|joules| self.longest_gap.as_secs_f64() * watts >= joules)
     }
 }
 
@@ -133,20 +132,22 @@ mod tests {
     const INTEL_RANGE_UJ: f64 = 262_143_328_850.0;
 
     /// Feeds microjoule counts `gap_s` apart.
-    fn feed(modulus_uj: Option<f64>, gap_s: f64, counts: &[u64]) -> Result<Counter, &'static str> {
-        let mut counter = Counter::new(1e-6, modulus_uj, 2000.0, 0.02);
+    fn feed(modulus_uj: Option<f64>, gap_s: f64, counts: &[u64]) -> Result<Counter, Flag> {
+        let mut counter = Counter::new(
+            Scale {
+                joules_per_count: 1e-6,
+                modulus: modulus_uj,
+            },
+            2000.0,
+            Duration::from_millis(20),
+        );
         for (&count, index) in counts.iter().zip(0..) {
-            let at_s = f64::from(index) * gap_s;
-            counter.observe(Sample {
-                count,
-                before_s: at_s,
-                after_s: at_s,
-            })?;
+            counter.observe(Sample::made_up(count, f64::from(index) * gap_s))?;
         }
         Ok(counter)
     }
 
-    fn joules(modulus_uj: Option<f64>, counts: &[u64]) -> Result<f64, &'static str> {
+    fn joules(modulus_uj: Option<f64>, counts: &[u64]) -> Result<f64, Flag> {
         feed(modulus_uj, 0.2, counts).map(|counter| counter.joules)
     }
 
@@ -157,22 +158,25 @@ mod tests {
 
     #[test]
     fn a_fall_without_a_range_is_a_fault() {
-        assert_eq!(joules(None, &[900_000, 100_000]), Err(flag::UNKNOWN_WRAP));
+        assert_eq!(
+            joules(None, &[900_000, 100_000]),
+            Err(Flag::MeterUnknownWrap)
+        );
     }
 
     #[test]
     fn a_count_may_fall_through_zero_and_rise_through_it_again() {
         let counts = [100_000, -700_000, 50_000].map(|count: i64| count as u64);
         assert!((joules(Some(1e6), &counts).unwrap() - 0.95).abs() < 1e-9);
-        assert_eq!(joules(None, &counts), Err(flag::UNKNOWN_WRAP));
+        assert_eq!(joules(None, &counts), Err(Flag::MeterUnknownWrap));
     }
 
     #[test]
     fn an_impossible_step_is_a_reset() {
         let range = Some(INTEL_RANGE_UJ);
-        assert_eq!(joules(range, &[5_000_000_000, 0]), Err(flag::RESET));
-        assert_eq!(joules(range, &[0, 5_000_000_000]), Err(flag::RESET));
-        assert_eq!(joules(Some(1e6), &[5_000_000, 0]), Err(flag::RESET));
+        assert_eq!(joules(range, &[5_000_000_000, 0]), Err(Flag::MeterReset));
+        assert_eq!(joules(range, &[0, 5_000_000_000]), Err(Flag::MeterReset));
+        assert_eq!(joules(Some(1e6), &[5_000_000, 0]), Err(Flag::MeterReset));
     }
 
     #[test]
@@ -189,14 +193,14 @@ mod tests {
     #[test]
     fn a_preempted_read_does_not_look_like_a_freeze() {
         let mut counter = feed(None, 0.0, &[7]).unwrap();
+        let after = Sample::made_up(7, 0.1).after;
         counter
             .observe(Sample {
-                count: 7,
-                before_s: 0.0005,
-                after_s: 0.1,
+                after,
+                ..Sample::made_up(7, 0.0005)
             })
             .unwrap();
-        assert_eq!(counter.still_s(), 0.0005);
+        assert_eq!(counter.still_for(), Duration::from_micros(500));
     }
 
     proptest! {
@@ -214,7 +218,7 @@ mod tests {
             for step in &steps {
                 raws.push(raws.last().unwrap().wrapping_add(*step));
             }
-            let modulus_uj = crate::meter::powercap::modulus_uj(shown(u32::MAX) as f64);
+            let modulus_uj = crate::meter::rapl::modulus_uj(shown(u32::MAX) as f64);
             let counted = joules(Some(modulus_uj), &Vec::from_iter(raws.into_iter().map(shown))).unwrap();
             let truth = f64::from(steps.iter().sum::<u32>()) * unit_nj as f64 * 1e-9;
             prop_assert!((counted - truth).abs() < 2.1e-6);

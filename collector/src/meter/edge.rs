@@ -2,12 +2,13 @@
 //!
 //! RAPL updates about every millisecond. Read at any moment, a 200 ms window is off by 0.2%.
 
-use super::channel::{Channel, FROZEN_AFTER_S, Timing, USUAL_WAIT_S};
-use super::counter::Mark;
-use super::flag;
-use super::source::now_s;
+use std::time::{Duration, Instant};
 
-const SHARP_WIDTH_S: f64 = 100e-6;
+use super::channel::{Channel, FROZEN_AFTER, Timing, USUAL_WAIT};
+use super::counter::{Counter, Mark};
+use crate::vocabulary::Flag;
+
+const SHARP_WIDTH: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy)]
 pub enum Edge {
@@ -24,61 +25,60 @@ impl Edge {
     }
 }
 
-/// Polls the aligned channels in turn, since sockets update at different moments. `round_s` is the usual
+/// Polls the aligned channels in turn, since sockets update at different moments. `read_time` is the usual
 /// time to read them all. An update that came while this thread was preempted is passed over for the next.
-pub fn align(channels: &mut [Channel], edge: Edge, round_s: f64) {
-    let start_s = now_s();
-    let sharp_s = SHARP_WIDTH_S.max(3.0 * round_s);
+pub fn align(channels: &mut [Channel], edge: Edge, read_time: Duration) {
+    let start = Instant::now();
+    let sharp = SHARP_WIDTH.max(3 * read_time);
     for channel in aligned(channels) {
         channel.poll();
         if channel.frozen_at.is_some() && channel.frozen_at == count(channel) {
-            channel.fault.get_or_insert(flag::FROZEN);
+            channel.fault.get_or_insert(Flag::MeterFrozen);
         }
     }
     let mut is_waiting = true;
-    let (mut polled_s, mut last_s) = (0.0, start_s);
+    let (mut polled, mut last) = (Duration::ZERO, start);
     while is_waiting {
         is_waiting = false;
         // One long preemption must not use up the patience: the update that it blurred would be the edge.
-        polled_s += (now_s() - last_s).min(USUAL_WAIT_S);
-        last_s = now_s();
-        let is_overdue = polled_s > FROZEN_AFTER_S;
+        polled += last.elapsed().min(USUAL_WAIT);
+        last = Instant::now();
+        let is_overdue = polled > FROZEN_AFTER;
         for channel in aligned(channels) {
-            if !edge
-                .of(channel)
-                .is_some_and(|mark| is_overdue || mark.width_s <= sharp_s)
-            {
+            let is_final = |mark: Mark| is_overdue || mark.width <= sharp;
+            if !edge.of(channel).is_some_and(is_final) {
                 look_for_update(channel, edge);
                 is_waiting |= channel.fault.is_none();
             }
         }
     }
     // Between an edge and the window proper, nobody drives the load.
-    let end_s = now_s();
+    let end = Instant::now();
     for channel in aligned(channels) {
-        let outside_s = |mark: Mark| match edge {
-            Edge::First => end_s - mark.at_s,
-            Edge::Last => mark.at_s - start_s,
+        let Some(mark) = *edge.of(channel) else {
+            continue;
         };
-        channel.is_late |= edge
-            .of(channel)
-            .is_some_and(|mark| outside_s(mark) + mark.width_s / 2.0 > USUAL_WAIT_S);
+        let undriven = match edge {
+            Edge::First => end - (mark.at - mark.width / 2),
+            Edge::Last => (mark.at + mark.width / 2) - start,
+        };
+        channel.is_late |= undriven > USUAL_WAIT;
     }
 }
 
 fn look_for_update(channel: &mut Channel, edge: Edge) {
-    let still_s = channel.counter().map_or(0.0, |counter| counter.still_s());
+    let still_for = channel.counter().map(Counter::still_for);
     match channel.poll() {
         Some(update) => {
             channel.frozen_at = None;
             let best = edge.of(channel);
-            if best.is_none_or(|mark| update.width_s < mark.width_s) {
+            if best.is_none_or(|mark| update.width < mark.width) {
                 *best = Some(update);
             }
         }
-        None if still_s > FROZEN_AFTER_S => {
+        None if still_for > Some(FROZEN_AFTER) => {
             channel.frozen_at = count(channel);
-            channel.fault.get_or_insert(flag::FROZEN);
+            channel.fault.get_or_insert(Flag::MeterFrozen);
         }
         None => {}
     }

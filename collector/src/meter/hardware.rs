@@ -1,85 +1,70 @@
-//! The meter behind powercap, perf and hwmon: a set of channels, read around and within a window.
+//! The meter behind every kind of hardware: a set of channels, read around and within a window.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
 
 use super::channel::{Channel, Timing};
 use super::edge::{Edge, align};
-use super::source::now_s;
-use super::{Meter, Reading, flag};
+use super::interface::Meter;
+use super::layout::describe;
+use super::reading::{Domain, Reading};
+use crate::vocabulary::Flag;
 
 pub struct Hardware {
-    name: &'static str,
-    coverage: String,
-    channels: Vec<Channel>,
+    pub name: &'static str,
+    pub coverage: String,
+    pub channels: Vec<Channel>,
     /// The usual time to read every package channel once.
-    round_s: f64,
-    began_s: f64,
-    ended_s: f64,
+    pub read_time: Duration,
+    /// From the return of `begin` to the call of `end`.
+    pub window: Range<Instant>,
 }
 
 impl Hardware {
-    pub fn new(
-        name: &'static str,
-        coverage: String,
-        channels: Vec<Channel>,
-        round_s: f64,
-    ) -> Hardware {
-        Hardware {
-            name,
-            coverage,
-            channels,
-            round_s,
-            began_s: 0.0,
-            ended_s: 0.0,
-        }
-    }
-
     fn sample_where(&mut self, is_wanted: impl Fn(&Channel) -> bool) {
-        self.channels
-            .iter_mut()
-            .filter(|channel| is_wanted(channel))
-            .for_each(Channel::sample);
+        let wanted = self.channels.iter_mut().filter(|it| is_wanted(it));
+        wanted.for_each(Channel::sample);
     }
 
     /// Adds watts, not joules: each channel has its own duration.
-    fn reading(&self, socket: Option<u32>, domain: &'static str) -> Reading {
-        let window_s = self.ended_s - self.began_s;
+    fn reading(&self, (socket, domain): (Option<u32>, Domain)) -> Reading {
+        let window = self.window.end - self.window.start;
         let group = || {
             self.channels
                 .iter()
-                .filter(|channel| (channel.part.socket, channel.part.domain) == (socket, domain))
+                .filter(|it| key(it) == (socket, domain))
         };
-        let mut flags: Vec<_> = group()
-            .flat_map(|channel| channel.flags(window_s))
-            .collect();
+        let mut flags = group().flat_map(|it| it.flags(window)).collect_vec();
         let mut measured: Option<Vec<_>> = group().map(Channel::measured).collect();
         // Only packages are watched closely enough to see a freeze, but one controller updates all domains.
         let froze_here = |channel: &Channel| {
             channel.part.is_package()
-                && channel.fault == Some(flag::FROZEN)
+                && channel.fault == Some(Flag::MeterFrozen)
                 && (socket.is_none() || channel.part.socket == socket)
         };
         if self.channels.iter().any(froze_here) {
             measured = None;
-            flags.push(flag::FROZEN);
+            flags.push(Flag::MeterFrozen);
         }
-        flags.sort_unstable();
+        flags.sort_by_key(Flag::to_string);
         flags.dedup();
-        let duration_s = measured.as_ref().map_or(window_s, |parts| parts[0].1);
-        let joules = measured.map(|parts| {
-            parts
-                .iter()
-                .map(|(joules, own_s)| joules * (duration_s / own_s))
-                .sum()
-        });
+        let duration = measured.as_ref().map_or(window, |parts| parts[0].1);
+        let stretched = |(joules, own)| joules * duration.div_duration_f64(own);
+        let joules = measured.map(|parts| parts.into_iter().map(stretched).sum());
         Reading {
             socket,
             domain,
             joules,
-            duration_s,
+            duration,
             flags,
         }
     }
+}
+
+fn key(channel: &Channel) -> (Option<u32>, Domain) {
+    (channel.part.socket, channel.part.domain)
 }
 
 fn is_unaligned_package(channel: &Channel) -> bool {
@@ -96,13 +81,13 @@ impl Meter for Hardware {
         self.channels.iter_mut().for_each(Channel::restart);
         self.sample_where(|channel| !channel.part.is_package());
         self.sample_where(is_unaligned_package);
-        align(&mut self.channels, Edge::First, self.round_s);
-        self.began_s = now_s();
+        align(&mut self.channels, Edge::First, self.read_time);
+        self.window.start = Instant::now();
     }
 
     fn end(&mut self) {
-        self.ended_s = now_s();
-        align(&mut self.channels, Edge::Last, self.round_s);
+        self.window.end = Instant::now();
+        align(&mut self.channels, Edge::Last, self.read_time);
         self.sample_where(is_unaligned_package);
     }
 
@@ -112,49 +97,32 @@ impl Meter for Hardware {
     }
 
     fn sample_period(&self) -> Option<Duration> {
-        self.channels
-            .iter()
-            .filter_map(Channel::sample_period_s)
-            .reduce(f64::min)
-            .map(Duration::from_secs_f64)
+        let periods = self.channels.iter().filter_map(Channel::sample_period);
+        periods.min()
     }
 
     // Only the channels that cannot wait for the next call are read.
     fn sample(&mut self) {
-        let next_s = now_s() + self.sample_period().unwrap_or_default().as_secs_f64();
+        let next = Instant::now() + self.sample_period().unwrap_or_default();
         self.sample_where(|channel| {
-            let period_s = channel.sample_period_s();
-            period_s.is_some_and(|period_s| channel.polled_s + period_s <= next_s)
+            let period = channel.sample_period();
+            period.is_some_and(|period| period <= next - channel.polled)
         });
     }
 
     fn readings(&self) -> Vec<Reading> {
-        let mut keys: Vec<_> = self
-            .channels
-            .iter()
-            .map(|channel| (channel.part.socket, channel.part.domain))
-            .collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys.into_iter()
-            .map(|(socket, domain)| self.reading(socket, domain))
-            .collect()
+        let keys = self.channels.iter().map(key).sorted().dedup();
+        keys.map(|key| self.reading(key)).collect()
     }
 
     fn update_period(&self) -> Duration {
-        Duration::from_secs_f64(
-            self.channels
-                .iter()
-                .map(|channel| channel.period_s)
-                .fold(0.0, f64::max),
-        )
+        let periods = self.channels.iter().map(|channel| channel.period);
+        periods.max().unwrap_or_default()
     }
 
     fn describe(&self) -> serde_json::Value {
-        let mut description = super::layout::describe(
-            self.channels.iter().map(|channel| &channel.part),
-            &self.coverage,
-        );
+        let parts = self.channels.iter().map(|it| &it.part).collect_vec();
+        let mut description = describe(&parts, &self.coverage);
         description["update_period_s"] = self.update_period().as_secs_f64().into();
         description
     }
@@ -166,14 +134,21 @@ mod tests {
     use super::super::source::Origin;
     use super::*;
 
-    const ENERGY: Quantity = Quantity::Energy {
-        joules_per_count: 1e-6,
-        modulus: Some(262e9),
-    };
+    const ENERGY: Quantity = Quantity::energy(1e-6, Some(262e9));
+
+    fn meter_of(channels: Vec<Channel>) -> Hardware {
+        Hardware {
+            name: "test",
+            coverage: String::new(),
+            channels,
+            read_time: Duration::ZERO,
+            window: Instant::now()..Instant::now(),
+        }
+    }
 
     fn channel(
         socket: u32,
-        domain: &'static str,
+        domain: Domain,
         quantity: Quantity,
         text: &str,
         period_s: f64,
@@ -183,19 +158,19 @@ mod tests {
         let origin = Origin::Files(vec![file.path().to_owned()]);
         let source = origin.open().unwrap();
         let part = Part::new(Some(socket), domain, origin, quantity);
-        Channel::new(part, source, period_s, None)
+        Channel::new(part, source, Duration::from_secs_f64(period_s), None)
     }
 
     #[test]
     fn other_domains_are_read_only_outside_the_packages_edges() {
         for (period_s, is_polled) in [(0.001, false), (0.01, true)] {
-            let channels =
-                ["package", "core"].map(|domain| channel(0, domain, ENERGY, "7", period_s));
-            let mut meter = Hardware::new("test", String::new(), channels.into(), 0.0);
+            let channels = [Domain::Package, Domain::Core]
+                .map(|domain| channel(0, domain, ENERGY, "7", period_s));
+            let mut meter = meter_of(channels.into());
             let mut reads = |step: fn(&mut Hardware)| {
-                let start_s = now_s();
+                let start = Instant::now();
                 step(&mut meter);
-                [0, 1].map(|index| meter.channels[index].polled_s >= start_s)
+                [0, 1].map(|index| meter.channels[index].polled >= start)
             };
             assert_eq!(reads(Hardware::begin), [true, true]);
             if is_polled {
@@ -209,11 +184,11 @@ mod tests {
     #[test]
     fn no_kind_of_channel_or_fault_allocates_inside_a_window() {
         let channels = vec![
-            channel(0, "package", Quantity::Microwatts, "5000000\n", 0.001),
-            channel(1, "package", ENERGY, "7\n", 0.001),
-            channel(2, "package", ENERGY, "no number\n", 0.001),
+            channel(0, Domain::Package, Quantity::Microwatts, "5000000\n", 0.001),
+            channel(1, Domain::Package, ENERGY, "7\n", 0.001),
+            channel(2, Domain::Package, ENERGY, "no number\n", 0.001),
         ];
-        let mut meter = Hardware::new("test", String::new(), channels, 0.0);
+        let mut meter = meter_of(channels);
         let allocations = allocation_counter::measure(|| {
             meter.begin();
             meter.sample();
@@ -224,10 +199,13 @@ mod tests {
 
         let [steady, frozen, failing] = meter.readings().try_into().unwrap();
         assert!((steady.watts().unwrap() - 5.0).abs() < 1e-6);
-        assert_eq!((frozen.joules, frozen.flags), (None, vec![flag::FROZEN]));
+        assert_eq!(
+            (frozen.joules, frozen.flags),
+            (None, vec![Flag::MeterFrozen])
+        );
         assert_eq!(
             (failing.joules, failing.flags),
-            (None, vec![flag::READ_FAILED])
+            (None, vec![Flag::MeterReadFailed])
         );
     }
 }

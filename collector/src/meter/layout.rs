@@ -1,12 +1,14 @@
 //! What a hardware meter consists of, as read from sysfs before anything is opened.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::domain;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::reading::Domain;
 use super::source::Origin;
-use crate::host::{Host, Root};
+use crate::host::Host;
+use crate::vocabulary::Flag;
 
 /// No CPU package comes near this. A faster step of a counter is a fault.
 const MAX_PART_WATTS: f64 = 2_000.0;
@@ -28,28 +30,47 @@ pub struct Layout {
 /// One counter or sensor. Parts with the same socket and domain are added.
 pub struct Part {
     pub socket: Option<u32>,
-    pub domain: &'static str,
+    pub domain: Domain,
     pub origin: Origin,
     pub quantity: Quantity,
     pub max_watts: f64,
     /// Remarks that hold for every reading.
-    pub flags: Vec<&'static str>,
+    pub flags: Vec<Flag>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantity {
-    /// A cumulative count. `modulus` is the count at which it wraps, if that is known.
-    Energy {
-        joules_per_count: f64,
-        modulus: Option<f64>,
-    },
+    Energy(Scale),
     Microwatts,
+}
+
+/// How a cumulative count stands for energy.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Scale {
+    pub joules_per_count: f64,
+    /// The count at which it wraps, if that is known.
+    pub modulus: Option<f64>,
+}
+
+impl Scale {
+    pub fn range_joules(self) -> Option<f64> {
+        Some(self.modulus? * self.joules_per_count)
+    }
+}
+
+impl Quantity {
+    pub const fn energy(joules_per_count: f64, modulus: Option<f64>) -> Quantity {
+        Quantity::Energy(Scale {
+            joules_per_count,
+            modulus,
+        })
+    }
 }
 
 impl Layout {
     pub fn warn_of_unmetered_sockets(&mut self, host: &Host) {
-        let sockets: BTreeSet<_> = host.topology.cpus.iter().map(|cpu| cpu.socket).collect();
-        for socket in sockets {
+        let sockets = host.topology.cpus.iter().map(|cpu| cpu.socket);
+        for socket in sockets.sorted().dedup() {
             let covers =
                 |part: &Part| part.is_package() && part.socket.is_none_or(|own| own == socket);
             if !self.parts.iter().any(covers) {
@@ -60,16 +81,10 @@ impl Layout {
 }
 
 impl Part {
-    pub fn new(
-        socket: Option<u32>,
-        domain: &'static str,
-        origin: Origin,
-        quantity: Quantity,
-    ) -> Part {
-        let max_watts = if domain == domain::PLATFORM {
-            MAX_MACHINE_WATTS
-        } else {
-            MAX_PART_WATTS
+    pub fn new(socket: Option<u32>, domain: Domain, origin: Origin, quantity: Quantity) -> Part {
+        let max_watts = match domain {
+            Domain::Platform => MAX_MACHINE_WATTS,
+            _ => MAX_PART_WATTS,
         };
         Part {
             socket,
@@ -82,16 +97,13 @@ impl Part {
     }
 
     pub fn is_package(&self) -> bool {
-        self.domain == domain::PACKAGE
+        self.domain == Domain::Package
     }
 
     /// The energy after which the count wraps, if that is known.
     pub fn range_joules(&self) -> Option<f64> {
         match self.quantity {
-            Quantity::Energy {
-                joules_per_count,
-                modulus,
-            } => Some(modulus? * joules_per_count),
+            Quantity::Energy(scale) => scale.range_joules(),
             Quantity::Microwatts => None,
         }
     }
@@ -99,7 +111,7 @@ impl Part {
     pub fn title(&self) -> String {
         match self.socket {
             Some(socket) => format!("{} of socket {socket}", self.domain),
-            None => self.domain.to_owned(),
+            None => self.domain.to_string(),
         }
     }
 }
@@ -109,52 +121,20 @@ impl Part {
 pub enum Unusable {
     /// It is absent, broken or frozen.
     Missing(String),
-    Denied {
-        reason: String,
-        command: String,
-    },
+    /// Root could read it.
+    Denied(String),
 }
 
-/// AMD and Hygon have one package counter a socket, whatever the kernel shows, and count cores one by one.
-pub fn is_zen(host: &Host) -> bool {
-    ["AuthenticAMD", "HygonGenuine"]
-        .iter()
-        .any(|vendor| host.cpu_id.starts_with(vendor))
-}
-
-/// A sysfs attribute without its newline.
-pub fn attribute(path: &Path) -> Option<String> {
-    Root::live().read(std::path::absolute(path).ok()?).ok()
-}
-
-/// The names and paths in a folder, sorted; nothing if it cannot be listed.
-pub fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
-    let listing = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut entries: Vec<_> = listing
-        .map(|entry| {
-            (
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.path(),
-            )
-        })
-        .collect();
-    entries.sort();
-    entries
-}
-
-pub fn describe<'a>(
-    parts: impl Iterator<Item = &'a Part> + Clone,
-    coverage: &str,
-) -> serde_json::Value {
-    let domains: BTreeSet<_> = parts.clone().map(|part| part.domain).collect();
-    let source = |part: &Part| {
-        serde_json::json!({
+pub fn describe(parts: &[&Part], coverage: &str) -> serde_json::Value {
+    let domains = parts.iter().map(|part| part.domain).sorted().dedup();
+    let sources = parts.iter().map(|part| {
+        json!({
             "socket": part.socket,
             "domain": part.domain,
             "source": part.origin.to_string(),
             "range_joules": part.range_joules(),
-            "flags": part.flags,
+            "flags": part.flags.iter().map(Flag::to_string).collect_vec(),
         })
-    };
-    serde_json::json!({ "domains": domains, "coverage": coverage, "sources": parts.map(source).collect::<Vec<_>>() })
+    });
+    json!({ "domains": domains.collect_vec(), "coverage": coverage, "sources": sources.collect_vec() })
 }

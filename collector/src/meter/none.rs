@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Meter, Reading};
+use super::interface::Meter;
+use super::reading::Reading;
+
+pub const NAME: &str = "none";
 
 pub struct NoMeter {
     pub name: &'static str,
@@ -13,7 +16,7 @@ pub struct NoMeter {
 impl Default for NoMeter {
     fn default() -> Self {
         NoMeter {
-            name: "none",
+            name: NAME,
             update_period: Duration::ZERO,
             description: serde_json::json!({ "domains": [], "coverage": "No energy was measured." }),
         }
@@ -28,12 +31,6 @@ impl Meter for NoMeter {
     fn begin(&mut self) {}
 
     fn end(&mut self) {}
-
-    fn sample_period(&self) -> Option<Duration> {
-        None
-    }
-
-    fn sample(&mut self) {}
 
     fn readings(&self) -> Vec<Reading> {
         Vec::new()

@@ -1,32 +1,42 @@
 //! Chooses the meter, and says why the others were not chosen.
 
 use anyhow::{Result, anyhow, bail};
+use itertools::Itertools;
 
-use super::layout::{Layout, Unusable};
-use super::none::NoMeter;
-use super::simulated::Simulated;
-use super::{Meter, hwmon, layout, perf, powercap, probe};
+use super::attempt::{Attempt, Status};
+use super::interface::{Meter, polling_notice};
+use super::kind::Kind;
+use super::kinds::KINDS;
+use super::none::{self, NoMeter};
+use super::simulated::{self, Simulated};
 use crate::host::{Host, Root};
 use crate::{bad_input, vocabulary::suggest};
 
-pub const NAMES: &[&str] = &["auto", "powercap", "perf", "hwmon", "simulated", "none"];
+const AUTO: &str = "auto";
 
-type Discover = fn(&Root, &Host) -> Result<Layout, Unusable>;
-
-/// In the order in which `auto` tries them.
-const HARDWARE: [(&str, Discover); 3] = [
-    ("powercap", powercap::discover),
-    ("perf", perf::discover),
-    (HWMON, hwmon::discover),
-];
-const HWMON: &str = "hwmon";
+/// All that `--meter` takes.
+pub const NAMES: &[&str] = &{
+    let mut names = [AUTO; KINDS.len() + 3];
+    let mut index = 0;
+    while index < KINDS.len() {
+        names[index + 1] = KINDS[index].name;
+        index += 1;
+    }
+    (names[index + 1], names[index + 2]) = (simulated::NAME, none::NAME);
+    names
+};
+/// [`NAMES`], as the help lists them.
+pub const CHOICES: &str = {
+    const ALL_BUT_NONE: &[&str] = NAMES.split_at(NAMES.len() - 1).0;
+    const_str::concat!(const_str::join!(ALL_BUT_NONE, ", "), " or ", none::NAME)
+};
 
 pub struct Request<'a> {
     /// One of [`NAMES`].
     pub name: &'a str,
     /// Fail rather than go on without energy.
     pub required: bool,
-    /// The hwmon sensor to take as the package.
+    /// The sensor to take as the package.
     pub sensor: Option<&'a str>,
     pub lead_cpu: usize,
     pub seed: u64,
@@ -39,103 +49,77 @@ pub struct Selection {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Status {
-    pub name: &'static str,
-    pub usable: bool,
-    /// Why it is not usable, or what it covers.
-    pub reason: String,
-}
-
 /// The host has a meter that root could read.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Denied(pub String);
 
-/// The outcome of trying one hardware meter.
-pub struct Trial {
-    pub status: Status,
-    /// `None` if it is not usable. A recorded host's gives no readings.
-    pub meter: Option<Box<dyn Meter>>,
-    /// As [`Meter::describe`], if the host has this meter at all.
-    pub description: Option<serde_json::Value>,
-    pub warnings: Vec<String>,
-    /// The command that grants access, if that is what it lacks.
-    pub access_command: Option<String>,
-}
-
 /// On a recorded host this reads files only, and the meter gives its name and period but no readings.
 pub fn select(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
-    let plain = |meter: Box<dyn Meter>, warnings| {
-        Ok(Selection {
-            meter,
-            statuses: Vec::new(),
-            warnings,
-        })
-    };
-    match request.name {
-        name if !NAMES.contains(&name) => Err(bad_input!(
-            "unknown meter `{name}`: {}",
-            suggest(name, NAMES)
-        )),
-        name if request.sensor.is_some() && !["auto", HWMON].contains(&name) => Err(bad_input!(
-            "--sensor names an hwmon sensor, so it contradicts --meter {name}"
-        )),
-        "none" if request.required => Err(bad_input!("--require-meter contradicts --meter none")),
-        "none" => plain(Box::<NoMeter>::default(), Vec::new()),
-        "simulated" => plain(
-            Box::new(Simulated::new(host, request.lead_cpu, request.seed)),
-            vec!["energy is simulated: it comes from a power model, not from this host".to_owned()],
-        ),
-        _ => select_hardware(root, host, request),
+    let name = request.name;
+    if !NAMES.contains(&name) {
+        let hint = suggest(name, NAMES);
+        return Err(bad_input!("unknown meter `{name}`: {hint}"));
     }
+    let is_wanted = |kind: &&Kind| {
+        [AUTO, kind.name].contains(&name)
+            && (request.sensor.is_none() || kind.named_sensor.is_some())
+    };
+    let kinds = KINDS.iter().filter(is_wanted).collect_vec();
+    let (meter, warning): (Box<dyn Meter>, _) = match name {
+        _ if !kinds.is_empty() => return select_hardware(&kinds, root, host, request),
+        _ if request.sensor.is_some() => {
+            return Err(bad_input!(
+                "--sensor names an hwmon sensor, so it contradicts --meter {name}"
+            ));
+        }
+        simulated::NAME => {
+            let meter = Simulated::new(host, request.lead_cpu, request.seed);
+            (Box::new(meter), Some(simulated::WARNING.to_owned()))
+        }
+        _ if request.required => {
+            return Err(bad_input!("--require-meter contradicts --meter none"));
+        }
+        _ => (Box::<NoMeter>::default(), None),
+    };
+    Ok(Selection {
+        meter,
+        statuses: Vec::new(),
+        warnings: Vec::from_iter(warning),
+    })
 }
 
-/// Tries every hardware meter, and not just until one works.
-pub fn try_all(root: &Root, host: &Host, sensor: Option<&str>) -> Result<Vec<Trial>> {
-    HARDWARE
-        .into_iter()
-        .map(|(name, discover)| Trial::of(name, discover, root, host, sensor))
-        .collect()
-}
-
-fn select_hardware(root: &Root, host: &Host, request: &Request) -> Result<Selection> {
+fn select_hardware(
+    kinds: &[&'static Kind],
+    root: &Root,
+    host: &Host,
+    request: &Request,
+) -> Result<Selection> {
     let mut statuses = Vec::new();
     let mut denial = None;
-    let only = if request.sensor.is_some() {
-        HWMON
-    } else {
-        request.name
-    };
-    for (name, discover) in HARDWARE
-        .into_iter()
-        .filter(|(name, _)| ["auto", name].contains(&only))
-    {
-        let mut trial = Trial::of(name, discover, root, host, request.sensor)?;
-        statuses.push(trial.status.clone());
-        if let Some(meter) = trial.meter {
-            trial.warnings.extend(super::polling_notice(&*meter));
+    for kind in kinds {
+        let attempt = Attempt::of(kind, root, host, request.sensor)?;
+        statuses.push(attempt.status.clone());
+        if let Some(meter) = attempt.meter {
+            let mut warnings = attempt.warnings;
+            warnings.extend(polling_notice(&*meter));
             return Ok(Selection {
                 meter,
                 statuses,
-                warnings: trial.warnings,
+                warnings,
             });
         }
-        denial = denial.or(trial
-            .access_command
-            .map(|command| (trial.status.reason, command)));
+        denial = denial.or(attempt.access_command.zip(Some(attempt.status.reason)));
     }
     // A batch job has nobody to ask for rights, so to it a locked meter is a missing one.
     let is_unattended = std::env::var_os("SPINWATT_UNATTENDED").is_some();
-    if let Some((reason, command)) = denial.filter(|_| !is_unattended) {
+    if let Some((command, reason)) = denial.filter(|_| !is_unattended) {
         return Err(denied(root, &reason, &command));
     }
-    let reasons: Vec<_> = statuses
-        .iter()
-        .map(|status| format!("{}: {}", status.name, status.reason))
-        .collect();
-    let message = format!("no energy meter: {}", reasons.join("; "));
-    if request.required || only != "auto" {
+    let reason = |status: &Status| format!("{}: {}", status.name, status.reason);
+    let reasons = statuses.iter().map(reason).join("; ");
+    let message = format!("no energy meter: {reasons}");
+    if request.required || request.name != AUTO || request.sensor.is_some() {
         bail!(
             "{message}\n`spinwatt doctor` says more; `--meter none` measures latency against CPU time"
         );
@@ -158,58 +142,6 @@ fn denied(root: &Root, reason: &str, command: &str) -> anyhow::Error {
         "{reason}\nRun under sudo, or allow all users until the next boot with:\n    {command}\n\
          `spinwatt doctor` shows a lasting fix. {without}"
     )))
-}
-
-impl Trial {
-    fn of(
-        name: &'static str,
-        discover: Discover,
-        root: &Root,
-        host: &Host,
-        sensor: Option<&str>,
-    ) -> Result<Trial> {
-        let found = match sensor {
-            Some(sensor) if name == HWMON => Ok(hwmon::named(root, sensor)?),
-            _ => discover(root, host),
-        };
-        let status = Status {
-            name,
-            usable: false,
-            reason: String::new(),
-        };
-        let mut trial = Trial {
-            status,
-            meter: None,
-            description: None,
-            warnings: Vec::new(),
-            access_command: None,
-        };
-        match found.and_then(|layout| trial.open(layout, root, host)) {
-            Ok(()) => trial.status.usable = true,
-            Err(Unusable::Missing(reason)) => trial.status.reason = reason,
-            Err(Unusable::Denied { reason, command }) => {
-                trial.status.reason = reason;
-                trial.access_command = Some(command);
-            }
-        }
-        Ok(trial)
-    }
-
-    fn open(&mut self, mut layout: Layout, root: &Root, host: &Host) -> Result<(), Unusable> {
-        layout.warn_of_unmetered_sockets(host);
-        self.description = Some(layout::describe(layout.parts.iter(), &layout.coverage));
-        self.status.reason = layout.coverage.clone();
-        if root.is_live() {
-            let (meter, warnings) = probe::open(self.status.name, layout)?;
-            self.description = Some(meter.describe());
-            self.meter = Some(Box::new(meter));
-            self.warnings = warnings;
-        } else {
-            self.meter = Some(Box::new(probe::recorded(self.status.name, &layout, root)?));
-            self.warnings = layout.warnings;
-        }
-        Ok(())
-    }
 }
 
 #[cfg(test)]
@@ -247,7 +179,7 @@ mod tests {
         let mut description = chosen().describe();
         description["update_period_s"] = 0.25.into();
         let report = serde_json::json!({ "meters": [{ "name": "perf", "usable": true, "description": description }] });
-        tree.write(probe::RECORDED_REPORT, report);
+        tree.write(crate::meter::RECORDED_REPORT, report);
         assert_eq!(chosen().update_period(), Duration::from_millis(250));
     }
 }

@@ -9,8 +9,13 @@ use std::time::{Duration, Instant};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Meter, Reading, domain, flag};
+use super::interface::Meter;
+use super::reading::{Domain, Reading};
 use crate::host::Host;
+use crate::vocabulary::Flag;
+
+pub const NAME: &str = "simulated";
+pub const WARNING: &str = "energy is simulated: it comes from a power model, not from this host";
 
 const IDLE_WATTS_PER_SOCKET: f64 = 20.0;
 /// Leaving the deepest package state.
@@ -80,7 +85,11 @@ impl Simulated {
 
 impl Meter for Simulated {
     fn name(&self) -> &'static str {
-        "simulated"
+        NAME
+    }
+
+    fn is_simulated(&self) -> bool {
+        true
     }
 
     fn begin(&mut self) {
@@ -92,31 +101,24 @@ impl Meter for Simulated {
         self.noise_watts = self.random.random_range(-NOISE_WATTS..NOISE_WATTS);
     }
 
-    fn sample_period(&self) -> Option<Duration> {
-        None
-    }
-
-    fn sample(&mut self) {}
-
     fn readings(&self) -> Vec<Reading> {
-        let duration_s = (self.last.at - self.first.at).as_secs_f64();
+        let duration = self.last.at - self.first.at;
+        let duration_s = duration.as_secs_f64();
         let active = active_watts(
             (self.last.cpu_s - self.first.cpu_s) / duration_s,
             (self.last.context_switches - self.first.context_switches) / duration_s,
         );
         let reading = |&socket| {
-            let above_idle = if socket == self.lead_socket {
-                active + self.noise_watts
-            } else {
-                0.0
-            };
+            let mut watts = IDLE_WATTS_PER_SOCKET;
+            if socket == self.lead_socket {
+                watts += active + self.noise_watts;
+            }
             Reading {
                 socket: Some(socket),
-                domain: domain::PACKAGE,
-                joules: (duration_s > 0.0)
-                    .then_some((IDLE_WATTS_PER_SOCKET + above_idle) * duration_s),
-                duration_s,
-                flags: vec![flag::SIMULATED],
+                domain: Domain::Package,
+                joules: (duration_s > 0.0).then_some(watts * duration_s),
+                duration,
+                flags: vec![Flag::Simulated],
             }
         };
         self.sockets.iter().map(reading).collect()
@@ -128,7 +130,7 @@ impl Meter for Simulated {
 
     fn describe(&self) -> serde_json::Value {
         serde_json::json!({
-            "domains": [domain::PACKAGE],
+            "domains": [Domain::Package],
             "coverage": "Simulated: a power model driven by CPU time and context switches, not a measurement.",
             "model": {
                 "idle_watts_per_socket": IDLE_WATTS_PER_SOCKET,

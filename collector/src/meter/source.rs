@@ -4,11 +4,13 @@ use std::fmt;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use itertools::Itertools;
 use perf_event::events::Raw;
+
+use crate::host::{Root, format_cpu_list};
 
 /// Where a count comes from. The files or CPUs of one origin are added: they are per-core counters.
 pub enum Origin {
@@ -30,13 +32,13 @@ pub enum Source {
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub count: u64,
-    pub before_s: f64,
-    pub after_s: f64,
+    pub before: Instant,
+    pub after: Instant,
 }
 
 impl Sample {
-    pub fn at_s(&self) -> f64 {
-        self.before_s.midpoint(self.after_s)
+    pub fn at(&self) -> Instant {
+        self.before + (self.after - self.before) / 2
     }
 
     /// Negative if the count fell. perf's count starts at 0, so a fall can take it round to 2^64.
@@ -45,20 +47,15 @@ impl Sample {
     }
 }
 
-/// Seconds on the monotonic clock, from its first use.
-pub fn now_s() -> f64 {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    EPOCH.elapsed().as_secs_f64()
+/// The trimmed text of a file whose path already starts from the host's root.
+pub fn text_of(file: &Path) -> Option<String> {
+    Root::at("").value(file)
 }
 
 impl Origin {
     pub fn open(&self) -> io::Result<Source> {
         match self {
-            Origin::Files(paths) => paths
-                .iter()
-                .map(File::open)
-                .collect::<Result<_, _>>()
-                .map(Source::Files),
+            Origin::Files(paths) => Ok(Source::Files(paths.iter().map(File::open).try_collect()?)),
             Origin::Event {
                 pmu_type,
                 config,
@@ -70,7 +67,7 @@ impl Origin {
                 // The power PMU refuses an event with any exclude bit.
                 event.any_pid().include_kernel().include_hv().enabled(true);
                 let counters = cpus.iter().map(|&cpu| event.one_cpu(cpu).build());
-                counters.collect::<Result<_, _>>().map(Source::Events)
+                counters.try_collect().map(Source::Events)
             }
         }
     }
@@ -84,7 +81,7 @@ impl fmt::Display for Origin {
                 write!(out, "{} and {} more", paths[0].display(), paths.len() - 1)
             }
             Origin::Event { name, cpus, .. } => {
-                write!(out, "{name} on CPU {}", crate::host::format_cpu_list(cpus))
+                write!(out, "{name} on CPU {}", format_cpu_list(cpus))
             }
         }
     }
@@ -94,18 +91,16 @@ impl Source {
     /// Does not allocate, even when it fails.
     pub fn read(&mut self) -> io::Result<Sample> {
         let add = |sum: u64, count: io::Result<u64>| count.map(|count| sum.wrapping_add(count));
-        let before_s = now_s();
+        let before = Instant::now();
         let count = match self {
             Source::Files(files) => files.iter().map(read_number).try_fold(0, add),
-            Source::Events(counters) => counters
-                .iter_mut()
-                .map(|counter| counter.read())
-                .try_fold(0, add),
+            Source::Events(events) => events.iter_mut().map(|it| it.read()).try_fold(0, add),
         }?;
+        let after = Instant::now();
         Ok(Sample {
             count,
-            before_s,
-            after_s: now_s(),
+            before,
+            after,
         })
     }
 }
@@ -119,8 +114,27 @@ fn read_number(file: &File) -> io::Result<u64> {
             outcome => break outcome?,
         }
     };
-    let number = str::from_utf8(&buffer[..length])
-        .ok()
-        .and_then(|text| text.trim().parse().ok());
-    number.ok_or(io::ErrorKind::InvalidData.into())
+    let text = str::from_utf8(&buffer[..length]).unwrap_or_default().trim();
+    text.parse().map_err(|_| io::ErrorKind::InvalidData.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::LazyLock;
+    use std::time::Duration;
+
+    use super::*;
+
+    impl Sample {
+        /// A read that took no time, `at_s` after a fixed moment.
+        pub fn made_up(count: u64, at_s: f64) -> Sample {
+            static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+            let at = *START + Duration::from_secs_f64(at_s);
+            Sample {
+                count,
+                before: at,
+                after: at,
+            }
+        }
+    }
 }

@@ -47,7 +47,7 @@ fn keep_awake(thread: &mut ThreadContext) -> Result<()> {
 
 fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
     let packages = window.real_readings().iter();
-    let packages = packages.filter(|reading| reading.domain == "package");
+    let packages = packages.filter(|reading| reading.is_package());
     let package_watts = packages.filter_map(|reading| Some((reading.socket?, reading.watts()?)));
     let report = window.conditions.report(&package_watts.collect_vec());
     let does_not_wait = window.wait.is_some_and(|wait| wait.does_not_wait());
@@ -55,7 +55,7 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
         (!window.load_lasted).then_some(Flag::LoadStoppedEarly),
         does_not_wait.then_some(Flag::DoesNotWait),
         (!window.run.has_counters).then_some(Flag::CountersOff),
-        window.run.is_simulated().then_some(Flag::Simulated),
+        window.run.meter.is_simulated().then_some(Flag::Simulated),
     ];
     let flags = chain!(
         &window.block.flags,
@@ -123,10 +123,10 @@ fn energy_rows(window: &Window, window_id: u64) -> Vec<EnergyRow> {
         window_id,
         meter: window.run.meter.name(),
         socket: reading.socket,
-        domain: reading.domain,
+        domain: reading.domain.into(),
         joules: reading.joules,
-        duration_s: reading.duration_s,
-        flags: reading.flags.join(";"),
+        duration_s: reading.duration.as_secs_f64(),
+        flags: Flag::join(&reading.flags),
     });
     rows.collect()
 }

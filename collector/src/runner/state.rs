@@ -64,10 +64,6 @@ impl RunState {
         set_timer_slack(LEAD_TIMER_SLACK)?;
         Ok(state)
     }
-
-    pub(super) fn is_simulated(&self) -> bool {
-        self.meter.name() == "simulated"
-    }
 }
 
 impl Drop for RunState {

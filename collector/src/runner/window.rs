@@ -170,7 +170,7 @@ impl<'a> Window<'a> {
 
     /// The readings that can be held against the host's other instruments and limits.
     pub(super) fn real_readings(&self) -> &[Reading] {
-        if self.run.is_simulated() {
+        if self.run.meter.is_simulated() {
             &[]
         } else {
             &self.readings

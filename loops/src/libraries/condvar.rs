@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError};
 
-use super::{Ends, Sleeper, Waker};
+use super::ends::{Ends, Sleeper, Waker};
 
 pub(super) trait Monitor: Default + Send + Sync + 'static {
     fn change_and_notify(&self, change: &dyn Fn());

@@ -3,58 +3,11 @@
 mod condvar;
 #[cfg(feature = "libraries")]
 pub(crate) mod crossbeam;
+mod ends;
+mod library;
 mod park;
 mod pthread;
 
-use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU32;
-
-/// A library whose waiter blocks until the library's own notify.
-#[derive(Clone, Copy)]
-pub(crate) enum Library {
-    #[cfg(feature = "libraries")]
-    ParkingLot,
-    StdCondvar,
-    StdPark,
-    PthreadCond,
-}
-
-pub(crate) trait Waker: Send {
-    /// Calls `publish`, which changes the word, and wakes the sleeper.
-    fn notify(&mut self, publish: &dyn Fn());
-}
-
-pub(crate) trait Sleeper: Send {
-    /// Returns once the word differs from `seen`.
-    fn wait(&mut self, word: &AtomicU32, seen: u32);
-}
-
-type Ends = (Box<dyn Waker>, Box<dyn Sleeper>);
-
-impl Library {
-    pub fn open(self) -> Ends {
-        match self {
-            #[cfg(feature = "libraries")]
-            Library::ParkingLot => condvar::open::<condvar::ParkingLot>(),
-            Library::StdCondvar => condvar::open::<condvar::Std>(),
-            Library::PthreadCond => condvar::open::<pthread::Pthread>(),
-            Library::StdPark => park::open(),
-        }
-    }
-}
-
-/// The version of each library that a loop may call.
-pub fn library_versions() -> BTreeMap<&'static str, String> {
-    // Cargo.toml pins these exactly, so they hold with or without a lock file.
-    let pinned = [
-        ("crossbeam-utils", "0.8.23"),
-        ("parking_lot", "0.12.5"),
-        ("parking_lot_core", "0.9.12"),
-    ];
-    let crates = pinned.into_iter().filter(|_| cfg!(feature = "libraries"));
-    crates
-        .chain([("rust-std", env!("SPINWATT_RUST_VERSION"))])
-        .chain(pthread::glibc_version().map(|version| ("glibc", version)))
-        .map(|(name, version)| (name, version.to_owned()))
-        .collect()
-}
+pub(crate) use ends::{Sleeper, Waker};
+pub(crate) use library::Library;
+pub use library::library_versions;

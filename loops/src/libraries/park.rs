@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread, ThreadId};
 
-use super::{Ends, Sleeper, Waker};
+use super::ends::{Ends, Sleeper, Waker};
 
 #[derive(Default)]
 #[repr(align(128))]

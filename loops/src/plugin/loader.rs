@@ -6,13 +6,8 @@ use std::path::Path;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::WaitFunction;
-
-const THIS_MACHINE: u16 = if cfg!(target_arch = "x86_64") {
-    libc::EM_X86_64
-} else {
-    libc::EM_AARCH64
-};
+use super::function::WaitFunction;
+use crate::arch::ELF_MACHINE;
 
 /// # Safety
 ///
@@ -47,7 +42,7 @@ fn check_file(path: &Path) -> Result<(), String> {
     }
     // SAFETY: the bytes are as long as the header, whose fields are all integers.
     let header = unsafe { header.as_ptr().cast::<libc::Elf64_Ehdr>().read_unaligned() };
-    if header.e_machine != THIS_MACHINE {
+    if header.e_machine != ELF_MACHINE {
         return Err("it was built for another architecture".into());
     }
     // Linkers put the section headers last.

@@ -1,6 +1,6 @@
 //! Brace expansion.
 
-use super::SpecError;
+use super::error::SpecError;
 use super::parse::{PLUGIN_PREFIX, check_length};
 
 const MAX_LOOPS: usize = 256;

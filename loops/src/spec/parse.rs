@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::error::shown;
-use super::{Argument, Budget, MAX_BURST, SpecError, StageSpec};
+use super::error::{SpecError, shown};
+use super::stage::{Argument, Budget, MAX_BURST, StageSpec};
 use crate::catalog::{Entry, Name, Takes, catalog};
-use crate::{DurationError, format_duration, parse_duration};
+use crate::duration::{DurationError, format_duration, parse_duration};
 
 pub(super) const PLUGIN_PREFIX: &str = "plugin=";
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::arch::Features;
 use crate::program::Program;
 use crate::stage::Stage;
-use crate::{HINT, arch, kernel};
+use crate::{HINT, arch, posix_time};
 
 fn stage(text: &str) -> Stage {
     Program::new(&text.parse().unwrap(), &Features::detect(), None)
@@ -67,7 +67,7 @@ fn a_burst_doubles_at_every_check_up_to_its_limit() {
 fn a_coarse_tick_wakes_only_on_its_multiples() {
     let tick = Duration::from_millis(50);
     let stage = stage("sleep.tick=50ms:1x");
-    let now_ns = || kernel::clock_time(libc::CLOCK_MONOTONIC).as_nanos();
+    let now_ns = || posix_time::clock_time(libc::CLOCK_MONOTONIC).as_nanos();
     let phases_ns = [0; 5].map(|_| {
         // Off the tick, where a plain sleep of 50 ms would stay.
         std::thread::sleep(tick * 3 / 4);

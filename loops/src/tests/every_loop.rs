@@ -4,7 +4,7 @@ use std::os::unix::thread::JoinHandleExt;
 use std::thread;
 use std::time::Duration;
 
-use super::{ping_pong, wait_loop};
+use super::ping_pong::{self, wait_loop};
 use crate::{HINT, Loop, Spec, catalog};
 
 const SHORT_GAME: Option<Duration> = Some(Duration::from_millis(400));

@@ -11,8 +11,4 @@ pub(crate) mod ping_pong;
 mod plugins;
 mod protocol;
 
-use crate::Loop;
-
-pub(crate) fn wait_loop(text: &str) -> Loop {
-    Loop::new(&text.parse().unwrap()).unwrap()
-}
+pub(crate) use ping_pong::wait_loop;

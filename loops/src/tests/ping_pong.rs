@@ -126,3 +126,7 @@ fn pin(cpu: usize) {
     only.set(cpu);
     rustix::thread::sched_setaffinity(None, &only).unwrap();
 }
+
+pub(crate) fn wait_loop(text: &str) -> Loop {
+    Loop::new(&text.parse().unwrap()).unwrap()
+}

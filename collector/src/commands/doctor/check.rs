@@ -23,20 +23,38 @@ pub enum Verdict {
     Fail,
 }
 
-impl Verdict {
-    pub fn of(self, name: &'static str, finding: impl Into<String>) -> Check {
-        Check {
-            name,
-            status: self,
-            finding: finding.into(),
-            fix: Vec::new(),
-        }
-    }
+pub fn ok(name: &'static str, finding: impl Into<String>) -> Check {
+    Check::new(Verdict::Ok, name, finding.into())
+}
+
+pub fn note(name: &'static str, finding: impl Into<String>) -> Check {
+    Check::new(Verdict::Note, name, finding.into())
+}
+
+pub fn warn(name: &'static str, finding: impl Into<String>) -> Check {
+    Check::new(Verdict::Warn, name, finding.into())
+}
+
+pub fn fail(name: &'static str, finding: impl Into<String>) -> Check {
+    Check::new(Verdict::Fail, name, finding.into())
 }
 
 impl Check {
-    pub fn fix(mut self, line: impl Into<String>) -> Check {
-        self.fix.push(line.into());
+    fn new(status: Verdict, name: &'static str, finding: String) -> Check {
+        Check {
+            name,
+            status,
+            finding,
+            fix: Vec::new(),
+        }
+    }
+
+    pub fn fix(self, line: impl Into<String>) -> Check {
+        self.fixes([line])
+    }
+
+    pub fn fixes(mut self, lines: impl IntoIterator<Item: Into<String>>) -> Check {
+        self.fix.extend(lines.into_iter().map(Into::into));
         self
     }
 }

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::check::{Check, Verdict};
+use itertools::iproduct;
+
+use super::check::{Check, ok, warn};
 use crate::conditions::foreign_limit_cpus;
-use crate::host::{CPU_DIR, Host, Root};
+use crate::host::{CPU_DIR, Cpu, Host, Root, arch};
 
 const LOAD_WATCH: Duration = Duration::from_millis(300);
 
@@ -27,7 +29,7 @@ fn hypervisor(_: &Root, host: &Host) -> Option<Check> {
         "This is a virtual machine ({name}): the hypervisor traps waits, owns the idle states and shares the cores. \
          Publish only results from bare metal."
     );
-    Some(Verdict::Warn.of("hypervisor", finding))
+    Some(warn("hypervisor", finding))
 }
 
 fn other_load(root: &Root, host: &Host) -> Option<Check> {
@@ -50,25 +52,17 @@ fn judge_load(busy_cpus: f64, host_cpus: usize) -> Check {
         "Other work keeps {busy_cpus:.2} CPUs busy; `measure` flags a window above {limit:.2}."
     );
     if busy_cpus <= limit {
-        return Verdict::Ok.of(NAME, finding);
+        return ok(NAME, finding);
     }
-    Verdict::Warn
-        .of(
-            NAME,
-            format!("{finding} The meter counts that work's energy too."),
-        )
-        .fix("ps -eo pcpu,pid,user,comm --sort=-pcpu | head")
+    let finding = finding + " The meter counts that work's energy too.";
+    warn(NAME, finding).fix("ps -eo pcpu,pid,user,comm --sort=-pcpu | head")
 }
 
 /// User, nice, system, irq and softirq time of all CPUs.
 fn busy_ticks(root: &Root) -> Option<u64> {
     let stat = root.read("proc/stat").ok()?;
-    let fields: Vec<u64> = stat
-        .lines()
-        .next()?
-        .split_whitespace()
-        .filter_map(|field| field.parse().ok())
-        .collect();
+    let words = stat.lines().next()?.split_whitespace();
+    let fields: Vec<u64> = words.filter_map(|word| word.parse().ok()).collect();
     [0, 1, 2, 5, 6].iter().map(|&index| fields.get(index)).sum()
 }
 
@@ -85,73 +79,57 @@ fn cpu_quota(root: &Root, _: &Host) -> Option<Check> {
             "A cgroup allows {cpus:.1} CPUs of time, and stalls spinning threads beyond that."
         );
         let quoted = file.display().to_string().replace('\'', r"'\''");
-        Some(
-            Verdict::Warn
-                .of("cpu_quota", finding)
-                .fix(format!("echo max | sudo tee '/{quoted}'")),
-        )
+        Some(warn("cpu_quota", finding).fix(format!("echo max | sudo tee '/{quoted}'")))
     })
 }
 
 fn throttling(root: &Root, host: &Host) -> Option<Check> {
-    let count = |cpu: usize, scope| {
-        root.value::<u64>(format!(
-            "{CPU_DIR}/cpu{cpu}/thermal_throttle/{scope}_throttle_count"
-        ))
+    let count = |(cpu, scope): (&Cpu, &str)| {
+        let folder = format!("{CPU_DIR}/cpu{}/thermal_throttle", cpu.id);
+        root.value::<u64>(format!("{folder}/{scope}_throttle_count"))
     };
-    let counts = host
-        .topology
-        .cpus
-        .iter()
-        .flat_map(|cpu| ["core", "package"].map(|scope| count(cpu.id, scope)));
+    let counts = iproduct!(&host.topology.cpus, ["core", "package"]).map(count);
     Some(match counts.flatten().max()? {
-        0 => Verdict::Ok.of("throttling", "The CPU has not overheated since boot."),
-        most => Verdict::Warn.of("throttling", format!("Heat has throttled the CPU {most} times since boot: improve the cooling, or turn turbo off.")),
+        0 => ok("throttling", "The CPU has not overheated since boot."),
+        most => warn(
+            "throttling",
+            format!(
+                "Heat has throttled the CPU {most} times since boot: improve the cooling, or turn turbo off."
+            ),
+        ),
     })
 }
 
 fn battery(root: &Root, _: &Host) -> Option<Check> {
     let is_draining = |supply: &String| {
-        let says = |file, word| {
-            root.read(format!("sys/class/power_supply/{supply}/{file}"))
-                .is_ok_and(|text| text == word)
-        };
+        let folder = Root::at(root.path("sys/class/power_supply").join(supply));
+        let says = |file, word| folder.read(file).is_ok_and(|text| text == word);
         // A wireless mouse has a battery too, with the scope `Device`.
         says("status", "Discharging") && !says("scope", "Device")
     };
     let finding = "The host runs on battery, where firmware lowers its power limits: plug it in.";
-    root.list("sys/class/power_supply")
-        .iter()
-        .any(is_draining)
-        .then(|| Verdict::Warn.of("battery", finding))
+    let on_battery = root.list("sys/class/power_supply").iter().any(is_draining);
+    on_battery.then(|| warn("battery", finding))
 }
 
 fn energy_filtering(root: &Root, _: &Host) -> Option<Check> {
     let finding = "SGX is on, so the microcode may add noise to RAPL (INTEL-SA-00389): switch SGX off in the firmware.";
-    is_sgx_on(root).then(|| Verdict::Warn.of("rapl_filtering", finding))
+    is_sgx_on(root).then(|| warn("rapl_filtering", finding))
 }
 
 /// The kernel clears its `sgx` flag wherever it cannot use SGX itself, so only a recording goes by that.
 fn is_sgx_on(root: &Root) -> bool {
-    #[cfg(target_arch = "x86_64")]
     if root.is_live() {
-        return has_enclave_memory(&raw_cpuid::CpuId::new());
+        return arch::is_sgx_on();
     }
     let cpuinfo = root.read("proc/cpuinfo").unwrap_or_default();
     let flags = cpuinfo.lines().find(|line| line.starts_with("flags"));
     flags.is_some_and(|flags| flags.split_whitespace().any(|flag| flag == "sgx"))
 }
 
-/// Leaf 7 says that the CPU has SGX, and leaf 0x12 that the firmware has set memory aside for it.
-#[cfg(target_arch = "x86_64")]
-fn has_enclave_memory(cpuid: &raw_cpuid::CpuId<impl raw_cpuid::CpuIdReader>) -> bool {
-    cpuid
-        .get_sgx_info()
-        .is_some_and(|sgx| sgx.iter().next().is_some())
-}
-
 #[cfg(test)]
 mod tests {
+    use super::super::check::Verdict;
     use super::*;
 
     #[test]
@@ -159,29 +137,5 @@ mod tests {
         assert_eq!(judge_load(0.2, 128).status, Verdict::Ok);
         assert_eq!(judge_load(0.9, 128).status, Verdict::Warn);
         assert_eq!(judge_load(0.9, 512).status, Verdict::Ok);
-    }
-
-    #[test]
-    #[cfg(target_arch = "x86_64")]
-    fn sgx_is_on_only_where_the_firmware_gave_it_memory() {
-        let is_on = |features, first_section| {
-            has_enclave_memory(&raw_cpuid::CpuId::with_cpuid_fn(move |leaf, subleaf| {
-                let (eax, ebx) = match (leaf, subleaf) {
-                    (0, 0) => (0x16, 0),
-                    (7, 0) => (0, features),
-                    (0x12, 2) => (first_section, 0),
-                    _ => (0, 0),
-                };
-                raw_cpuid::CpuIdResult {
-                    eax,
-                    ebx,
-                    ecx: 0,
-                    edx: 0,
-                }
-            }))
-        };
-        assert!(is_on(0b100, 0x4020_0001));
-        assert!(!is_on(0b100, 0));
-        assert!(!is_on(!0b100, 0x4020_0001));
     }
 }

@@ -23,10 +23,8 @@ pub struct Window {
 pub fn run(meters: &mut [Box<dyn Meter>]) -> Vec<Window> {
     // A slow counter must update twice in a window, and a slow mean must have forgotten the window before.
     let period = meters[0].update_period();
-    let (settle, window) = (
-        SETTLE.max(period.mul_f64(1.1)),
-        WINDOW.max(period.mul_f64(2.2)),
-    );
+    let settle = SETTLE.max(period.mul_f64(1.1));
+    let window = WINDOW.max(period.mul_f64(2.2));
     let deadline = Instant::now() + TIME_FOR_WINDOWS;
     let mut windows = Vec::new();
     for is_busy in PATTERN {
@@ -37,10 +35,8 @@ pub fn run(meters: &mut [Box<dyn Meter>]) -> Vec<Window> {
         pass_time(Instant::now() + settle, is_busy);
         meters.iter_mut().rev().for_each(|meter| meter.begin());
         let end = Instant::now() + window;
-        let sample_period = meters
-            .iter()
-            .filter_map(|meter| meter.sample_period())
-            .fold(window, Duration::min);
+        let sample_periods = meters.iter().filter_map(|meter| meter.sample_period());
+        let sample_period = sample_periods.fold(window, Duration::min);
         while Instant::now() + sample_period < end {
             pass_time(Instant::now() + sample_period, is_busy);
             meters.iter_mut().for_each(|meter| meter.sample());
@@ -48,10 +44,8 @@ pub fn run(meters: &mut [Box<dyn Meter>]) -> Vec<Window> {
         pass_time(end, is_busy);
         meters.iter_mut().for_each(|meter| meter.end());
         meters.iter_mut().for_each(|meter| meter.finish());
-        windows.push(Window {
-            is_busy,
-            readings: meters.iter().map(|meter| meter.readings()).collect(),
-        });
+        let readings = meters.iter().map(|meter| meter.readings()).collect();
+        windows.push(Window { is_busy, readings });
     }
     windows
 }

@@ -1,137 +1,66 @@
 //! Whether there is a meter, and how to get one or get at it.
 
-use std::os::unix::fs::MetadataExt;
+use itertools::Itertools;
 
-use super::check::{Check, Verdict};
+use super::check::{Check, fail, note, ok, warn};
 use crate::host::{Host, Root};
-use crate::meter::{Trial, is_masked};
+use crate::meter::{Attempt, KINDS};
 
 const METER: &str = "meter";
 
-pub fn checks(root: &Root, host: &Host, trials: &[Trial]) -> Vec<Check> {
-    let Some(chosen) = trials.iter().find(|trial| trial.status.usable) else {
-        let denial = trials.iter().find_map(|trial| {
-            Some(denied(
-                root,
-                trial.status.name,
-                trial.access_command.as_ref()?,
-            ))
-        });
-        return vec![denial.unwrap_or_else(|| absent(root, host, trials))];
+pub fn checks(root: &Root, host: &Host, attempts: &[Attempt]) -> Vec<Check> {
+    let Some(chosen) = attempts.iter().find(|attempt| attempt.status.usable) else {
+        let denial = attempts.iter().find_map(|attempt| denied(root, attempt));
+        return vec![denial.unwrap_or_else(|| absent(root, host, attempts))];
     };
-    let domains = chosen
-        .description
-        .iter()
-        .filter_map(|description| description["domains"].as_array())
-        .flatten();
-    let domains: Vec<_> = domains.filter_map(|domain| domain.as_str()).collect();
-    let finding = format!(
-        "`measure` will use {}, with the domains: {}.",
-        chosen.status.name,
-        domains.join(", ")
-    );
-    let mut checks = vec![Verdict::Ok.of(METER, finding)];
-    checks.extend(
-        chosen
-            .warnings
-            .iter()
-            .map(|warning| Verdict::Warn.of("meter_gaps", format!("{warning}."))),
-    );
-    if chosen.status.name == "powercap" && is_root_only(root) {
-        let check = Verdict::Note.of("meter_access", "Only root may read this meter.");
-        checks.push(with_lasting_access(check, "powercap"));
+    let description = chosen.description.clone().unwrap_or_default();
+    let domains = description["domains"].as_array().into_iter().flatten();
+    let domains = domains.filter_map(|domain| domain.as_str()).join(", ");
+    let name = chosen.kind.name;
+    let finding = format!("`measure` will use {name}, with the domains: {domains}.");
+    let mut checks = vec![ok(METER, finding)];
+    let gap = |warning| warn("meter_gaps", format!("{warning}."));
+    checks.extend(chosen.warnings.iter().map(gap));
+    if (chosen.kind.is_root_only)(root) {
+        let check = note("meter_access", "Only root may read this meter.");
+        checks.push(check.fixes((chosen.kind.lasting_access)()));
     }
     checks
 }
 
-fn is_root_only(root: &Root) -> bool {
-    let counter = root
-        .path("sys/class/powercap/intel-rapl:0/energy_uj")
-        .metadata();
-    root.is_live() && counter.is_ok_and(|file| file.mode() & 0o044 == 0)
-}
-
-/// The usual advice, CAP_PERFMON, fails at the levels that distributions add.
-pub fn with_perfmon_caveat(check: Check, root: &Root) -> Check {
-    match root.value::<i32>("proc/sys/kernel/perf_event_paranoid") {
-        Some(level @ 3..) => check.fix(format!(
-            "# CAP_PERFMON is not enough at Debian's and Ubuntu's level {level}"
-        )),
-        _ => check,
-    }
-}
-
-fn denied(root: &Root, meter: &str, command: &str) -> Check {
+fn denied(root: &Root, attempt: &Attempt) -> Option<Check> {
+    let (kind, command) = (attempt.kind, attempt.access_command.as_ref()?);
     let finding = format!(
-        "This user may not read the {meter} meter. Run `measure` under sudo, or grant access. \
-         Energy readings can leak what other users compute (CVE-2020-8694), so ask first on a shared host."
+        "This user may not read the {} meter. Run `measure` under sudo, or grant access. \
+         Energy readings can leak what other users compute (CVE-2020-8694), so ask first on a shared host.",
+        kind.name
     );
-    let mut check = Verdict::Fail.of(METER, finding);
-    if meter == "perf" {
-        check = with_perfmon_caveat(check, root);
-    }
-    let check = check
-        .fix("# for all users, until the next boot:")
-        .fix(command);
-    with_lasting_access(check, meter)
+    let check = fail(METER, finding)
+        .fixes((kind.access_caveat)(root))
+        .fixes(["# for all users, until the next boot:", command])
+        .fixes((kind.lasting_access)());
+    Some(check)
 }
 
-fn with_lasting_access(check: Check, meter: &str) -> Check {
-    let files = match meter {
-        "perf" => {
-            return check.fix("# for good:").fix(
-                "echo kernel.perf_event_paranoid=0 | sudo tee /etc/sysctl.d/70-spinwatt.conf",
-            );
-        }
-        "powercap" => "/sys%p/energy_uj /sys%p/max_energy_range_uj",
-        _ => "/sys%p/energy*_input /sys%p/power*_input /sys%p/device/power*_average",
-    };
-    let rule = format!(
-        r#"SUBSYSTEM=="{meter}", RUN+="/bin/sh -c 'chgrp -f energy {files}; chmod -f g+r {files}; true'""#
-    );
-    check
-        .fix("# for good, for the group `energy`, from your next login:")
-        .fix(r#"sudo groupadd -f energy && sudo usermod -aG energy "$USER""#)
-        .fix(format!(
-            r#"echo "{}" | sudo tee /etc/udev/rules.d/70-spinwatt-{meter}.rules"#,
-            rule.replace('"', "\\\"")
-        ))
-        .fix(format!(
-            "sudo udevadm control --reload && sudo udevadm trigger --subsystem-match={meter}"
-        ))
-}
-
-fn absent(root: &Root, host: &Host, trials: &[Trial]) -> Check {
-    let fail = |cause: &str| {
-        Verdict::Fail.of(
-            METER,
-            format!("No energy meter: `measure` will give latency against CPU time. {cause}"),
-        )
-    };
-    if is_masked(root) {
-        return fail(
-            "The host has RAPL, but this container hides it. Run on the host, or uncover it.",
-        )
-        .fix("# on the host, one of:")
-        .fix("docker run --security-opt systempaths=unconfined IMAGE")
-        .fix("podman run --security-opt unmask=/sys/devices/virtual/powercap IMAGE");
+fn absent(root: &Root, host: &Host, attempts: &[Attempt]) -> Check {
+    let loss = "No energy meter: `measure` will give latency against CPU time.";
+    let because = |cause: &str| fail(METER, format!("{loss} {cause}"));
+    if let Some((cause, fix)) = KINDS.iter().find_map(|kind| (kind.why_hidden)(root)) {
+        return because(cause).fixes(fix.iter().copied());
     }
     if host.hypervisor.is_some() {
-        return fail("Hypervisors seldom pass one on: use a bare-metal host.");
+        return because("Hypervisors seldom pass one on: use a bare-metal host.");
     }
-    if trials.iter().any(|trial| trial.description.is_some()) {
-        return fail(
+    if attempts.iter().any(|attempt| attempt.description.is_some()) {
+        return because(
             "The host lists one, but it gives no readings: look for a power-reporting switch in the firmware.",
         );
     }
-    let modules = match host.vendor.as_str() {
-        // Xeons from Granite Rapids on have RAPL behind TPMI, and not in MSRs.
-        "GenuineIntel" => "intel_rapl_msr intel_rapl_tpmi rapl",
-        "AuthenticAMD" | "HygonGenuine" => "intel_rapl_msr rapl",
-        // Altra has Arm's own cores, and so has Grace.
-        "Ampere" | "Arm" => "xgene_hwmon acpi_power_meter",
-        _ => return fail("No meter is known for this CPU; `--sensor` can name any hwmon sensor."),
-    };
-    fail("Its driver may not be loaded, or a container may hide it.")
-        .fix(format!("sudo modprobe -a {modules}"))
+    let known = KINDS.iter().flat_map(|kind| kind.modules);
+    let ours = known.filter(|(vendor, _)| *vendor == host.vendor);
+    match ours.map(|(_, modules)| modules).join(" ").as_str() {
+        "" => because("No meter is known for this CPU; `--sensor` can name any hwmon sensor."),
+        modules => because("Its driver may not be loaded, or a container may hide it.")
+            .fix(format!("sudo modprobe -a {modules}")),
+    }
 }

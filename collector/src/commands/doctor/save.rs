@@ -5,67 +5,40 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use itertools::chain;
 
 use crate::bad_input;
-use crate::host::Root;
-use crate::meter::{RECORDED_DENIAL, RECORDED_REPORT};
+use crate::host::{CPU_DIR, Root};
+use crate::meter::{KINDS, RECORDED_DENIAL, RECORDED_REPORT};
 
-/// Folders and the files in them, as globs. Only what is listed is copied, so nothing that
+/// Folders and the files in them, as globs. Only these and each meter's own are copied, so nothing that
 /// identifies the machine comes along.
 const FILES: &[(&str, &str)] = &[
-    (
-        "proc",
-        "cpuinfo sys/kernel/osrelease sys/kernel/perf_event_paranoid",
-    ),
-    (
-        "sys",
-        "hypervisor/type kernel/sched_ext/root/ops firmware/devicetree/base/compatible",
-    ),
+    ("proc", "cpuinfo"),
+    ("proc/sys/kernel", "osrelease perf_event_paranoid"),
+    ("sys", "hypervisor/type kernel/sched_ext/root/ops"),
     ("sys/bus/event_source/devices/*", "type cpus cpumask"),
-    ("sys/bus/event_source/devices/power*", "events/* format/*"),
     ("sys/class/dmi/id", "sys_vendor product_name"),
-    ("sys/class/hwmon/*", HWMON_FILES),
-    ("sys/class/hwmon/*/device", HWMON_FILES),
     ("sys/class/power_supply/BAT*", "status scope"),
-    (
-        "sys/class/powercap/*",
-        "name enabled energy_uj max_energy_range_uj constraint_*",
-    ),
-    (
-        "sys/devices",
-        "cpu_*/cpus system/clocksource/*/*_clocksource system/node/node*/cpulist",
-    ),
-    (
-        "sys/devices/system/cpu",
-        "online present isolated nohz_full smt/control vulnerabilities/* umwait_control/*",
-    ),
-    (
-        "sys/devices/system/cpu",
-        "intel_pstate/no_turbo cpufreq/boost cpuidle/current_*",
-    ),
-    ("sys/devices/system/cpu/cpufreq/policy*", CPUFREQ_FILES),
-    ("sys/devices/system/cpu/cpu[0-9]*/cpufreq", CPUFREQ_FILES),
-    (
-        "sys/devices/system/cpu/cpu[0-9]*",
-        "cpu_capacity regs/identification/midr_el1 thermal_throttle/*_count",
-    ),
-    (
-        "sys/devices/system/cpu/cpu[0-9]*",
-        "power/pm_qos_resume_latency_us",
-    ),
-    (
-        "sys/devices/system/cpu/cpu[0-9]*/cache/index*",
-        "level shared_cpu_list",
-    ),
-    (
-        "sys/devices/system/cpu/cpu[0-9]*/cpuidle/state*",
-        "name latency disable",
-    ),
-    // `ppin`, beside these, is the CPU's serial number.
-    ("sys/devices/system/cpu/cpu[0-9]*/topology", "*_id *_list"),
+    ("sys/devices", "cpu_*/cpus system/node/node*/cpulist"),
+    ("sys/devices/system/clocksource/*", "*_clocksource"),
+    ("sys/firmware/devicetree/base", "compatible"),
 ];
-const HWMON_FILES: &str = "name update_interval energy*_input energy*_label power*_input power*_label \
-    power*_average power*_average_interval power*_oem_info";
+/// The same, under [`CPU_DIR`].
+const CPU_FILES: &[(&str, &str)] = &[
+    ("", "online present isolated nohz_full smt/control"),
+    ("", "vulnerabilities/* umwait_control/*"),
+    ("", "intel_pstate/no_turbo cpufreq/boost cpuidle/current_*"),
+    ("cpufreq/policy*", CPUFREQ_FILES),
+    ("cpu[0-9]*/cpufreq", CPUFREQ_FILES),
+    ("cpu[0-9]*", "cpu_capacity regs/identification/midr_el1"),
+    ("cpu[0-9]*/thermal_throttle", "*_count"),
+    ("cpu[0-9]*/power", "pm_qos_resume_latency_us"),
+    ("cpu[0-9]*/cache/index*", "level shared_cpu_list"),
+    ("cpu[0-9]*/cpuidle/state*", "name latency disable"),
+    // `ppin`, beside these, is the CPU's serial number.
+    ("cpu[0-9]*/topology", "*_id *_list"),
+];
 const CPUFREQ_FILES: &str = "scaling_governor scaling_driver energy_performance_preference boost base_frequency cpuinfo_max_freq";
 
 /// No file holds the limit that a program sets on idle states, so it is only in the saved report.
@@ -75,17 +48,12 @@ pub fn recorded_idle_limit_us(root: &Root) -> Option<u32> {
 }
 
 pub fn check_unused(folder: &Path) -> Result<()> {
-    match fs::read_dir(folder).map(|mut entries| entries.next()) {
-        Ok(None) => Ok(()),
-        Ok(Some(_)) => Err(bad_input!(
-            "--save {} is not empty: name a new folder",
-            folder.display()
-        )),
+    let shown = folder.display();
+    match fs::read_dir(folder).map(Iterator::count) {
+        Ok(0) => Ok(()),
+        Ok(_) => Err(bad_input!("--save {shown} is not empty: name a new folder")),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(bad_input!(
-            "cannot use --save {}: {error}",
-            folder.display()
-        )),
+        Err(error) => Err(bad_input!("cannot use --save {shown}: {error}")),
     }
 }
 
@@ -94,9 +62,12 @@ pub fn record(root: &Root, folder: &Path, report_json: &str) -> Result<()> {
     let base = root.path(".").canonicalize()?;
     let escaped =
         glob::Pattern::escape(base.to_str().context("the host root's path is not UTF-8")?);
-    for (source_folder, files) in FILES {
+    let of_meters = KINDS.iter().flat_map(|kind| kind.saved_files);
+    let from_root = chain(FILES, of_meters).map(|listed| ("", listed));
+    let of_cpus = CPU_FILES.iter().map(|listed| (CPU_DIR, listed));
+    for (start, (inner, files)) in chain(from_root, of_cpus) {
         for file in files.split_whitespace() {
-            let pattern = Path::new(&escaped).join(source_folder).join(file);
+            let pattern = Path::new(&escaped).join(start).join(inner).join(file);
             for path in glob::glob(&pattern.to_string_lossy())?.flatten() {
                 let relative = path.strip_prefix(&base)?;
                 if let Some(text) = contents(root, relative) {
@@ -111,12 +82,10 @@ pub fn record(root: &Root, folder: &Path, report_json: &str) -> Result<()> {
 fn contents(root: &Root, relative: &Path) -> Option<String> {
     match root.read(relative) {
         // Some Arm boards print their serial number in cpuinfo.
-        Ok(text) => Some(
-            text.lines()
-                .filter(|line| !line.starts_with("Serial"))
-                .flat_map(|line| [line, "\n"])
-                .collect(),
-        ),
+        Ok(text) => {
+            let lines = text.lines().filter(|line| !line.starts_with("Serial"));
+            Some(lines.flat_map(|line| [line, "\n"]).collect())
+        }
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
             Some(format!("{RECORDED_DENIAL}\n"))
         }
@@ -125,9 +94,7 @@ fn contents(root: &Root, relative: &Path) -> Option<String> {
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    let written = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, text));
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = made.and_then(|()| fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,16 +1,18 @@
 //! Loads one core, and judges the meters by what they show.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::{Itertools, chain};
 use serde::Serialize;
 
-use super::check::{Check, Verdict};
+use super::check::{Check, fail, note, ok, warn};
 use super::clocks;
 use super::load_test::{self, Window};
 use crate::host::{Host, allowed_cpus, set_affinity};
 use crate::meter::{Meter, Reading, package_watts, polling_notice};
+use crate::vocabulary::Flag;
 
 /// The default plan has six rounds, and takes a cell less the mean of two controls. Its 95% interval is
 /// this many standard deviations of one window: t(5) x sqrt(1 + 1/2) / sqrt(6).
@@ -53,40 +55,24 @@ pub fn run(
         figures.resolvable_watts = deviation(&busy).map(|watts| INTERVAL_PER_DEVIATION * watts);
         for (index, meter) in meters.iter().enumerate() {
             let busy = windows.iter().filter(|window| window.is_busy);
-            let watts: Vec<_> = busy
-                .filter_map(|window| package_watts(&window.readings[index]))
-                .collect();
-            figures
-                .busy_watts_by_meter
-                .extend(mean(&watts).map(|watts| (meter.name(), watts)));
+            let watts = busy.filter_map(|window| package_watts(&window.readings[index]));
+            let by_name = mean(&watts.collect_vec()).map(|watts| (meter.name(), watts));
+            figures.busy_watts_by_meter.extend(by_name);
         }
         checks.extend([updates(&*meters[0]), moves(&figures, &windows)]);
-        checks.extend(
-            [
-                faults(&windows),
-                resolution(&figures),
-                agreement(meters[0].name(), &figures),
-            ]
-            .into_iter()
-            .flatten(),
-        );
+        checks.extend(faults(&windows));
+        checks.extend(resolution(&figures));
+        checks.extend(agreement(meters[0].name(), &figures));
     }
     set_affinity(&allowed)?;
     Ok(figures)
 }
 
 fn socket_watts(windows: &[Window], is_busy: bool, socket: Option<u32>) -> Vec<f64> {
-    let of_socket = |window: &Window| {
-        let is_ours = |reading: &&Reading| reading.socket.is_none() || reading.socket == socket;
-        package_watts(&Vec::from_iter(
-            window.readings[0].iter().filter(is_ours).cloned(),
-        ))
-    };
-    windows
-        .iter()
-        .filter(|window| window.is_busy == is_busy)
-        .filter_map(of_socket)
-        .collect()
+    let is_ours = |reading: &&Reading| reading.socket.is_none() || reading.socket == socket;
+    let of_socket = |window: &Window| package_watts(window.readings[0].iter().filter(is_ours));
+    let alike = windows.iter().filter(|window| window.is_busy == is_busy);
+    alike.filter_map(of_socket).collect()
 }
 
 fn mean(values: &[f64]) -> Option<f64> {
@@ -102,29 +88,22 @@ fn deviation(values: &[f64]) -> Option<f64> {
 fn updates(meter: &dyn Meter) -> Check {
     const NAME: &str = "meter_updates";
     let period = meter.update_period();
-    let finding = format!(
-        "The meter updates every {:.1} ms.",
-        period.as_secs_f64() * 1e3
-    );
-    let effects = [
-        (period > SLOW_PERIOD).then(|| "windows will be longer".to_owned()),
-        polling_notice(meter),
-    ];
-    match Vec::from_iter(effects.into_iter().flatten()).join(", and ") {
-        effects if effects.is_empty() => Verdict::Ok.of(NAME, finding),
-        effects => Verdict::Note.of(NAME, format!("{finding} In `measure`, {effects}.")),
+    let period_ms = period.as_secs_f64() * 1e3;
+    let finding = format!("The meter updates every {period_ms:.1} ms.");
+    let longer = (period > SLOW_PERIOD).then(|| "windows will be longer".to_owned());
+    match chain(longer, polling_notice(meter)).join(", and ") {
+        effects if effects.is_empty() => ok(NAME, finding),
+        effects => note(NAME, format!("{finding} In `measure`, {effects}.")),
     }
 }
 
 fn moves(figures: &Figures, windows: &[Window]) -> Check {
     const NAME: &str = "meter_moves";
     let (Some(idle), Some(busy)) = (figures.idle_watts, figures.busy_watts) else {
+        let too_slow = "Not tested: the meter is too slow for a test of a few seconds.";
         return match windows.len() {
-            0 | 1 => Verdict::Note.of(
-                NAME,
-                "Not tested: the meter is too slow for a test of a few seconds.",
-            ),
-            _ => Verdict::Fail.of(
+            0 | 1 => note(NAME, too_slow),
+            _ => fail(
                 NAME,
                 "The meter gave no energy for the loaded core's package.",
             ),
@@ -132,31 +111,23 @@ fn moves(figures: &Figures, windows: &[Window]) -> Check {
     };
     let finding = format!("The package draws {idle:.2} W idle and {busy:.2} W with one core busy.");
     if busy - idle > SMALLEST_RISE_WATTS.max(figures.resolvable_watts.unwrap_or(0.0)) {
-        Verdict::Ok.of(NAME, finding)
+        ok(NAME, finding)
     } else {
         let causes =
             "the host is busy, or at its power limit, or this meter does not measure the CPU";
-        Verdict::Warn.of(NAME, format!("{finding} That is no clear rise: {causes}."))
+        warn(NAME, format!("{finding} That is no clear rise: {causes}."))
     }
 }
 
 fn faults(windows: &[Window]) -> Option<Check> {
-    let spoilt: Vec<_> = windows
-        .iter()
-        .filter(|window| package_watts(&window.readings[0]).is_none())
-        .collect();
-    let readings = spoilt.iter().flat_map(|window| &window.readings[0]);
-    let empty = readings.filter(|reading| reading.domain == "package" && reading.joules.is_none());
-    let flags: BTreeSet<_> = empty
-        .flat_map(|reading| reading.flags.iter().copied())
-        .collect();
-    let finding = format!(
-        "{} of {} windows had no energy: {}.",
-        spoilt.len(),
-        windows.len(),
-        Vec::from_iter(flags).join(", ")
-    );
-    (!spoilt.is_empty()).then(|| Verdict::Warn.of("meter_faults", finding))
+    let readings = windows.iter().map(|window| &window.readings[0]);
+    let spoilt = readings.filter(|all| package_watts(*all).is_none());
+    let (count, total) = (spoilt.clone().count(), windows.len());
+    let is_empty = |reading: &&Reading| reading.is_package() && reading.joules.is_none();
+    let flags = spoilt.flatten().filter(is_empty).flat_map(|it| &it.flags);
+    let flags = flags.map(Flag::to_string).sorted().dedup().join(", ");
+    let finding = format!("{count} of {total} windows had no energy: {flags}.");
+    (count > 0).then(|| warn("meter_faults", finding))
 }
 
 fn resolution(figures: &Figures) -> Option<Check> {
@@ -164,13 +135,11 @@ fn resolution(figures: &Figures) -> Option<Check> {
     let finding =
         format!("The default plan can resolve about {watts:.3} W, summed over its waiters.");
     Some(if watts < COARSE_WATTS {
-        Verdict::Ok.of("resolution", finding)
+        ok("resolution", finding)
     } else {
         let advice =
             format!("{finding} Quiet the host, or take four times the rounds to halve it.");
-        Verdict::Warn
-            .of("resolution", advice)
-            .fix("spinwatt measure --rounds 24")
+        warn("resolution", advice).fix("spinwatt measure --rounds 24")
     })
 }
 
@@ -179,27 +148,17 @@ fn agreement(chosen: &str, figures: &Figures) -> Option<Check> {
     let by_meter = &figures.busy_watts_by_meter;
     let reference = by_meter.get(chosen)?;
     let others = by_meter.iter().filter(|(name, _)| **name != chosen);
-    let Some(distance) = others
-        .map(|(_, watts)| (watts / reference - 1.0).abs())
-        .reduce(f64::max)
-    else {
-        return Some(Verdict::Note.of(NAME, "Not tested: no second meter gave readings."));
+    let distances = others.map(|(_, watts)| (watts / reference - 1.0).abs());
+    let Some(distance) = distances.reduce(f64::max) else {
+        return Some(note(NAME, "Not tested: no second meter gave readings."));
     };
-    let each: Vec<_> = by_meter
-        .iter()
-        .map(|(name, watts)| format!("{name} {watts:.2} W"))
-        .collect();
-    let finding = format!(
-        "With one core busy: {}, {:.1}% apart.",
-        each.join(", "),
-        distance * 100.0
-    );
+    let shown = |(name, watts)| format!("{name} {watts:.2} W");
+    let (each, percent) = (by_meter.iter().map(shown).join(", "), distance * 100.0);
+    let finding = format!("With one core busy: {each}, {percent:.1}% apart.");
+    let causes = "They cover different parts, or one is wrong.";
     Some(if distance <= AGREEMENT {
-        Verdict::Ok.of(NAME, finding)
+        ok(NAME, finding)
     } else {
-        Verdict::Warn.of(
-            NAME,
-            format!("{finding} They cover different parts, or one is wrong."),
-        )
+        warn(NAME, format!("{finding} {causes}"))
     })
 }

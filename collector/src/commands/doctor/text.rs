@@ -1,24 +1,17 @@
 //! The report for a terminal.
 
-use super::Report;
 use super::check::Verdict;
+use super::report::Report;
 use crate::host::{Host, Root};
 
 const WIDTH: usize = 100;
 
 pub fn render(report: &Report, root: &Root) -> String {
-    let mut lines = vec![
-        report.host.cpu_model.clone(),
-        identity(&report.host),
-        String::new(),
-        "Meters".to_owned(),
-    ];
-    for meter in &report.meters {
-        lines.extend(row(
-            if meter.status.usable { "yes" } else { "no" },
-            meter.status.name,
-            &meter.status.reason,
-        ));
+    let mut lines = vec![report.host.cpu_model.clone(), identity(&report.host)];
+    lines.extend([String::new(), "Meters".to_owned()]);
+    for status in report.meters.iter().map(|meter| &meter.status) {
+        let usable = if status.usable { "yes" } else { "no" };
+        lines.extend(row(usable, status.name, &status.reason));
     }
     lines.extend([String::new(), "Checks".to_owned()]);
     for check in &report.checks {
@@ -30,24 +23,16 @@ pub fn render(report: &Report, root: &Root) -> String {
         };
         lines.extend(row(verdict, check.name, &check.finding));
         // Commands stay on one line each, to be pasted.
-        lines.extend(
-            check
-                .fix
-                .iter()
-                .map(|line| format!("{}  {line}", margin("", ""))),
-        );
+        let indent = margin("", "");
+        lines.extend(check.fix.iter().map(|line| format!("{indent}  {line}")));
     }
     if !root.is_live() {
-        lines.extend([
-            String::new(),
-            "This host is a recording: whether its meters move was not tested.".to_owned(),
-        ]);
+        let remark = "This host is a recording: whether its meters move was not tested.";
+        lines.extend([String::new(), remark.to_owned()]);
     }
     // A recording is someone else's text, and must not drive the terminal.
-    lines
-        .iter()
-        .map(|line| line.replace(char::is_control, " ") + "\n")
-        .collect()
+    let printable = |line: &String| line.replace(char::is_control, " ") + "\n";
+    lines.iter().map(printable).collect()
 }
 
 fn identity(host: &Host) -> String {
@@ -75,12 +60,9 @@ fn row(verdict: &str, name: &str, text: &str) -> Vec<String> {
     let (first, rest) = (margin(verdict, name), margin("", ""));
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(&first)
-        .subsequent_indent(&rest);
-    let options = options
+        .subsequent_indent(&rest)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(text, options)
-        .into_iter()
-        .map(Into::into)
-        .collect()
+    let lines = textwrap::wrap(text, options);
+    lines.into_iter().map(Into::into).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use super::check::{Check, Verdict};
+use super::check::{Check, note, ok, warn};
 use crate::host::{CLOCKSOURCE_DIR, CPU_DIR, Host, IDLE_LATENCY_DEVICE, Root, format_cpu_list};
 
 pub fn checks(root: &Root, host: &Host) -> Vec<Check> {
@@ -25,27 +25,25 @@ fn set(file: &str, value: &str) -> String {
     format!("echo {value} | sudo tee /{file}")
 }
 
+fn set_for_cpus(file: &str, value: &str) -> String {
+    set(&format!("{CPU_DIR}/{file}"), value)
+}
+
 fn clocksource(root: &Root, host: &Host) -> Option<Check> {
     const NAME: &str = "clocksource";
     let current = host.clocksource.as_deref()?;
     if ["tsc", "arch_sys_counter"].contains(&current) {
-        return Some(Verdict::Ok.of(
-            NAME,
-            format!("The kernel trusts the CPU's own counter ({current})."),
-        ));
+        let finding = format!("The kernel trusts the CPU's own counter ({current}).");
+        return Some(ok(NAME, finding));
     }
     let finding = format!(
         "The kernel keeps time with {current}, so the CPUs' own counters may disagree and spoil latency."
     );
-    let check = Verdict::Warn.of(NAME, finding);
-    let available = root
-        .read(format!("{CLOCKSOURCE_DIR}/available_clocksource"))
-        .unwrap_or_default();
+    let check = warn(NAME, finding);
+    let file = |which| format!("{CLOCKSOURCE_DIR}/{which}_clocksource");
+    let available = root.read(file("available")).unwrap_or_default();
     Some(if available.split_whitespace().any(|name| name == "tsc") {
-        check.fix(set(
-            &format!("{CLOCKSOURCE_DIR}/current_clocksource"),
-            "tsc",
-        ))
+        check.fix(set(&file("current"), "tsc"))
     } else {
         check.fix("sudo dmesg | grep -i clocksource")
     })
@@ -53,36 +51,29 @@ fn clocksource(root: &Root, host: &Host) -> Option<Check> {
 
 fn governor(_: &Root, host: &Host) -> Option<Check> {
     Some(match host.governor.as_deref()? {
-        "performance" => Verdict::Ok.of("governor", "The frequency governor is performance."),
-        other => Verdict::Note
-            .of("governor", format!("The governor is {other}: frequency follows load, so a loop that sleeps also runs slower."))
+        "performance" => ok("governor", "The frequency governor is performance."),
+        other => note("governor", format!("The governor is {other}: frequency follows load, so a loop that sleeps also runs slower."))
             .fix(r#"sudo "$(command -v spinwatt)" measure --governor performance"#),
     })
 }
 
 fn turbo(root: &Root, host: &Host) -> Option<Check> {
     if !host.turbo? {
-        return Some(Verdict::Ok.of("turbo", "Turbo is off."));
+        return Some(ok("turbo", "Turbo is off."));
     }
     let switches = [("intel_pstate/no_turbo", "1"), ("cpufreq/boost", "0")];
     let switch = switches
         .into_iter()
         .find(|(file, _)| root.path(CPU_DIR).join(file).exists());
     let (file, off) = switch.unwrap_or(("cpufreq/policy*/boost", "0"));
-    let check = Verdict::Note.of(
-        "turbo",
-        "Turbo is on: frequency and power depend on temperature and on the other cores.",
-    );
-    Some(check.fix(set(&format!("{CPU_DIR}/{file}"), off)))
+    let finding = "Turbo is on: frequency and power depend on temperature and on the other cores.";
+    Some(note("turbo", finding).fix(set_for_cpus(file, off)))
 }
 
 fn smt(_: &Root, host: &Host) -> Option<Check> {
     let finding = "SMT is on: other work on a waiter's sibling changes its latency. `--placement smt` needs it on.";
-    host.smt.then(|| {
-        Verdict::Note
-            .of("smt", finding)
-            .fix(set(&format!("{CPU_DIR}/smt/control"), "off"))
-    })
+    host.smt
+        .then(|| note("smt", finding).fix(set_for_cpus("smt/control", "off")))
 }
 
 fn isolated(_: &Root, host: &Host) -> Option<Check> {
@@ -90,7 +81,7 @@ fn isolated(_: &Root, host: &Host) -> Option<Check> {
     let finding = format!(
         "CPU {list} is isolated: the scheduler puts no work there, and `measure` only what `--cpus` or `taskset` asks for."
     );
-    let check = Verdict::Note.of("isolated", finding);
+    let check = note("isolated", finding);
     (!list.is_empty()).then(|| check.fix(format!("spinwatt measure --cpus {list}")))
 }
 
@@ -99,12 +90,12 @@ fn nohz_full(_: &Root, host: &Host) -> Option<Check> {
     let finding = format!(
         "CPU {list} has no tick while it runs one thread: a spinning waiter is interrupted less, and each system call costs more."
     );
-    (!list.is_empty()).then(|| Verdict::Note.of("nohz_full", finding))
+    (!list.is_empty()).then(|| note("nohz_full", finding))
 }
 
 fn idle_limit(root: &Root, host: &Host) -> Option<Check> {
     const NAME: &str = "idle_limit";
-    let mut check = Verdict::Warn.of(NAME, "");
+    let mut check = warn(NAME, "");
     if let Some(limit_us) = host.idle_limit_us {
         check.finding +=
             &format!("A program, such as tuned, holds /{IDLE_LATENCY_DEVICE} at {limit_us} us. ");
@@ -112,10 +103,7 @@ fn idle_limit(root: &Root, host: &Host) -> Option<Check> {
     }
     if let Some(limit_us) = host.resume_latency_us {
         check.finding += &format!("pm_qos_resume_latency_us limits a CPU to {limit_us} us. ");
-        check = check.fix(set(
-            &format!("{CPU_DIR}/cpu*/power/pm_qos_resume_latency_us"),
-            "0",
-        ));
+        check = check.fix(set_for_cpus("cpu*/power/pm_qos_resume_latency_us", "0"));
     }
     if !check.finding.is_empty() {
         check.finding += "Idle states that take longer to leave are not entered, so sleeping will wake sooner and save less.";
@@ -128,16 +116,14 @@ fn idle_limit(root: &Root, host: &Host) -> Option<Check> {
     let finding = format!(
         "Could not tell whether a program, such as tuned, limits the idle states: only root may read /{IDLE_LATENCY_DEVICE}."
     );
-    is_hidden.then(|| Verdict::Note.of(NAME, finding))
+    is_hidden.then(|| note(NAME, finding))
 }
 
 fn idle_states(root: &Root, host: &Host) -> Option<Check> {
     const NAME: &str = "idle_states";
     if host.idle_driver.as_deref() == Some("none") {
-        return Some(Verdict::Note.of(
-            NAME,
-            "No idle driver is loaded: a sleeping waiter reaches no deep idle state.",
-        ));
+        let finding = "No idle driver is loaded: a sleeping waiter reaches no deep idle state.";
+        return Some(note(NAME, finding));
     }
     let folder = format!("{CPU_DIR}/cpu{}/cpuidle", host.topology.cpus[0].id);
     let (mut enabled, mut disabled) = (Vec::new(), Vec::new());
@@ -156,35 +142,24 @@ fn idle_states(root: &Root, host: &Host) -> Option<Check> {
             "Disabled: {}. Sleeping will wake sooner and save less than on a default host.",
             disabled.join(", ")
         );
-        return Some(
-            Verdict::Note
-                .of(NAME, finding)
-                .fix(set(&format!("{CPU_DIR}/cpu*/cpuidle/state*/disable"), "0")),
-        );
+        return Some(note(NAME, finding).fix(set_for_cpus("cpu*/cpuidle/state*/disable", "0")));
     }
     let limits_us = [host.idle_limit_us, host.resume_latency_us];
     let limit_us = limits_us.into_iter().flatten().min();
     enabled
         .retain(|(latency_us, _)| limit_us.is_none_or(|limit_us| *latency_us <= limit_us.into()));
     let (latency_us, name) = enabled.into_iter().max()?;
-    let scope = if limit_us.is_some() {
-        " within the limit"
-    } else {
-        ""
-    };
-    Some(Verdict::Ok.of(
-        NAME,
-        format!(
-            "The deepest idle state{scope} is {name}, which takes up to {latency_us} us to leave."
-        ),
-    ))
+    let scope = limit_us.map_or("", |_| " within the limit");
+    let finding = format!(
+        "The deepest idle state{scope} is {name}, which takes up to {latency_us} us to leave."
+    );
+    Some(ok(NAME, finding))
 }
 
 fn umwait(root: &Root, _: &Host) -> Option<Check> {
     let file = format!("{CPU_DIR}/umwait_control/enable_c02");
     let finding = "C0.2 is switched off: `umwait` and `tpause` would enter C0.1 in its place.";
-    (root.value::<u8>(&file)? == 0)
-        .then(|| Verdict::Warn.of("umwait", finding).fix(set(&file, "1")))
+    (root.value::<u8>(&file)? == 0).then(|| warn("umwait", finding).fix(set(&file, "1")))
 }
 
 /// A long-term limit under the rated power was lowered on purpose, by the firmware or an administrator.
@@ -197,7 +172,7 @@ fn power_limit(root: &Root, _: &Host) -> Option<Check> {
         (1..rated_uw).contains(&limit_uw).then(|| {
             let (limit, rated) = (limit_uw as f64 / 1e6, rated_uw as f64 / 1e6);
             let finding = format!("{package} is capped at {limit} W of its rated {rated} W. At the cap, all loops draw the same.");
-            Verdict::Warn.of("power_limit", finding).fix(set(&limit_file, &rated_uw.to_string()))
+            warn("power_limit", finding).fix(set(&limit_file, &rated_uw.to_string()))
         })
     })
 }

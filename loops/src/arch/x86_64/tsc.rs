@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::time::Duration;
 
-use crate::kernel;
+use crate::posix_time;
 
 pub(crate) const COUNTER_NAME: &str = "tsc";
 
@@ -35,7 +35,7 @@ pub(crate) fn ticks_per_second() -> f64 {
 fn read_both_clocks() -> (u64, Duration) {
     let tries = (0..32).map(|_| {
         let before = ordered_ticks();
-        let time = kernel::clock_time(libc::CLOCK_MONOTONIC_RAW);
+        let time = posix_time::clock_time(libc::CLOCK_MONOTONIC_RAW);
         let gap = ordered_ticks().wrapping_sub(before);
         (gap, before + gap / 2, time)
     });

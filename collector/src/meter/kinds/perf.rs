@@ -1,32 +1,61 @@
 //! RAPL through perf's `power` PMU, and AMD's per-core counters through `power_core`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::layout::{Layout, Part, Quantity, Unusable, attribute, is_zen};
-use super::powercap::{self, RAPL_PATIENCE, rapl_coverage};
-use super::source::Origin;
-use super::{domain, flag};
-use crate::host::{CPU_DIR, Cpu, Host, Root, parse_cpu_list};
+use super::powercap;
+use crate::host::{CPU_DIR, Cpu, Host, Root};
+use crate::meter::kind::Kind;
+use crate::meter::layout::{Layout, Part, Quantity};
+use crate::meter::rapl::{self, is_zen};
+use crate::meter::reading::Domain;
+use crate::meter::source::Origin;
+use crate::vocabulary::Flag;
 
-const SOCKET_EVENTS: [(&str, &str); 3] = [
-    ("energy-cores", domain::CORE),
-    ("energy-gpu", domain::GPU),
-    ("energy-ram", domain::DRAM),
+pub const KIND: Kind = Kind {
+    name: "perf",
+    discover,
+    named_sensor: None,
+    saved_files: &[("sys/bus/event_source/devices/power*", "events/* format/*")],
+    modules: &[
+        ("GenuineIntel", "rapl"),
+        ("AuthenticAMD", "rapl"),
+        ("HygonGenuine", "rapl"),
+    ],
+    lasting_access: || vec!["# for good:".to_owned(), ALLOW_PERF_FOR_GOOD.to_owned()],
+    access_caveat: perfmon_caveat,
+    is_root_only: |_| false,
+    why_hidden: |_| None,
+};
+
+pub const ALLOW_PERF_FOR_GOOD: &str =
+    "echo kernel.perf_event_paranoid=0 | sudo tee /etc/sysctl.d/70-spinwatt.conf";
+const SOCKET_EVENTS: [(&str, Domain); 3] = [
+    ("energy-cores", Domain::Core),
+    ("energy-gpu", Domain::Gpu),
+    ("energy-ram", Domain::Dram),
 ];
 
+/// perf-event2's `Dynamic` does not serve: it refuses a PMU without a `format` folder, which a recording
+/// may lack, and it would hang on a FIFO in one.
 struct Pmu<'a> {
     name: &'static str,
-    folder: PathBuf,
+    folder: Root,
     pmu_type: u32,
     /// The online CPUs of its `cpumask`; never empty.
     cpus: Vec<&'a Cpu>,
 }
 
-pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
-    let power = Pmu::read(root, host, "power").map_err(Unusable::Missing)?;
+/// The usual advice, CAP_PERFMON, fails at the levels that distributions add.
+pub fn perfmon_caveat(root: &Root) -> Option<String> {
+    let level: i32 = root.value("proc/sys/kernel/perf_event_paranoid")?;
+    (level >= 3)
+        .then(|| format!("# CAP_PERFMON is not enough at Debian's and Ubuntu's level {level}"))
+}
+
+fn discover(root: &Root, host: &Host) -> Result<Layout, String> {
+    let power = Pmu::read(root, host, "power")?;
     let per_core = Pmu::read(root, host, "power_core").ok();
     let zones = powercap::discover(root, host).map_or(Vec::new(), |layout| layout.parts);
     // Some kernels list a CPU for each die, or every CPU, though the socket has one counter.
@@ -37,38 +66,28 @@ pub fn discover(root: &Root, host: &Host) -> Result<Layout, Unusable> {
     let mut parts = Vec::new();
     for cpu in readers {
         let part = |event, domain| power.part(event, Some(cpu.socket), domain, vec![cpu.id]);
-        parts.push(part("energy-pkg", domain::PACKAGE).map_err(Unusable::Missing)?);
-        for mut part in SOCKET_EVENTS
-            .into_iter()
-            .filter_map(|(event, domain)| part(event, domain).ok())
-        {
-            if part.domain == domain::CORE && is_zen(host) {
-                if per_core.is_some() {
-                    continue;
-                }
-                part.flags.push(flag::PARTIAL);
+        parts.push(part("energy-pkg", Domain::Package)?);
+        for (event, domain) in SOCKET_EVENTS {
+            // On AMD this is the register of one core, and `power_core` has them all.
+            let is_one_core = domain == Domain::Core && is_zen(host);
+            if let Ok(mut part) = part(event, domain)
+                && !(is_one_core && per_core.is_some())
+            {
+                part.flags.extend(is_one_core.then_some(Flag::Partial));
+                parts.push(part);
             }
-            parts.push(part);
         }
     }
-    parts.extend(
-        power
-            .part(
-                "energy-psys",
-                None,
-                domain::PLATFORM,
-                vec![power.cpus[0].id],
-            )
-            .ok(),
-    );
+    let first_cpu = vec![power.cpus[0].id];
+    parts.extend(power.part("energy-psys", None, Domain::Platform, first_cpu));
     parts.iter_mut().for_each(|part| take_range(part, &zones));
     parts.extend(per_core.iter().flat_map(|pmu| pmu.cores_by_socket(host)));
     Ok(Layout {
         parts,
-        coverage: rapl_coverage(host).to_owned(),
+        coverage: rapl::coverage(host).to_owned(),
         warnings: Vec::new(),
         stated_period: None,
-        patience: RAPL_PATIENCE,
+        patience: rapl::PATIENCE,
         access_command: "sudo sysctl kernel.perf_event_paranoid=0".to_owned(),
     })
 }
@@ -88,12 +107,8 @@ fn dies_count_apart(host: &Host, zones: &[Part]) -> bool {
 fn take_range(part: &mut Part, zones: &[Part]) {
     let same = |zone: &&Part| (zone.socket, zone.domain) == (part.socket, part.domain);
     let range_joules = zones.iter().find(same).and_then(Part::range_joules);
-    if let Quantity::Energy {
-        joules_per_count,
-        modulus,
-    } = &mut part.quantity
-    {
-        *modulus = range_joules.map(|joules| joules.floor() / *joules_per_count);
+    if let Quantity::Energy(scale) = &mut part.quantity {
+        scale.modulus = range_joules.map(|joules| joules.floor() / scale.joules_per_count);
     }
 }
 
@@ -104,21 +119,17 @@ fn first_of_each<'a, K: Ord>(cpus: &[&'a Cpu], key: impl Fn(&Cpu) -> K) -> Vec<&
 
 impl<'a> Pmu<'a> {
     fn read(root: &Root, host: &'a Host, name: &'static str) -> Result<Pmu<'a>, String> {
-        let folder = root.path("sys/bus/event_source/devices").join(name);
-        if !folder.exists() {
+        let path = root.path("sys/bus/event_source/devices").join(name);
+        if !path.exists() {
             return Err(format!("the kernel has no `{name}` PMU"));
         }
-        let pmu_type = attribute(&folder.join("type")).and_then(|text| text.parse().ok());
-        let pmu_type =
-            pmu_type.ok_or_else(|| format!("{}/type does not hold a number", folder.display()))?;
-        let mask = attribute(&folder.join("cpumask")).and_then(|text| parse_cpu_list(&text).ok());
-        let cpus: Vec<_> = mask
-            .into_iter()
-            .flatten()
-            .filter_map(|id| host.topology.cpu(id))
-            .collect();
+        let (folder, shown) = (Root::at(&path), path.display());
+        let pmu_type = folder.value("type");
+        let pmu_type = pmu_type.ok_or_else(|| format!("{shown}/type does not hold a number"))?;
+        let mask = folder.cpu_list("cpumask").unwrap_or_default();
+        let cpus = Vec::from_iter(mask.into_iter().filter_map(|id| host.topology.cpu(id)));
         if cpus.is_empty() {
-            return Err(format!("{}/cpumask names no online CPU", folder.display()));
+            return Err(format!("{shown}/cpumask names no online CPU"));
         }
         Ok(Pmu {
             name,
@@ -132,11 +143,11 @@ impl<'a> Pmu<'a> {
         &self,
         event: &str,
         socket: Option<u32>,
-        domain: &'static str,
+        domain: Domain,
         cpus: Vec<usize>,
     ) -> Result<Part, String> {
         let name = format!("{}/{event}/", self.name);
-        let file = |suffix: &str| attribute(&self.folder.join(format!("events/{event}{suffix}")));
+        let file = |suffix: &str| self.folder.read(format!("events/{event}{suffix}")).ok();
         let terms = file("").ok_or_else(|| format!("the kernel has no event {name}"))?;
         let config =
             parse_config(&terms).ok_or_else(|| format!("{name} has the unknown form {terms:?}"))?;
@@ -152,15 +163,8 @@ impl<'a> Pmu<'a> {
             config,
             cpus,
         };
-        Ok(Part::new(
-            socket,
-            domain,
-            origin,
-            Quantity::Energy {
-                joules_per_count,
-                modulus: None,
-            },
-        ))
+        let quantity = Quantity::energy(joules_per_count, None);
+        Ok(Part::new(socket, domain, origin, quantity))
     }
 
     /// SMT siblings share one counter.
@@ -170,16 +174,11 @@ impl<'a> Pmu<'a> {
             by_socket.entry(cpu.socket).or_default().push(cpu.id);
         }
         let part = |(socket, cpus): (u32, Vec<usize>)| {
-            let cores = host
-                .topology
-                .cpus
-                .iter()
-                .filter(|cpu| cpu.socket == socket && cpu.core == cpu.id);
-            let is_partial = cpus.len() < cores.count();
-            let mut part = self
-                .part("energy-core", Some(socket), domain::CORE, cpus)
-                .ok()?;
-            part.flags.extend(is_partial.then_some(flag::PARTIAL));
+            let is_core = |cpu: &&Cpu| cpu.socket == socket && cpu.core == cpu.id;
+            let is_partial = cpus.len() < host.topology.cpus.iter().filter(is_core).count();
+            let part = self.part("energy-core", Some(socket), Domain::Core, cpus);
+            let mut part = part.ok()?;
+            part.flags.extend(is_partial.then_some(Flag::Partial));
             Some(part)
         };
         by_socket.into_iter().filter_map(part).collect()

@@ -1,0 +1,43 @@
+//! All that spinwatt knows about one kind of hardware meter. Fixes are shell lines; those that start
+//! with `#` explain the next.
+
+use super::layout::Layout;
+use crate::host::{Host, Root};
+
+type NamedSensor = fn(&Root, &str) -> anyhow::Result<Layout>;
+
+pub struct Kind {
+    /// As `--meter` takes it.
+    pub name: &'static str,
+    /// Finds its counters and what they cover, by reading files only, or says why there are none.
+    pub discover: fn(&Root, &Host) -> Result<Layout, String>,
+    /// In place of `discover`, if `--sensor` can name a sensor of this kind.
+    pub named_sensor: Option<NamedSensor>,
+    /// What `doctor --save` copies: folders and the files in them, as globs.
+    pub saved_files: &'static [(&'static str, &'static str)],
+    /// The kernel modules that provide it, by the vendor of the CPU.
+    pub modules: &'static [(&'static str, &'static str)],
+    /// The fix that lets users read it after every boot.
+    pub lasting_access: fn() -> Vec<String>,
+    /// A remark on granting access, where the usual way fails.
+    pub access_caveat: fn(&Root) -> Option<String>,
+    /// Whether other users are known to be refused, though this one is not.
+    pub is_root_only: fn(&Root) -> bool,
+    /// The cause and the fix, if the host has this meter and something hides it.
+    pub why_hidden: fn(&Root) -> Option<(&'static str, &'static [&'static str])>,
+}
+
+/// The lasting fix for a meter that is files in sysfs: a udev rule hands them to a group.
+pub fn group_access(subsystem: &str, files: &str) -> Vec<String> {
+    let rule = format!(
+        r#"SUBSYSTEM==\"{subsystem}\", RUN+=\"/bin/sh -c 'chgrp -f energy {files}; chmod -f g+r {files}; true'\""#
+    );
+    vec![
+        "# for good, for the group `energy`, from your next login:".to_owned(),
+        r#"sudo groupadd -f energy && sudo usermod -aG energy "$USER""#.to_owned(),
+        format!(r#"echo "{rule}" | sudo tee /etc/udev/rules.d/70-spinwatt-{subsystem}.rules"#),
+        format!(
+            "sudo udevadm control --reload && sudo udevadm trigger --subsystem-match={subsystem}"
+        ),
+    ]
+}

@@ -1,0 +1,8 @@
+//! The kinds of hardware meter, one module each.
+
+mod hwmon;
+pub mod perf;
+mod powercap;
+
+/// In the order in which `auto` tries them.
+pub const KINDS: &[super::kind::Kind] = &[powercap::KIND, perf::KIND, hwmon::KIND];
