@@ -11,6 +11,7 @@ def statuses(report):
     return {check["name"]: check["status"] for check in report["checks"]}
 
 
+@pytest.mark.slow
 def test_a_sound_meter_is_proved(bed):
     model = {"watts": 20, "watts_per_busy_cpu": 8}
     tree = zone("0", "package-0", root_only=True, **model) | sensor(
@@ -26,6 +27,7 @@ def test_a_sound_meter_is_proved(bed):
     assert statuses(report).items() >= expected.items()
 
 
+@pytest.mark.slow
 def test_a_meter_that_ignores_load_disagrees_and_fails_is_caught(bed):
     tree = zone("0", "package-0", 100, faults=[{"failing": [1.5, 2.2]}])
     report = bed.doctor(tree, pmus=pmu("power", "0", {"energy-pkg": 90}))
@@ -38,6 +40,7 @@ def test_a_meter_that_ignores_load_disagrees_and_fails_is_caught(bed):
     )
 
 
+@pytest.mark.slow
 def test_the_resolution_follows_the_meters_noise(bed):
     # The power swings between 90 and 110 W every 0.7 s, so windows scatter by 7 to 11 W.
     trace = [(0.7 * step, 70_000_000 * step - 7_000_000 * (step % 2)) for step in range(30)]
@@ -46,6 +49,7 @@ def test_the_resolution_follows_the_meters_noise(bed):
     assert statuses(report)["resolution"] == "warn"
 
 
+@pytest.mark.slow
 def test_a_slow_sensor_gets_a_shorter_test(bed):
     tree = sensor(0, "board", "power1_average", "CPU", 20, period_s=0.7, watts_per_busy_cpu=8)
     report = bed.doctor(tree, "--sensor", "board")

@@ -38,6 +38,7 @@ def test_dies_are_added_unless_they_mirror_one_counter(bed, cpu, truth):
     assert_watts(bed, truth)
 
 
+@pytest.mark.slow
 def test_every_wrap_of_a_small_range_is_counted(bed):
     bed.idle(zone("0", "package-0", 100, range_uj=100_000_000), rounds=1, window="3s")
     assert_watts(bed, 100)
@@ -160,6 +161,7 @@ def test_recorded_update_gaps(bed, recorded, processor):
     assert period_s == pytest.approx(statistics.median(gaps_s), rel=0.5)
 
 
+@pytest.mark.slow
 def test_recorded_wrap(bed, recorded):
     """Played at five times its speed, between a lead-in and a tail of known power."""
     with (recorded / "rapl-traces/intel-msr-joules-wraps-b.csv").open() as lines:
@@ -180,6 +182,7 @@ def test_recorded_wrap(bed, recorded):
     ],
     ids=["powercap that wraps", "power sensor"],
 )
+@pytest.mark.slow
 def test_joules_per_wakeup_of_a_spinning_waiter(bed, meter):
     cell = measure_wake(bed, meter(watts=20, watts_per_busy_cpu=8), "spin", 1000)
     # Both 1 and 2 on a quiet machine. The threads' own clocks say how much a hypervisor left of that.
@@ -207,6 +210,7 @@ def busy_cpus(bed, kind):
     return sum(float(row["value"]) / 1e9 / durations_s[row["window_id"]] for row in times) / len(durations_s)
 
 
+@pytest.mark.slow
 def test_joules_per_wakeup_of_a_sleeping_waiter(bed):
     cell = measure_wake(bed, zone("0", "package-0", 20, joules_per_switch=0.001), "futex", 10_000)
     switches = float(cell["context_switches_per_wakeup"])
@@ -214,6 +218,7 @@ def test_joules_per_wakeup_of_a_sleeping_waiter(bed):
     assert float(cell["joules_per_wakeup"]) == pytest.approx(0.001 * switches, rel=0.05)
 
 
+@pytest.mark.slow
 def test_break_even_is_where_two_loops_switch_equally_often(bed):
     cells = ["--loop", "futex,sleep=1ms", "--rate", "200,2k", "--arrival", "periodic", "--waiters", 1]
     tree = zone("0", "package-0", 20, joules_per_switch=0.01)

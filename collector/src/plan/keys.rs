@@ -28,8 +28,8 @@ keys! {
     pub SEED: Whole<0, { usize::MAX }> = Key::one("seed", "N");
     /// The CPUs to choose from, such as 2-5,8 [default: the affinity mask]
     pub CPUS: CpuId = Key::list("cpus", "LIST");
-    /// auto, powercap, perf, hwmon, simulated or none
-    pub METER: MeterName = Key::one("meter", "NAME").or("auto");
+    /// Where energy is read from
+    pub METER: MeterName = Key::one("meter", "NAME").help(meter::CHOICES).or("auto");
     /// The hwmon sensor that measures the CPU, as `spinwatt doctor` lists it
     pub SENSOR: String = Key::one("sensor", "NAME");
     /// Stop if there is no energy meter

@@ -94,8 +94,11 @@ impl<T: Value> Key<T> {
         self
     }
 
+    /// The first help holds, so that a computed one stands in place of the doc comment.
     pub const fn help(mut self, help: &'static str) -> Self {
-        self.any.help = help.trim_ascii();
+        if self.any.help.is_empty() {
+            self.any.help = help.trim_ascii();
+        }
         self
     }
 
