@@ -1,5 +1,7 @@
 """The default loops, rates and waiters on the server, from `measure` to the report."""
 
+import re
+
 import polars as pl
 import pytest
 from support.server import CORE_WATTS, DRAM_WATTS, cpus, each_of_four, row
@@ -31,8 +33,12 @@ def test_each_of_four_waiters_in_pause_draws_a_cores_watts(wake, rate_hz):
     assert pause["dram_watts"] == each_of_four(DRAM_WATTS[0])
 
 
-def test_a_wakeup_costs_a_cores_watts_over_the_rate(wake):
-    assert row(wake, loop="pause", rate_hz=100)["joules_per_wakeup"] == each_of_four(CORE_WATTS / 100)
+def test_a_wakeup_costs_a_cores_watts_over_the_rate(results, wake):
+    # A stall of the emulator lengthens a window, so the rate that was reached is the one that counts.
+    windows = results.raw.windows.filter(loop="pause", rate_hz=100)
+    assert windows["wakeups"].to_list() == [4 * 20] * 2
+    joules = CORE_WATTS * windows["duration_s"].mean() / 20
+    assert row(wake, loop="pause", rate_hz=100)["joules_per_wakeup"] == each_of_four(joules)
 
 
 def test_every_default_loop_has_watts_at_every_rate(wake):
@@ -45,10 +51,11 @@ def test_a_waiter_that_sleeps_is_far_cheaper_at_a_low_rate(wake):
     assert row(wake, loop="futex", rate_hz=100)["net_watts_per_waiter"] < CORE_WATTS / 2
 
 
-def test_the_report_shows_the_watts_of_the_table(folder, wake):
+def test_the_report_shows_the_true_watts_at_every_rate(folder):
     report = (folder / "report.html").read_text()
     assert "data:image/svg+xml" in report
-    assert f"{row(wake, loop='pause', rate_hz=1000)['net_watts_per_waiter']:.2f}" in report
+    shown = re.findall(r'<td class="loop">pause<(?:(?!</tr>).)*?>([\d.]+) ± [\d.]+\sW<', report)
+    assert list(map(float, shown)) == [each_of_four(CORE_WATTS)] * len(RATES_HZ)
 
 
 def test_two_wakers_share_100k_in_cell_and_control_alike(results):

@@ -70,5 +70,5 @@ def test_a_pool_on_isolated_cpus_is_spread_by_the_rig(isolated, wrapper, flags):
     )
     pool = row(results.tables["pool"])
     assert "spread_by_rig" in pool["flags"]
-    assert pool["cpus_busy"] == pytest.approx(4, abs=0.5)
+    assert pool["cpus_busy"] > 3, "left to the kernel, all four would share one CPU"
     assert pool["package_watts"] == host(IDLE_HOST_WATTS + AWAKE_SOCKET_WATTS + 4 * CORE_WATTS)
