@@ -5,6 +5,7 @@ use super::layout::Layout;
 use crate::host::{Host, Root};
 
 type NamedSensor = fn(&Root, &str) -> anyhow::Result<Layout>;
+type CauseAndFix = (&'static str, &'static [&'static str]);
 
 pub struct Kind {
     /// As `--meter` takes it.
@@ -24,7 +25,7 @@ pub struct Kind {
     /// Whether other users are known to be refused, though this one is not.
     pub is_root_only: fn(&Root) -> bool,
     /// The cause and the fix, if the host has this meter and something hides it.
-    pub why_hidden: fn(&Root) -> Option<(&'static str, &'static [&'static str])>,
+    pub why_hidden: fn(&Root) -> Option<CauseAndFix>,
 }
 
 /// The lasting fix for a meter that is files in sysfs: a udev rule hands them to a group.
