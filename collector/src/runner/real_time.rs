@@ -5,8 +5,9 @@ use std::time::Duration;
 use std::{io, thread};
 
 use anyhow::{Context, Result};
+use signal_hook::{SigId, low_level::register};
 
-use super::thread_timer::{Handler, ThreadTimer, check};
+use super::thread_timer::{ThreadTimer, check};
 
 /// The lowest priority, so that the kernel's own real-time threads still run.
 const PRIORITY: libc::c_int = 1;
@@ -19,13 +20,10 @@ impl RealTime {
     /// The calling thread runs in real time until this is dropped, and for `limit` at most,
     /// whatever its loop and the lead do.
     pub fn enter(limit: Duration) -> Result<RealTime> {
-        static DEMOTION: OnceLock<io::Result<Handler>> = OnceLock::new();
-        extern "C" fn demote(_signal: libc::c_int) {
-            let _ = set_policy(libc::SCHED_OTHER, 0);
-        }
+        static HANDLER: OnceLock<io::Result<SigId>> = OnceLock::new();
+        let demote = || drop(set_policy(libc::SCHED_OTHER, 0));
         // SAFETY: the handler makes one system call.
-        let handler =
-            DEMOTION.get_or_init(|| unsafe { Handler::install(libc::SIGRTMIN(), demote) });
+        let handler = HANDLER.get_or_init(|| unsafe { register(libc::SIGRTMIN(), demote) });
         anyhow::ensure!(
             handler.is_ok(),
             "cannot handle the signal that ends a real-time loop"

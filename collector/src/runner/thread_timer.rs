@@ -1,4 +1,4 @@
-//! A POSIX timer that signals the thread that armed it, and a signal handler that is put back.
+//! A POSIX timer that signals the thread that armed it.
 
 use std::time::Duration;
 use std::{io, mem, ptr};
@@ -39,40 +39,6 @@ impl Drop for ThreadTimer {
     fn drop(&mut self) {
         // SAFETY: `arm` made the timer, and only this call deletes it.
         unsafe { libc::timer_delete(self.0) };
-    }
-}
-
-/// A signal's handler, until dropped.
-pub struct Handler {
-    signal: libc::c_int,
-    previous: libc::sigaction,
-}
-
-impl Handler {
-    /// # Safety
-    /// `handle` must be async-signal-safe.
-    pub unsafe fn install(
-        signal: libc::c_int,
-        handle: extern "C" fn(libc::c_int),
-    ) -> io::Result<Handler> {
-        // SAFETY: `sigaction` is plain data, and valid when zeroed.
-        let [mut action, mut previous]: [libc::sigaction; 2] = unsafe { mem::zeroed() };
-        action.sa_sigaction = handle as usize;
-        action.sa_flags = libc::SA_RESTART;
-        // SAFETY: the pointers are to locals, and the caller vouches for the handler.
-        check(unsafe { libc::sigaction(signal, &action, &mut previous) })?;
-        Ok(Handler { signal, previous })
-    }
-}
-
-impl Drop for Handler {
-    fn drop(&mut self) {
-        // SAFETY: both dispositions are valid. Ignoring comes first because it discards a pending
-        // signal, which the default action would turn into the end of the process.
-        unsafe {
-            libc::signal(self.signal, libc::SIG_IGN);
-            libc::sigaction(self.signal, &self.previous, ptr::null_mut());
-        }
     }
 }
 

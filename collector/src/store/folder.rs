@@ -13,7 +13,7 @@ use crate::bad_input;
 
 pub const PLAN_FILE: &str = "plan.toml";
 pub const TURBOSTAT_FILE: &str = "turbostat.log";
-pub const RESULTS_FOLDER: &str = "results";
+const RESULTS_FOLDER: &str = "results";
 
 /// Refuses a folder in which a new run would replace anything. `inputs` are its copies of the user's files.
 pub fn check_free(folder: &Path, inputs: &[&str]) -> Result<()> {

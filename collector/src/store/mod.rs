@@ -7,7 +7,7 @@ mod rows;
 mod table;
 mod tables;
 
-pub use folder::{Folder, PLAN_FILE, RESULTS_FOLDER, TURBOSTAT_FILE, check_free};
+pub use folder::{Folder, PLAN_FILE, TURBOSTAT_FILE, check_free};
 pub use manifest::{FORMAT_VERSION, Manifest, Skipped, Status};
 pub use rows::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, Row};
 pub use tables::Tables;

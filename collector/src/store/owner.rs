@@ -32,23 +32,11 @@ pub fn create_folders(path: &Path) -> io::Result<()> {
         .take_while(|folder| !folder.exists())
         .collect();
     fs::create_dir_all(path)?;
-    missing.into_iter().for_each(give_one);
+    missing.into_iter().for_each(give);
     Ok(())
 }
 
-/// Gives away a file, or a folder and all in it, that a child process made.
 pub fn give(path: &Path) {
-    if sudo_caller().is_some() && path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|entry| give(&entry.path()));
-    }
-    give_one(path);
-}
-
-fn give_one(path: &Path) {
     if let Some((user, group)) = sudo_caller() {
         let _ = lchown(path, Some(user), group);
     }

@@ -9,7 +9,6 @@ use crate::commands::python;
 use crate::commands::request::{Request, Windows};
 use crate::runner::Stop;
 use crate::say;
-use crate::store::{RESULTS_FOLDER, owner};
 use crate::vocabulary::Stopped;
 
 pub fn finish(out: &Path, analyze: bool) -> Result<()> {
@@ -30,7 +29,6 @@ pub fn finish(out: &Path, analyze: bool) -> Result<()> {
     let stop = Stop::on_signals()?;
     say!("Analysing {run}");
     let status = stop.run(&mut command);
-    owner::give(&out.join(RESULTS_FOLDER));
     let message =
         format!("The measurement is safe in {run}. Retry with:\n  spinwatt analyze {run}");
     match (status.is_ok_and(|status| status.success()), stop.signal()) {

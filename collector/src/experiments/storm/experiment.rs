@@ -85,7 +85,7 @@ impl Experiment for Storm {
 
     fn run(&self, window: &mut Window) -> Result<Outcome> {
         let timer = window.block.keys.get(&TIMER);
-        let _handler = (timer != Timer::None).then(catch_samples).transpose()?;
+        catch_samples()?;
         let _timer = (timer == Timer::Process)
             .then(ProcessTimer::arm)
             .transpose()?;

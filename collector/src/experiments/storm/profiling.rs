@@ -3,16 +3,17 @@
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use crate::runner::thread_timer::{Handler, ThreadTimer, check};
+use crate::runner::thread_timer::{ThreadTimer, check};
 
 /// 100 samples a second, as gprof and gperftools take.
 const PERIOD: Duration = Duration::from_millis(10);
 
-/// Takes the timers' signal and does nothing, so that only their own cost shows.
-pub fn catch_samples() -> io::Result<Handler> {
-    extern "C" fn discard(_signal: libc::c_int) {}
-    // SAFETY: the handler is empty.
-    unsafe { Handler::install(libc::SIGPROF, discard) }
+/// From here on the timers' signal does nothing, so that only their own cost shows.
+pub fn catch_samples() -> io::Result<()> {
+    let handler = signal_hook::flag::register(libc::SIGPROF, Default::default())?;
+    // The library's own handler stays, with nothing left to call.
+    signal_hook::low_level::unregister(handler);
+    Ok(())
 }
 
 pub fn arm_for_thread() -> io::Result<ThreadTimer> {
@@ -68,11 +69,11 @@ mod tests {
     }
 
     #[test]
-    fn the_timer_and_its_handler_are_put_back() {
-        let handler = catch_samples().unwrap();
+    fn the_timer_is_put_back_and_a_late_signal_is_still_caught() {
+        catch_samples().unwrap();
         let timer = ProcessTimer::arm().unwrap();
         assert_eq!(state(), (10_000, false));
-        drop((timer, handler));
-        assert_eq!(state(), (0, true));
+        drop(timer);
+        assert_eq!(state(), (0, false));
     }
 }
