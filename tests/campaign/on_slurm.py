@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from support.host_tree import write_tree
-from support.measured import manifest, rows
-from support.slurm_cluster import NODES, cluster, environment, slurm, wait_until
+from support.measured import manifest, rows, wait_for
+from support.slurm_cluster import NODES, cluster, environment, slurm
 
 ROUNDS = 12
 PLAN = f"""\
@@ -59,12 +59,12 @@ class Study:
         return {entry["node"]: entry for entry in json.loads(self("status", "--json", **options).stdout)}
 
     def rows(self, node):
-        windows = self.folder / "runs" / node / "windows.csv"
-        return list(csv.DictReader(windows.read_text().splitlines())) if windows.exists() else []
+        run = self.folder / "runs" / node
+        return rows(run) if (run / "windows.csv").exists() else []
 
     def freeze_midway(self, node):
         """Holds the job, so that it cannot finish before the test has ended it. Slurm thaws it then."""
-        wait_until(lambda: any(row["round"] == "1" for row in self.rows(node)), f"{node} has done a round")
+        wait_for(lambda: any(row["round"] == "1" for row in self.rows(node)), f"{node} has done a round")
         job = slurm("squeue", "--noheader", "--format=%A", f"--nodelist={node}").strip()
         slurm("scancel", "--batch", "--signal=STOP", job)
         return job, [row for row in self.rows(node) if row["round"] == "0"]
@@ -80,7 +80,7 @@ class Study:
 def study(spinwatt, tmp_path):
     yield Study(spinwatt, tmp_path)
     slurm("scancel", "--user=root")
-    wait_until(lambda: not slurm("squeue", "--noheader"), "the queue is empty")
+    wait_for(lambda: not slurm("squeue", "--noheader"), "the queue is empty")
 
 
 @pytest.fixture

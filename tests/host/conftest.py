@@ -1,16 +1,14 @@
 """Short measurements on the real binary, as root and as a user without rights."""
 
-import csv
-import json
 import os
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 from support.command import BINARY, environment, require
+from support.measured import manifest, rows, wait_for
 from support.testbed import NOBODY, bed  # noqa: F401
 
 
@@ -28,26 +26,18 @@ class Run:
         return ["measure", *what, *timing, "--no-analyze", "--out", self.folder, *extra]
 
     def rows(self, table):
-        with (self.folder / f"{table}.csv").open(newline="") as file:
-            return list(csv.DictReader(file))
+        return rows(self.folder, table)
 
     def manifest(self):
-        return json.loads((self.folder / "manifest.json").read_text())
+        return manifest(self.folder)
 
     def cell(self):
         return next(row for row in self.rows("windows") if row["kind"] == "cell")
 
     def wait_for_a_window(self, process):
         windows = self.folder / "windows.csv"
-        self.wait_until(lambda: process.poll() is not None or (windows.exists() and self.rows("windows")))
+        wait_for(lambda: process.poll() is not None or (windows.exists() and self.rows("windows")))
         assert process.poll() is None, process.stderr.read()
-
-    @staticmethod
-    def wait_until(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, "waited 30 s in vain"
-            time.sleep(0.005)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.command import require
+from support.measured import wait_for
 from support.testbed import NOBODY, zone
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -144,4 +145,4 @@ def test_it_is_apart_from_the_terminal_and_never_outlives_the_run(
     assert not ours & {Path(f"/proc/{pids[0]}/fd/{fd}").readlink() for fd in range(3)}
     assert all(map(is_alive, pids))
     process.send_signal(stop)
-    run.wait_until(lambda: not any(map(is_alive, pids)))
+    wait_for(lambda: not any(map(is_alive, pids)))

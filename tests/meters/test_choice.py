@@ -1,8 +1,7 @@
 """`--meter` on any host."""
 
-import csv
-
 import pytest
+from support.measured import rows
 
 
 def test_the_simulated_meter_follows_its_model_and_marks_every_row(spinwatt, tmp_path):
@@ -22,10 +21,7 @@ def test_the_simulated_meter_follows_its_model_and_marks_every_row(spinwatt, tmp
     ]
     done = spinwatt("measure", *cell, "--meter", "simulated", "--no-analyze", "--out", tmp_path / "run")
     assert "simulated" in done.stderr
-    windows, energy, counters = (
-        list(csv.DictReader((tmp_path / "run" / file).read_text().splitlines()))
-        for file in ("windows.csv", "energy.csv", "counters.csv")
-    )
+    windows, energy, counters = (rows(tmp_path / "run", table) for table in ("windows", "energy", "counters"))
     assert {(row["meter"], row["flags"]) for row in energy} == {("simulated", "simulated")}
     errors = {"idle": [], "control": [], "cell": []}
     for window in windows:

@@ -48,8 +48,10 @@ def test_a_meter_for_root_stops_another_user_with_the_fix(bed):
     assert "intel-rapl:0/energy_uj: Permission denied" in error
     assert "sudo chmod a+r /sys/class/powercap/*:*/energy_uj" in error and "--meter none" in error
     assert not bed.out.exists()
-    bed.idle(zone("0", "package-0", 9, root_only=True), "--meter", "none", user=NOBODY, rounds=1, window="20ms")
-    assert (len(bed.rows("windows.csv")), bed.rows()) == (1, [])
+    bed.idle(
+        zone("0", "package-0", 9, root_only=True), "--meter", "none", user=NOBODY, rounds=1, window="20ms"
+    )
+    assert (len(bed.rows("windows")), bed.rows()) == (1, [])
 
 
 def test_perf_stops_another_user_with_its_own_fix(bed):

@@ -83,7 +83,7 @@ def test_per_core_reads_are_no_part_of_the_window(bed):
     cores = [row for row in bed.rows() if row["domain"] == "core"]
     window_s, package_s, cores_s = (
         statistics.median(float(row["duration_s"]) for row in rows)
-        for rows in (bed.rows("windows.csv"), bed.energy(), cores)
+        for rows in (bed.rows("windows"), bed.energy(), cores)
     )
     # The cores are timed from the middle of one sweep to the middle of the next.
     sweep_s = cores_s - package_s
@@ -200,11 +200,11 @@ def test_joules_per_wakeup_of_a_spinning_waiter(bed, meter):
 
 def busy_cpus(bed, kind):
     durations_s = {
-        row["window_id"]: float(row["duration_s"]) for row in bed.rows("windows.csv") if row["kind"] == kind
+        row["window_id"]: float(row["duration_s"]) for row in bed.rows("windows") if row["kind"] == kind
     }
     times = [
         row
-        for row in bed.rows("counters.csv")
+        for row in bed.rows("counters")
         if row["event"] == "cpu_time_ns" and row["window_id"] in durations_s
     ]
     return sum(float(row["value"]) / 1e9 / durations_s[row["window_id"]] for row in times) / len(durations_s)
@@ -223,9 +223,9 @@ def test_break_even_is_where_two_loops_switch_equally_often(bed):
     cells = ["--loop", "futex,sleep=1ms", "--rate", "200,2k", "--arrival", "periodic", "--waiters", 1]
     tree = zone("0", "package-0", 20, joules_per_switch=0.01)
     bed.run(tree, "measure", *cells, "--window", "100ms", "--settle", "10ms", "--out", bed.out)
-    at_2k = [row for row in bed.rows("results/wake.csv") if float(row["rate_hz"]) == 2000]
+    at_2k = [row for row in bed.rows("results/wake") if float(row["rate_hz"]) == 2000]
     switches = {row["loop"]: float(row["context_switches_per_wakeup"]) for row in at_2k}
-    [crossing] = bed.rows("results/break_even.csv")
+    [crossing] = bed.rows("results/break_even")
     assert (crossing["loop_a"], crossing["loop_b"]) == ("futex", "sleep=1ms")
     true_hz = 2000 * switches["sleep=1ms"] / switches["futex"]
     assert float(crossing["rate_hz"]) == pytest.approx(true_hz, rel=0.15)
@@ -234,6 +234,6 @@ def test_break_even_is_where_two_loops_switch_equally_often(bed):
 def measure_wake(bed, tree, loop, rate_hz):
     cell = ["--loop", loop, "--rate", rate_hz, "--waiters", 1]
     bed.run(tree, "measure", *cell, "--rounds", 4, "--window", "300ms", "--settle", "110ms", "--out", bed.out)
-    [row] = bed.rows("results/wake.csv")
+    [row] = bed.rows("results/wake")
     assert row["windows_excluded"] == "0"
     return row

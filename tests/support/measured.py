@@ -23,11 +23,11 @@ def cpu_share(run, window, role="waiter"):
     return float(counter["value"]) / 1e9 / float(window["duration_s"])
 
 
-def wait_for(condition, timeout_s=60):
+def wait_for(condition, what="the condition holds", timeout_s=180):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.005)
     return value
 

@@ -3,9 +3,10 @@
 import os
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from support.measured import wait_for
 
 NODES = ["node1", "node2"]
 CONFIGURATION = """\
@@ -36,14 +37,6 @@ TASK_PROLOG = """\
 #!/bin/sh
 echo "export SPINWATT_LOCK={state}/$SLURMD_NODENAME.lock"
 """
-
-
-def wait_until(condition, what, timeout_s=180):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.2)
-    return result
 
 
 def slurm(*command):
@@ -87,7 +80,7 @@ def cluster(unpacked: Path, state: Path):
 
         files = [f"--{name}-file={state}/munge.{name}" for name in ("key", "pid", "seed")]
         start("munged", "munged", "--foreground", "--force", f"--socket={state}/munge.socket", *files)
-        wait_until((state / "munge.socket").exists, f"munged listens (see {state})")
+        wait_for((state / "munge.socket").exists, f"munged listens (see {state})")
         start("slurmctld", daemon_program("slurmctld"), "-D")
         for node in NODES:
             start(node, daemon_program("slurmd"), "-D", "-N", node, "-d", daemon_program("slurmstepd"))
@@ -96,5 +89,5 @@ def cluster(unpacked: Path, state: Path):
             states = subprocess.run(["sinfo", "-hN", "-o%T"], capture_output=True, text=True)
             return states.stdout.split() == ["idle"] * len(NODES)
 
-        wait_until(nodes_are_idle, f"the nodes are idle (see {state})", timeout_s=60)
+        wait_for(nodes_are_idle, f"the nodes are idle (see {state})", timeout_s=60)
         yield

@@ -4,7 +4,6 @@ A tree is a dict from a path under /sys/class to a file as testbed/src/spec.rs d
 one live; `write_host` stores one as a recorded host.
 """
 
-import csv
 import functools
 import json
 import os
@@ -14,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support import measured
 from support.command import BINARY, BUILD, environment, require
 from support.host_tree import write_tree
 
@@ -141,9 +141,8 @@ class Testbed:
     def doctor(self, tree, *args, **host):
         return json.loads(self.run(tree, "doctor", "--json", *args, **host).stdout)
 
-    def rows(self, file="energy.csv"):
-        with (self.out / file).open(newline="") as lines:
-            return list(csv.DictReader(lines))
+    def rows(self, table="energy"):
+        return measured.rows(self.out, table)
 
     def energy(self, domain="package", socket="0"):
         return [row for row in self.rows() if (row["domain"], row["socket"]) == (domain, socket)]
@@ -154,7 +153,7 @@ class Testbed:
         return [float(row["joules"]) / float(row["duration_s"]) if row["joules"] else None for row in rows]
 
     def manifest(self):
-        return json.loads((self.out / "manifest.json").read_text())
+        return measured.manifest(self.out)
 
 
 @pytest.fixture
