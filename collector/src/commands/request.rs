@@ -93,7 +93,10 @@ fn folder() -> impl TypedValueParser<Value = PathArgument> {
 }
 
 fn rate_hz(text: &str) -> Result<f64, String> {
-    Rate::parse_any(text).map(|rate| rate.0)
+    match Rate::parse_any(text)? {
+        Rate(hertz) if hertz > 0.0 && hertz.is_finite() => Ok(hertz),
+        _ => Err(format!("`{text}` is not a finite rate above zero")),
+    }
 }
 
 fn target_ns(text: &str) -> Result<f64, String> {

@@ -9,7 +9,7 @@ use super::value::Value;
 pub struct Rate(pub f64);
 
 impl Rate {
-    /// Reads any rate above zero, even one that cannot be measured.
+    /// Reads a rate of any size, and leaves its limits to the caller.
     pub fn parse_any(text: &str) -> Result<Self, String> {
         let bare = ["Hz", "hz", "/s"]
             .iter()
@@ -22,12 +22,10 @@ impl Rate {
             .unwrap_or((bare, 0));
         // As an exponent if it has none yet, so that 1.1k is exactly 1100.
         let exact = format!("{number}e{power}").parse::<f64>();
-        match exact.or_else(|_| number.parse().map(|number: f64| number * 10f64.powi(power))) {
-            Ok(hertz) if hertz > 0.0 && hertz.is_finite() => Ok(Rate(hertz)),
-            _ => Err(format!(
-                "`{text}` is not a rate above zero, such as 100, 2.5k or 1M"
-            )),
-        }
+        exact
+            .or_else(|_| number.parse().map(|number: f64| number * 10f64.powi(power)))
+            .map(Rate)
+            .map_err(|_| format!("`{text}` is not a rate, such as 100, 2.5k or 1M"))
     }
 }
 
