@@ -113,6 +113,6 @@ def test_a_package_at_its_limit_is_flagged(bed, limit_watts, is_capped):
         "hwmon/hwmon0/temp1_input": "61000",
     }
     bed.idle(zone("0", "package-0", 100) | {path: {"text": text} for path, text in files.items()}, rounds=1)
-    conditions = {row["quantity"]: float(row["value"]) for row in bed.rows("conditions.csv")}
+    conditions = {row["quantity"]: float(row["value"]) for row in bed.rows("conditions")}
     assert (conditions["power_limit_watts"], conditions["temperature_c"]) == (limit_watts, 61)
-    assert ("power_capped" in bed.rows("windows.csv")[0]["flags"]) == is_capped
+    assert ("power_capped" in bed.rows("windows")[0]["flags"]) == is_capped
