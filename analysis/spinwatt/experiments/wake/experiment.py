@@ -28,7 +28,9 @@ _LATENCIES = ("latency_p50_ns", "latency_p99_ns")
 
 class Wake(Experiment):
     name, role, baseline = "wake", "waiter", "control"
-    rate_hz = Key("Wakeup rate", "Hz", dtype=pl.Float64, positive=True, phrase="{}", usual=10_000)
+    rate_hz = Key(
+        "Wakeup rate", "Hz", dtype=pl.Float64, positive=True, phrase="{}", usual=10_000, option="--rate"
+    )
     waiters = Key("Waiters", dtype=pl.Int64, positive=True, phrase=_waiters, option="--waiters")
     waker = Key("Waker", phrase="waker: {}", option="--waker", implied=("spin",))
     arrival = Key("Arrival", phrase="arrival: {}", option="--arrival", implied=("poisson", "trace"))
