@@ -53,6 +53,24 @@ class Methods(NamedTuple):
     statistics: str = ""
 
 
+class Advised(NamedTuple):
+    """What `advise` needs of an experiment. `--rate` picks its `rate_hz`, and `--where` its other keys."""
+
+    event: str
+    """What has a latency, such as `wakeup`."""
+    series: str
+    """That of latency.csv which a target is tested on."""
+    latency: str
+    """The start of its quantiles' columns, which end in `_p50_ns`, `_p90_ns` and `_p99_ns`."""
+    costs: tuple[str, ...]
+    """Loops are ranked by the first of these metrics that has values."""
+    shown: tuple[str, ...] = ()
+    """Further metrics to give for the chosen loop."""
+
+    def quantile(self, name: str) -> str:
+        return f"{self.latency}_{name}_ns"
+
+
 class Experiment(ABC):
     """A subclass also declares, in its body, each of its keys, derived columns and flags."""
 
@@ -79,6 +97,7 @@ class Experiment(ABC):
     """Flags that keep a window out of one of its metrics."""
     wakes_another_socket = pl.lit(False)
     """The windows that need a keeper, because their baseline would leave a socket asleep."""
+    advised: Advised | None = None
 
     @property
     def own_keys(self) -> list[str]:
