@@ -41,8 +41,19 @@ class Programs:
     def measure(self, flags: str, wrapper: tuple[object, ...] = ()) -> Path:
         """One round without a meter, unless `flags` say otherwise."""
         out = self.new_path()
-        defaults = ("--rounds", 1, "--settle", "20ms", "--window", "200ms", "--meter", "none", "--no-analyze")
-        output(*wrapper, SPINWATT, "measure", *defaults, *flags.split(), "--out", out)
+        defaults = ("--rounds", 1, "--settle", "20ms", "--window", "200ms", "--meter", "none")
+        output(
+            *wrapper,
+            SPINWATT,
+            "measure",
+            *defaults,
+            *flags.split(),
+            "--retakes",
+            0,
+            "--no-analyze",
+            "--out",
+            out,
+        )
         return out
 
     def cell(self, flags: str) -> Row:

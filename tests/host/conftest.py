@@ -21,7 +21,7 @@ class Run:
 
     def args(self, *extra, rounds=1, window="20ms", meter="none", loop="futex", experiment="wake"):
         load = [] if experiment == "cost" else ["--rate", "1k", "--waiters", 1]
-        timing = ["--settle", "5ms", "--window", window, "--rounds", rounds]
+        timing = ["--settle", "5ms", "--window", window, "--rounds", rounds, "--retakes", 0]
         what = [experiment, "--loop", loop, *load, "--meter", meter]
         return ["measure", *what, *timing, "--no-analyze", "--out", self.folder, *extra]
 

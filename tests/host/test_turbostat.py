@@ -82,7 +82,7 @@ def test_it_survives_every_start_and_samples_around_each_window(spinwatt, run, s
 
 @pytest.mark.slow
 def test_it_survives_windows_with_no_gap_between_them(spinwatt, run, stand_in, turbostat):
-    timing = ["--settle", "0ms", "--window", "1ms", "--rounds", 100]
+    timing = ["--settle", "0ms", "--window", "1ms", "--rounds", 100, "--retakes", 0]
     args = ["measure", "idle", *timing, "--meter", "none", "--no-analyze", "--out", run.folder]
     done = spinwatt(*args, "--turbostat", env=stand_in(f"exec {turbostat}"))
     assert "turbostat stopped" not in done.stderr

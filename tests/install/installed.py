@@ -28,7 +28,7 @@ def test_an_installed_spinwatt_measures_through_to_the_report(tmp_path, source):
         run(pip, "wheel", "--quiet", "--no-deps", REPOSITORY, cwd=tmp_path)
         (requirement,) = tmp_path.glob("spinwatt-*.whl")
     run(pip, "install", "--quiet", requirement, cwd=tmp_path)
-    timing = ["--rounds", "2", "--window", "50ms"]
+    timing = ["--rounds", "2", "--window", "50ms", "--retakes", "0"]
     run(spinwatt, "measure", *ONE_CELL, *timing, "--meter", "simulated", "--out", "run", cwd=tmp_path)
     (cell,) = rows(tmp_path / "run/results", "wake")
     assert int(cell["wakeups"]) == 2 * 50 and "simulated" in cell["flags"]

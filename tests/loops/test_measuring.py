@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from support import disassembly
 from support.command import REPOSITORY, require
-from support.measured import manifest, rows
+from support.measured import SHORT, manifest, rows
 
-BRIEF = ["--rounds", "1", "--window", "50ms", "--settle", "10ms", "--meter", "none", "--no-analyze"]
+BRIEF = [*SHORT, "--rounds", "1", "--window", "50ms", "--settle", "10ms", "--meter", "none"]
 WAKE = ["--rate", "1k", "--waiters", "1"]
 SIGNALS = 50  # That rate, for that window.
 DEFAULT_INSTRUCTIONS = {

@@ -24,6 +24,7 @@ FIRST_CPU = min(os.sched_getaffinity(0))
         ("--window 200", "unit"),
         ("--window 0ms", "from 1ms"),
         ("--settle 5", "unit"),
+        ("--retakes -1", "--retakes: `-1` is not a whole number from 0 to 100"),
         ("--rounds 0", "from 1 to 10000"),
         ("--seed 1.5", "whole number"),
         ("--waiters 0", "whole number"),

@@ -95,16 +95,15 @@ def test_pool_tasks_last_about_what_they_say(measure):
 
 
 def test_a_resumed_pool_keeps_the_stored_calibration(spinwatt, measure):
-    run = measure("pool", "--loop", "hint", "--threads", 1, "--task", "10us", "--window", "50ms")
+    run = measure(
+        "pool", "--loop", "hint", "--threads", 1, "--task", "10us", "--window", "50ms", "--rounds", 1
+    )
     stored = manifest(run)
     assert 0.3 < stored["calibration"]["chain_ghz"] < 7
-    # As if the run had begun on a clock twenty times as fast, and stopped after its first round.
+    # As if the run had begun on a clock twenty times as fast.
     calibration = {"chain_ghz": 20 * stored["calibration"]["chain_ghz"]}
-    (run / "manifest.json").write_text(
-        json.dumps(stored | {"calibration": calibration, "status": "interrupted"})
-    )
-    (run / "windows.csv").write_text("".join((run / "windows.csv").read_text().splitlines(keepends=True)[:3]))
-    spinwatt("measure", "--resume", "--no-analyze", "--out", run)
+    (run / "manifest.json").write_text(json.dumps(stored | {"calibration": calibration}))
+    spinwatt("measure", "--resume", "--rounds", 2, "--no-analyze", "--out", run)
     before, after = (int(row["tasks"]) / cpu_share(run, row, "worker") for row in rows(run, kind="cell"))
     assert 8 < before / after < 50
     assert manifest(run)["calibration"] == calibration

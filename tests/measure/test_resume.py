@@ -17,6 +17,7 @@ from support.measured import ONE_CELL, RAW_TABLES, SHORT, manifest, rows, wait_f
 
 TINY = (*SHORT, *ONE_CELL, "--window", "5ms", "--settle", "1ms")
 WINDOWS_PER_ROUND = 4
+CSV_FILES = [f"{table}.csv" for table in (*RAW_TABLES, "checkpoints")]
 
 
 def whole_rounds(run):
@@ -131,11 +132,19 @@ def replace_in(path, old, new):
     path.write_text(path.read_text().replace(old, new, 1))
 
 
+def cut(name, share):
+    return lambda run: os.truncate(run / name, int((run / name).stat().st_size * share))
+
+
+def with_crlf(name):
+    return lambda run: (run / name).write_bytes((run / name).read_bytes().replace(b"\n", b"\r\n"))
+
+
 @pytest.mark.parametrize(
     ("args", "damage", "cause"),
     [
         (("--rate", "2k"), None, "another plan"),
-        (("--rounds", 13), None, "`rounds = 12`"),
+        (("--rounds", 11), None, "fewer than the 12 rounds"),
         (("--plan", "paper"), None, "another plan"),
         (("--label", "other"), None, "another label"),
         ((), lambda run: replace_in(run / "plan.toml", "futex", "spin"), "another plan"),
@@ -144,7 +153,12 @@ def replace_in(path, old, new):
         ((), lambda run: edit_manifest(run, lambda all: all.update(format_version=99)), "format 99"),
         ((), lambda run: (run / "manifest.json").write_text("{"), "manifest.json is damaged"),
         ((), lambda run: replace_in(run / "windows.csv", "\n1,", "\nx,"), "windows.csv is damaged"),
-        ((), lambda run: (run / "latency.csv").unlink(), "latency.csv"),
+        ((), lambda run: (run / "latency.csv").unlink(), "latency.csv is damaged: it is missing"),
+        *[((), cut(name, share), f"{name} is damaged") for name in CSV_FILES for share in (0, 1 / 3)],
+        *[((), with_crlf(name), f"{name} is damaged: its lines end in CRLF") for name in CSV_FILES],
+        ((), lambda run: replace_in(run / "energy.csv", "\n2,simulated,0", "\n2,simulated,1"), "energy.csv"),
+        ((), lambda run: replace_in(run / "checkpoints.csv", "\n1,", "\nx,"), "checkpoints.csv is damaged"),
+        ((), lambda run: (run / "checkpoints.csv").unlink(), "checkpoints.csv is damaged"),
     ],
 )
 def test_resume_refuses_and_changes_nothing(spinwatt, interrupted, args, damage, cause):
@@ -153,6 +167,48 @@ def test_resume_refuses_and_changes_nothing(spinwatt, interrupted, args, damage,
     before = {path: path.read_bytes() for path in interrupted.iterdir()}
     assert cause in spinwatt("measure", "--resume", "--out", interrupted, *args, status=2).stderr
     assert {path: path.read_bytes() for path in interrupted.iterdir()} == before
+
+
+def test_a_finished_run_is_checked_too(spinwatt, measure):
+    run = measure(*ONE_CELL)
+    cut("counters.csv", 0.9)(run)
+    assert "counters.csv is damaged" in spinwatt("measure", "--resume", "--out", run, status=2).stderr
+
+
+def test_a_kill_between_a_checkpoint_and_its_row_loses_no_round(spinwatt, measure):
+    run = measure(*ONE_CELL)
+    before = whole_rounds(run)
+    for name in ("checkpoints.csv", "windows.csv"):
+        (run / name).write_text("".join((run / name).read_text().splitlines(keepends=True)[:-1]))
+    spinwatt("measure", "--resume", "--rounds", 3, "--out", run, "--no-analyze")
+    assert_holds(run, before)
+    assert_complete(run, 3)
+
+
+def test_rounds_are_added_to_a_finished_run_with_the_windows_that_it_had(spinwatt, tmp_path):
+    # Two rounds need 184 signals a window for a p99. Five would need only 74.
+    timing = ("--min-window", "10ms", "--settle", "1ms", "--retakes", 0, "--meter", "none", "--no-analyze")
+    spinwatt(
+        "measure",
+        "--loop",
+        "futex",
+        "--rate",
+        "5k",
+        "--waiters",
+        1,
+        *timing,
+        "--rounds",
+        2,
+        "--out",
+        tmp_path,
+    )
+    before = whole_rounds(tmp_path)
+    for rounds in (4, 5, 5):
+        spinwatt("measure", "--resume", "--rounds", rounds, "--out", tmp_path, "--no-analyze")
+    assert_holds(tmp_path, before)
+    assert_complete(tmp_path, 5)
+    assert (manifest(tmp_path)["rounds"], manifest(tmp_path)["plan"]["rounds"]) == (5, 5)
+    assert {row["signals"] for row in rows(tmp_path, kind="cell")} == {"184"}
 
 
 def finish_after_failure(spinwatt, run, stderr, cause):

@@ -169,3 +169,29 @@ def test_system_calls_do_not_grow_with_the_window(measure, tmp_path):
 
     # 150,000 more signals.
     assert calls("510ms") - calls("10ms") < 60
+
+
+def test_a_long_sleeper_alone_gets_a_longer_window(spinwatt):
+    args = ("--dry-run", "--meter", "none", "--rate", "1k", "--loop", "sleep=150ms,sleep=1ms")
+    assert "    sleep=150ms (window 1.6s)\n    sleep=1ms\n" in spinwatt("measure", *args).stdout
+    assert "(window" not in spinwatt("measure", *args, "--window", "200ms").stdout
+
+
+@pytest.mark.parametrize(("window", "rounds"), [(("--min-window", "40ms"), 3), (("--window", "40ms"), 21)])
+def test_a_long_sleepers_median_latency_is_half_its_sleep(spinwatt, tmp_path, window, rounds):
+    # With its phase locked to the window, this reads 19 ms.
+    args = ("--loop", "sleep=30ms", "--rate", "5k", "--waiters", 1, "--settle", "30ms", "--seed", 1)
+    spinwatt(
+        "measure", *args, *window, "--rounds", rounds, "--meter", "none", "--no-analyze", "--out", tmp_path
+    )
+    last_tries = rows(tmp_path, kind="cell", retaken="false")
+    assert median_latency_ns(tmp_path, last_tries) == pytest.approx(15e6, rel=0.1)
+
+
+def test_a_waker_is_judged_by_the_gap_between_signals(measure):
+    # A wake and a switch take longer than this gap, while no signal is a millisecond late or dropped.
+    args = ("--loop", "futex", "--waiters", 1, "--placement", "same-cpu", "--rounds", 3)
+    behind = measure(*args, "--rate", "2M", "--window", "1ms", "--settle", "0ms")
+    assert all("waker_behind" in row["flags"] for row in rows(behind, kind="cell"))
+    on_time = measure(*args, "--rate", "100", "--window", "100ms")
+    assert min("waker_behind" in row["flags"] for row in rows(on_time, kind="cell")) is False

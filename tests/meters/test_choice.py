@@ -19,7 +19,9 @@ def test_the_simulated_meter_follows_its_model_and_marks_every_row(spinwatt, tmp
         "--settle",
         "1ms",
     ]
-    done = spinwatt("measure", *cell, "--meter", "simulated", "--no-analyze", "--out", tmp_path / "run")
+    done = spinwatt(
+        "measure", *cell, "--retakes", 0, "--meter", "simulated", "--no-analyze", "--out", tmp_path / "run"
+    )
     assert "simulated" in done.stderr
     windows, energy, counters = (rows(tmp_path / "run", table) for table in ("windows", "energy", "counters"))
     assert {(row["meter"], row["flags"]) for row in energy} == {("simulated", "simulated")}

@@ -135,7 +135,7 @@ class Testbed:
 
     def idle(self, tree, *args, rounds=3, window="200ms", **options):
         """Measures idle windows into `self.out`."""
-        timing = ["--rounds", rounds, "--window", window, "--settle", "1ms"]
+        timing = ["--rounds", rounds, "--window", window, "--settle", "1ms", "--retakes", 0]
         return self.run(tree, "measure", "idle", *timing, "--no-analyze", "--out", self.out, *args, **options)
 
     def doctor(self, tree, *args, **host):

@@ -117,6 +117,7 @@ impl Conditions {
         report.add("throttle_events", thermal);
         report.add("quota_throttle_events", quota);
         report.flag_if(thermal > Some(0.0) || quota > Some(0.0), Flag::Throttled);
+        report.flag_if(quota > Some(0.0), Flag::QuotaThrottled);
         let stalls = change(begin.smi_count, end.smi_count);
         report.add("smi_count", stalls);
         report.flag_if(stalls > Some(0.0), Flag::FirmwareStall);

@@ -231,7 +231,7 @@ fn a_quota_of_any_enclosing_cgroup_is_watched() {
         write(3);
         let report = window(&tree, 0.0, || write(5)).report(&[]);
         assert_eq!(value(&report, "quota_throttle_events"), Some(2.0));
-        assert_eq!(report.flags, [Flag::Throttled]);
+        assert_eq!(report.flags, [Flag::Throttled, Flag::QuotaThrottled]);
     }
 }
 

@@ -14,6 +14,7 @@ use crate::vocabulary::{Flag, Pace, Role, Values};
 
 /// The name of the baseline in which nothing runs, and the `kind` of its windows.
 pub const IDLE: &str = "idle";
+const SLEEPS_PER_WINDOW: u32 = 10;
 const CONTROLS_PER_BLOCK: usize = 2;
 /// The kernel takes 50 ms of any second in which a real-time thread never rests.
 const REAL_TIME_REST: Duration = Duration::from_millis(60);
@@ -51,6 +52,9 @@ pub struct Block {
     pub lead_pace: Pace,
     pub window: Duration,
     pub settle: Duration,
+    /// Whether a loop that sleeps long gets a random phase, and whether it gets a longer window too.
+    pub minds_long_sleeps: bool,
+    pub may_lengthen: bool,
     pub input: Option<Arc<dyn Input>>,
     pub flags: Vec<Flag>,
     /// Lines for `--dry-run`.
@@ -84,8 +88,33 @@ impl Block {
         REAL_TIME_REST * u32::from(self.is_real_time())
     }
 
-    pub fn time_per_window(&self) -> Duration {
-        self.settle + self.window + self.rest()
+    /// A loop's sleep, if it is so long that a window's result depends on where in it the window
+    /// opens. Such a loop settles for a random part of its sleep more.
+    pub fn long_sleep(&self, wait: Option<&Loop>) -> Duration {
+        let sleep = wait
+            .filter(|_| self.minds_long_sleeps)
+            .map(Loop::longest_sleep);
+        sleep
+            .filter(|&sleep| sleep * 2 * SLEEPS_PER_WINDOW > self.window)
+            .unwrap_or_default()
+    }
+
+    /// A whole multiple of the block's window, so that it holds a whole number of signals too.
+    pub fn window_of(&self, wait: Option<&Loop>) -> Duration {
+        let wanted = self.long_sleep(wait) * SLEEPS_PER_WINDOW * u32::from(self.may_lengthen);
+        self.window * (wanted.div_duration_f64(self.window).ceil() as u32).max(1)
+    }
+
+    /// How long one window takes on average, with its settling and rest.
+    pub fn time_of(&self, wait: Option<&Loop>) -> Duration {
+        self.settle + self.long_sleep(wait) / 2 + self.window_of(wait) + self.rest()
+    }
+
+    /// The loop of each of a round's windows. `None` is a baseline.
+    pub fn waits(&self) -> Vec<Option<&Loop>> {
+        let mut waits = self.loops.iter().map(Some).collect_vec();
+        waits.resize(self.windows_per_round(), None);
+        waits
     }
 
     pub fn windows_per_round(&self) -> usize {

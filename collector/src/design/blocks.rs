@@ -26,7 +26,7 @@ impl Design {
     pub fn time_per_round(&self) -> Duration {
         self.blocks
             .iter()
-            .map(|block| block.time_per_window() * block.windows_per_round() as u32)
+            .flat_map(|block| block.waits().into_iter().map(|wait| block.time_of(wait)))
             .sum()
     }
 

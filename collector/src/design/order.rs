@@ -1,7 +1,7 @@
 //! The order of a round's windows. It is shuffled, so that drift hits all cells alike.
 
-use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use spinwatt_loops::Loop;
 
@@ -15,6 +15,8 @@ pub struct PlannedWindow<'a> {
     pub block: &'a Block,
     /// `None` in a baseline.
     pub wait: Option<&'a Loop>,
+    /// 0 for its first try.
+    pub attempt: usize,
 }
 
 /// The random numbers for one round's order, or for one block's arrivals in it. They depend on
@@ -25,6 +27,20 @@ pub fn seeded(seed: u64, round: u64, block_id: Option<usize>) -> ChaCha8Rng {
     random
 }
 
+impl PlannedWindow<'_> {
+    /// Its block, with this window's own length and settling time.
+    pub fn own_block(&self, seed: u64) -> Block {
+        // Steps of the golden ratio spread any number of rounds evenly over the sleep.
+        let first_phase: f64 = seeded(!seed, 0, Some(self.block_id)).random();
+        let phase = (first_phase + self.round as f64 * 0.618_033_988_749_895).fract();
+        Block {
+            window: self.block.window_of(self.wait),
+            settle: self.block.settle + self.block.long_sleep(self.wait).mul_f64(phase),
+            ..self.block.clone()
+        }
+    }
+}
+
 impl Design {
     pub fn round(&self, seed: u64, round: u64) -> Vec<PlannedWindow<'_>> {
         let mut random = seeded(seed, round, None);
@@ -32,14 +48,14 @@ impl Design {
         blocks.shuffle(&mut random);
         let mut windows = Vec::new();
         for (block_id, block) in blocks {
-            let mut waits: Vec<_> = block.loops.iter().map(Some).collect();
-            waits.resize(block.windows_per_round(), None);
+            let mut waits = block.waits();
             waits.shuffle(&mut random);
             windows.extend(waits.into_iter().map(|wait| PlannedWindow {
                 round,
                 block_id,
                 block,
                 wait,
+                attempt: 0,
             }));
         }
         windows

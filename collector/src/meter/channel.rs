@@ -20,6 +20,9 @@ const FAST_PERIOD: Duration = Duration::from_micros(2500);
 /// A slow meter needs this many updates in a window, and is frozen once it has missed as many.
 const FEWEST_PERIODS: u32 = 4;
 
+/// How much of a window its two edges may be off by, in all, if the reader was held up at one.
+const MOST_UNDATED_SHARE: f64 = 0.02;
+
 /// Which two moments bound a channel's window.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timing {
@@ -143,7 +146,14 @@ impl Channel {
         let Some((joules, duration)) = self.measured() else {
             return;
         };
-        if let Tally::Energy(counter) = &mut self.tally {
+        let widths = chain(self.first, self.last).map(|mark| mark.width);
+        let limit = duration
+            .mul_f64(MOST_UNDATED_SHARE)
+            .max(USUAL_WAIT)
+            .max(self.period / 2);
+        if widths.sum::<Duration>() / 2 > limit {
+            self.fault = Some(Flag::MeterUndated);
+        } else if let Tally::Energy(counter) = &mut self.tally {
             counter.note_watts(joules / duration.as_secs_f64());
             if counter.may_have_missed_a_wrap() {
                 self.fault = Some(Flag::MeterUnknownWrap);

@@ -88,7 +88,12 @@ impl Counter {
 
     /// The last sample as a mark, for a counter whose updates are not waited for.
     pub fn as_read(&self) -> Option<Mark> {
-        Some(Mark::exact(self.joules, self.previous?.at()))
+        let read = self.previous?;
+        Some(Mark {
+            joules: self.joules,
+            at: read.at(),
+            width: read.after - read.before,
+        })
     }
 
     pub fn count(&self) -> Option<u64> {

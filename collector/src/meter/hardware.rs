@@ -130,6 +130,7 @@ impl Meter for Hardware {
 
 #[cfg(test)]
 mod tests {
+    use super::super::counter::Mark;
     use super::super::layout::{Part, Quantity};
     use super::super::source::Origin;
     use super::*;
@@ -159,6 +160,29 @@ mod tests {
         let source = origin.open().unwrap();
         let part = Part::new(Some(socket), domain, origin, quantity);
         Channel::new(part, source, Duration::from_secs_f64(period_s), None)
+    }
+
+    #[test]
+    fn watts_are_empty_if_a_stop_hides_when_an_edge_was_read() {
+        for (width_ms, watts, flags) in [
+            (1, Some(5.0), vec![]),
+            (500, None, vec![Flag::MeterUndated]),
+        ] {
+            let (mut dram, start) = (channel(0, Domain::Dram, ENERGY, "7", 0.001), Instant::now());
+            dram.first = Some(Mark::exact(0.0, start));
+            let (at, width) = (
+                start + Duration::from_secs(1),
+                Duration::from_millis(width_ms),
+            );
+            dram.last = Some(Mark {
+                joules: 5.0,
+                at,
+                width,
+            });
+            dram.close();
+            let [reading] = meter_of(vec![dram]).readings().try_into().unwrap();
+            assert_eq!((reading.watts(), reading.flags), (watts, flags));
+        }
     }
 
     #[test]

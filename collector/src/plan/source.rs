@@ -32,6 +32,15 @@ impl Source {
         }
     }
 
+    /// Moves one key into a source of its own.
+    pub fn take(&mut self, key: &AnyKey) -> Source {
+        let common = Table::from_iter(self.common.remove_entry(key.name));
+        Source {
+            common,
+            ..Source::default()
+        }
+    }
+
     /// The names of the keys that flags set.
     pub(super) fn flags(&self) -> impl Iterator<Item = &String> {
         let entries = self.common.iter();

@@ -12,6 +12,7 @@ use super::threads::{MeasuredThread, ThreadContext};
 use super::window::Window;
 use crate::counters::Count;
 use crate::design::PlannedWindow;
+use crate::meter::{Domain, Reading};
 use crate::store::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, Row};
 use crate::vocabulary::{Flag, Role};
 
@@ -22,7 +23,8 @@ pub fn measure_window(
     window_id: u64,
     experiment: impl FnOnce(&mut Window) -> Result<Outcome>,
 ) -> Result<Option<Record>> {
-    let mut window = Window::new(run, planned);
+    let block = planned.own_block(run.seed);
+    let mut window = Window::new(run, planned, &block);
     let mut keepers = Vec::new();
     for &cpu in &planned.block.awake_cpus {
         keepers.push(window.spawn_helper(Role::Keeper, cpu, keep_awake)?);
@@ -51,7 +53,15 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
     let package_watts = packages.filter_map(|reading| Some((reading.socket?, reading.watts()?)));
     let report = window.conditions.report(&package_watts.collect_vec());
     let does_not_wait = window.wait.is_some_and(|wait| wait.does_not_wait());
+    let is_undated =
+        |it: &Reading| it.domain == Domain::Package && it.flags.contains(&Flag::MeterUndated);
     let own_flags = [
+        window.was_stalled().then_some(Flag::Stalled),
+        window
+            .readings
+            .iter()
+            .any(is_undated)
+            .then_some(Flag::MeterUndated),
         (!window.load_lasted).then_some(Flag::LoadStoppedEarly),
         does_not_wait.then_some(Flag::DoesNotWait),
         (!window.run.has_counters).then_some(Flag::CountersOff),
@@ -63,6 +73,7 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
         own_flags.iter().flatten(),
         &report.flags
     );
+    let flags = flags.copied().collect_vec();
     let condition = |(quantity, value)| ConditionRow {
         window_id,
         quantity,
@@ -70,9 +81,10 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
     };
     Record {
         window: Row::from_iter(chain!(
-            shared_cells(window, window_id, Flag::join(flags)),
+            shared_cells(window, window_id, Flag::join(&flags)),
             outcome.cells.clone()
         )),
+        flags,
         energy: energy_rows(window, window_id),
         counters: counter_rows(&window.threads.all, window_id),
         latency: bucket_rows(&outcome, window_id),

@@ -2,18 +2,21 @@
 
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use rustix::process::{Pid, Signal, kill_process};
 
 const POLL: Duration = Duration::from_millis(50);
 const POLLS_BEFORE_PASSING_ON: u32 = 10;
 
 #[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicUsize>);
+pub struct Stop {
+    signal: Arc<AtomicUsize>,
+    continued: Arc<AtomicBool>,
+}
 
 impl Stop {
     /// From here on, these signals end a run cleanly, so that it puts the host's settings back.
@@ -24,8 +27,9 @@ impl Stop {
             .into_iter()
             .chain((!is_ignored(SIGHUP)).then_some(SIGHUP))
         {
-            signal_hook::flag::register_usize(signal, stop.0.clone(), signal as usize)?;
+            signal_hook::flag::register_usize(signal, stop.signal.clone(), signal as usize)?;
         }
+        signal_hook::flag::register(SIGCONT, stop.continued.clone())?;
         // Once it is caught, a write past `ulimit -f` fails as on a full disk.
         signal_hook::flag::register(SIGXFSZ, Arc::default())?;
         Ok(stop)
@@ -48,9 +52,14 @@ impl Stop {
         }
     }
 
+    /// Whether the process has gone on after SIGSTOP or Ctrl-Z since the last call.
+    pub fn take_continued(&self) -> bool {
+        self.continued.swap(false, Ordering::Relaxed)
+    }
+
     #[inline]
     pub fn signal(&self) -> Option<u8> {
-        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
+        Some(self.signal.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
     }
 }
 

@@ -16,12 +16,17 @@ use crate::design::{Block, PlannedWindow, seeded};
 use crate::host::Root;
 use crate::meter::{self, Reading};
 use crate::plan::settings::TIMER_SLACK;
-use crate::vocabulary::{Pace, Role, Ticks};
+use crate::vocabulary::{Flag, Pace, Role, Ticks};
 
 /// How long past its planned end a load runs, if nobody stops it.
 const LOAD_GRACE: Duration = Duration::from_secs(1);
 /// How long a loop may take to return after its last signal, beyond what it sleeps by design.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A delay of the lead that is longer than this, and than a twentieth of the window, is a stall.
+const STALL: Duration = Duration::from_millis(15);
+/// The lead may also wait this long for each thread of the load that shares its CPU.
+const TURN: Duration = Duration::from_millis(25);
 
 pub struct Window<'a> {
     pub block: &'a Block,
@@ -37,12 +42,19 @@ pub struct Window<'a> {
     pub(super) opened: Ticks,
     pub(super) closed: Ticks,
     pub(super) load_lasted: bool,
+    was_stopped: bool,
+    /// The longest that the lead was kept from a duty.
+    longest_delay: Ticks,
+    longest_edge: Ticks,
     next_sample: Ticks,
 }
 
 impl<'a> Window<'a> {
-    pub(super) fn new(run: &'a mut RunState, planned: &PlannedWindow<'a>) -> Self {
-        let block = planned.block;
+    pub(super) fn new(
+        run: &'a mut RunState,
+        planned: &PlannedWindow<'a>,
+        block: &'a Block,
+    ) -> Self {
         let used_cpus = chain!(
             &block.cpus,
             &block.helper_cpus,
@@ -72,6 +84,9 @@ impl<'a> Window<'a> {
             opened: Ticks::default(),
             closed: Ticks::default(),
             load_lasted: true,
+            was_stopped: false,
+            longest_delay: Ticks::default(),
+            longest_edge: Ticks::default(),
             next_sample: Ticks::NEVER,
         }
     }
@@ -136,6 +151,7 @@ impl<'a> Window<'a> {
 
     /// Starts the load, and returns the time.
     pub fn start(&mut self) -> Ticks {
+        self.run.stop.take_continued();
         self.threads.start(self.load_limit());
         Ticks::now()
     }
@@ -146,8 +162,10 @@ impl<'a> Window<'a> {
             turbostat.begin_window();
         }
         self.conditions.begin();
+        let before = Ticks::now();
         self.run.meter.begin();
         self.opened = Ticks::now();
+        self.longest_edge = self.opened - before;
         self.plan_sample();
         self.threads.open()
     }
@@ -155,11 +173,14 @@ impl<'a> Window<'a> {
     /// Reads the last edge, and tells the threads to end.
     pub fn close(&mut self) {
         self.next_sample = Ticks::NEVER;
+        let before = Ticks::now();
         self.run.meter.end();
         self.closed = Ticks::now();
+        self.longest_edge = self.longest_edge.max(self.closed - before);
         self.load_lasted = self.threads.close();
         self.run.meter.finish();
         self.conditions.end();
+        self.was_stopped = self.run.stop.take_continued();
         self.readings = self.run.meter.readings();
         let package_watts = meter::package_watts(self.real_readings());
         if let Some(turbostat) = &mut self.run.turbostat {
@@ -204,12 +225,31 @@ impl<'a> Window<'a> {
             if now >= due {
                 return now;
             }
+            let mut expected = now;
             if self.block.lead_pace == Pace::Sleep {
-                sleep_until_signal(due.min(self.next_sample) - now);
+                expected = due.min(self.next_sample);
+                sleep_until_signal(expected - now);
             }
             now = Ticks::now();
+            self.longest_delay = self.longest_delay.max(now - expected);
         }
         Ticks::NEVER
+    }
+
+    /// Whether the process was stopped, or the lead held up by anything but the load.
+    pub(super) fn was_stalled(&self) -> bool {
+        let is_late = |reading: &Reading| reading.flags.contains(&Flag::MeterLateEdge);
+        let late_edge = self
+            .readings
+            .iter()
+            .any(is_late)
+            .then_some(self.longest_edge);
+        let delay = self.longest_delay.max(late_edge.unwrap_or_default());
+        let limit = match self.block.cpus.contains(&self.run.lead_cpu) {
+            true => STALL + TURN * self.block.threads.div_ceil(self.block.cpus.len()) as u32,
+            false => STALL,
+        };
+        self.was_stopped || delay.duration() > limit.max(self.block.window / 20)
     }
 
     fn plan_sample(&mut self) {

@@ -1,13 +1,14 @@
 //! The folder itself: whether a run may go there, its lock, and the files that are written whole.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::{FlockOperation, flock};
 
 use super::manifest::{MANIFEST_FILE, Manifest};
+use super::whole_file::{self, Changed, Stamp};
 use super::{owner, tables};
 use crate::bad_input;
 
@@ -35,7 +36,7 @@ pub fn check_free(folder: &Path, inputs: &[&str]) -> Result<()> {
         ));
     }
     let others = [PLAN_FILE, TURBOSTAT_FILE, RESULTS_FOLDER];
-    match [&tables::FILES, &others[..], inputs]
+    match [&tables::FILES[..], &others[..], inputs]
         .concat()
         .into_iter()
         .find(holds)
@@ -50,7 +51,10 @@ pub fn check_free(folder: &Path, inputs: &[&str]) -> Result<()> {
 /// A run folder that no other process may write.
 pub struct Folder {
     pub path: PathBuf,
-    handle: File,
+    saved: BTreeMap<&'static str, (Stamp, String)>,
+    /// Each with its inode.
+    logs: Vec<(PathBuf, u64)>,
+    _lock: File,
 }
 
 impl Folder {
@@ -74,33 +78,46 @@ impl Folder {
         );
         Ok(Folder {
             path: path.to_owned(),
-            handle,
+            saved: BTreeMap::new(),
+            logs: Vec::new(),
+            _lock: handle,
         })
     }
 
-    pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
-        self.replace(
+    pub fn save_manifest(&mut self, manifest: &Manifest) -> Result<()> {
+        self.save(
             MANIFEST_FILE,
-            &(serde_json::to_string_pretty(manifest)? + "\n"),
+            serde_json::to_string_pretty(manifest)? + "\n",
         )
     }
 
-    /// Whatever happens, the file is the old one or the new one, whole.
-    pub fn replace(&self, name: &str, text: &str) -> Result<()> {
-        let (path, new_path) = (self.path.join(name), self.path.join(format!(".{name}.new")));
-        let mut file = owner::open(
-            &new_path,
-            File::options().write(true).create(true).truncate(true),
-        )?;
-        let written = file
-            .write_all(text.as_bytes())
-            .and_then(|()| file.sync_all());
-        let replaced = written.and_then(|()| fs::rename(&new_path, &path));
-        if replaced.is_err() {
-            let _ = fs::remove_file(&new_path);
+    pub fn save(&mut self, name: &'static str, text: String) -> Result<()> {
+        let file = whole_file::write(&self.path.join(name), text.as_bytes())?;
+        self.saved
+            .insert(name, (Stamp::of(&file.metadata()?), text));
+        Ok(())
+    }
+
+    /// Notes a log that is kept open elsewhere, so that `mend` misses it if it goes.
+    pub fn watch_log(&mut self, name: &str) {
+        let path = self.path.join(name);
+        self.logs
+            .extend(Stamp::at(&path).map(|stamp| (path, stamp.inode)));
+    }
+
+    /// Writes each saved file again that another program has touched.
+    pub fn mend(&mut self) -> Result<()> {
+        for (name, (stamp, text)) in &mut self.saved {
+            let path = self.path.join(name);
+            if Stamp::at(&path) != Some(*stamp) {
+                *stamp = Stamp::of(&whole_file::write_again(&path, text.as_bytes())?.metadata()?);
+            }
         }
-        // Not every file system can sync a folder.
-        let _ = self.handle.sync_all();
-        replaced.with_context(|| format!("cannot write {}", path.display()))
+        let is_gone =
+            |(path, inode): &&(PathBuf, u64)| Stamp::at(path).is_none_or(|now| now.inode != *inode);
+        match self.logs.iter().find(is_gone) {
+            Some((path, _)) => Err(Changed(path.clone()).into()),
+            None => Ok(()),
+        }
     }
 }

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use crate::vocabulary::Role;
+use crate::vocabulary::{Flag, Role};
+
+pub const ATTEMPT: &str = "attempt";
+pub const RETAKEN: &str = "retaken";
 
 /// A row of `windows.csv`, by column. Its columns depend on the experiments, and one that it lacks is empty.
 pub type Row = serde_json::Map<String, serde_json::Value>;
@@ -10,6 +13,8 @@ pub type Row = serde_json::Map<String, serde_json::Value>;
 /// All that one window leaves behind.
 pub struct Record {
     pub window: Row,
+    /// Those that `window` holds as text.
+    pub flags: Vec<Flag>,
     pub energy: Vec<EnergyRow>,
     pub counters: Vec<CounterRow>,
     pub latency: Vec<BucketRow>,

@@ -1,129 +1,119 @@
-//! One append-only CSV file whose first column is the window's id.
+//! One append-only CSV file, which knows what it has written.
 
 use std::fs::File;
-use std::io::{self, BufReader, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::owner;
-use crate::bad_input;
+use super::whole_file::{self, Changed, Stamp};
+
+/// How long a file was, and the start of its SHA-256.
+pub type Mark = (u64, String);
 
 pub struct Table {
     path: PathBuf,
     file: File,
     length: u64,
-    header_length: u64,
-}
-
-/// A row that was written whole.
-pub struct WholeRow {
-    pub window_id: u64,
-    /// The offset just past its newline.
-    pub end: u64,
+    hash: Sha256,
+    stamp: Stamp,
 }
 
 impl Table {
-    /// Opens a table whose columns are the fields of `Row`.
-    pub fn open_for<Row: Serialize + Default>(path: PathBuf) -> Result<Table> {
-        let text = String::from_utf8(to_csv(&[Row::default()], true)?)?;
-        let header = text.lines().next().unwrap_or_default();
-        Table::open(path, &Vec::from_iter(header.split(',')))
-    }
-
-    /// Opens the file, or makes it. A run that was killed at once may have left half a header.
-    pub fn open(path: PathBuf, columns: &[&str]) -> Result<Table> {
+    /// Makes the file, or cuts it to `length`. One that is then empty gets its header.
+    pub fn open(path: PathBuf, header: &[u8], length: u64) -> Result<Table> {
         let file = owner::open(&path, File::options().read(true).write(true).create(true))?;
-        let (length, header) = (file.metadata()?.len(), to_csv(&[columns], false)?);
+        file.set_len(length)?;
         let mut table = Table {
+            hash: hash_of(&file, length)?,
+            stamp: Stamp::of(&file.metadata()?),
             path,
             file,
             length,
-            header_length: header.len() as u64,
         };
-        let mut found = vec![0; header.len().min(length as usize)];
-        table.file.read_exact_at(&mut found, 0)?;
-        if !header.starts_with(&found) {
-            return Err(table.damaged("its header is not that of this format"));
+        if length == 0 {
+            table.write(header)?;
         }
-        table.write(&header[found.len()..])?;
         Ok(table)
     }
 
-    pub fn append(&mut self, rows: &[impl Serialize]) -> Result<()> {
-        self.write(&to_csv(rows, false)?)
+    pub fn mark(&self) -> Mark {
+        (self.length, short(&self.hash))
     }
 
     /// A write that fails leaves no torn line.
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.mend()?;
         let written = self.file.write_all_at(bytes, self.length);
         match written {
-            Ok(()) => self.length += bytes.len() as u64,
+            Ok(()) => {
+                self.length += bytes.len() as u64;
+                self.hash.update(bytes);
+            }
             Err(_) => drop(self.file.set_len(self.length)),
         }
+        self.stamp = Stamp::of(&self.file.metadata()?);
         self.explain(written)
     }
 
-    pub fn sync(&self) -> Result<()> {
+    pub fn sync(&mut self) -> Result<()> {
+        self.mend()?;
         self.explain(self.file.sync_data())
+    }
+
+    /// A file that was removed or replaced is written again, from the copy that is still open.
+    /// One that was changed in place has no such copy.
+    fn mend(&mut self) -> Result<()> {
+        if Stamp::at(&self.path) == Some(self.stamp) {
+            return Ok(());
+        }
+        let own = self.file.metadata()?;
+        if (own.len(), short(&hash_of(&self.file, own.len())?)) != self.mark() {
+            return Err(Changed(self.path.clone()).into());
+        }
+        self.stamp = Stamp::of(&own);
+        if Stamp::at(&self.path) != Some(self.stamp) {
+            self.file.rewind()?;
+            self.file = whole_file::write_again(&self.path, &self.file)?;
+            self.stamp = Stamp::of(&self.file.metadata()?);
+        }
+        Ok(())
     }
 
     fn explain(&self, written: io::Result<()>) -> Result<()> {
         written.with_context(|| format!("cannot write {}", self.path.display()))
     }
-
-    /// Each row after the header: `None` for one that is torn or garbled.
-    pub fn scan(&self) -> Result<impl Iterator<Item = Result<Option<WholeRow>>>> {
-        (&self.file).rewind()?;
-        let mut reader = csv::ReaderBuilder::new()
-            .flexible(true)
-            .from_reader(BufReader::new(&self.file));
-        let columns = reader.byte_headers()?.len();
-        let mut last_byte = [0];
-        self.file.read_exact_at(&mut last_byte, self.length - 1)?;
-        let mut record = csv::ByteRecord::new();
-        Ok(std::iter::from_fn(move || {
-            let more = reader.read_byte_record(&mut record);
-            let end = reader.position().byte();
-            let is_whole = record.len() == columns && (end < self.length || last_byte == *b"\n");
-            let window_id = record
-                .get(0)
-                .and_then(|id| str::from_utf8(id).ok()?.parse().ok());
-            let row = window_id
-                .filter(|_| is_whole)
-                .map(|window_id| WholeRow { window_id, end });
-            more.map(|more| more.then_some(row))
-                .map_err(Into::into)
-                .transpose()
-        }))
-    }
-
-    /// Cuts the file after the last row of the first `windows` windows.
-    pub fn keep(&mut self, windows: u64) -> Result<()> {
-        let mut length = self.header_length;
-        for row in self.scan()? {
-            length = row?
-                .filter(|row| row.window_id < windows)
-                .map_or(length, |row| row.end);
-        }
-        self.length = length;
-        self.explain(self.file.set_len(length))
-    }
-
-    pub fn damaged(&self, cause: &str) -> anyhow::Error {
-        bad_input!(
-            "{} is damaged: {cause}. Nothing was cut",
-            self.path.display()
-        )
-    }
 }
 
-fn to_csv(rows: &[impl Serialize], with_header: bool) -> Result<Vec<u8>> {
+/// Of a file's first `length` bytes.
+pub fn hash_of(mut file: &File, length: u64) -> io::Result<Sha256> {
+    let mut hash = Sha256::new();
+    file.rewind()?;
+    io::copy(&mut file.take(length), &mut hash)?;
+    Ok(hash)
+}
+
+pub fn short(hash: &Sha256) -> String {
+    format!("{:.16x}", hash.clone().finalize())
+}
+
+pub fn to_csv(rows: &[impl Serialize]) -> Result<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new()
-        .has_headers(with_header)
+        .has_headers(false)
         .from_writer(Vec::new());
     rows.iter().try_for_each(|row| writer.serialize(row))?;
     Ok(writer.into_inner().map_err(|error| error.into_error())?)
+}
+
+/// The header of a table whose columns are the fields of `Row`.
+pub fn header_of<Row: Serialize + Default>() -> Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.serialize(Row::default())?;
+    let mut text = writer.into_inner().map_err(|error| error.into_error())?;
+    text.truncate(text.len() - to_csv(&[Row::default()])?.len());
+    Ok(text)
 }

@@ -1,123 +1,135 @@
 //! The five raw tables, which grow together and are cut back together.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::rows::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record};
-use super::table::Table;
-use crate::bad_input;
+use super::checkpoints::{self, Checkpoint};
+use super::rows::{ATTEMPT, BucketRow, ConditionRow, CounterRow, EnergyRow, RETAKEN, Record};
+use super::table::{Table, header_of, to_csv};
 
-pub const FILES: [&str; 5] = [
+pub const FILES: [&str; 6] = [
     "windows.csv",
     "energy.csv",
     "counters.csv",
     "latency.csv",
     "conditions.csv",
+    checkpoints::FILE,
 ];
 
 pub struct Tables {
-    windows: Table,
+    /// In the order of [`FILES`].
+    files: [Table; 6],
     window_columns: Vec<&'static str>,
-    /// Energy, counters, latency and conditions.
-    details: [Table; 4],
     windows_per_round: u64,
-    /// How many windows are committed, and so the next one's id.
-    pub committed: u64,
+    /// How many windows have had their last try.
+    pub finished: u64,
+    pub next_window_id: u64,
 }
 
 impl Tables {
-    /// Makes the tables, or cuts existing ones back to their last whole round.
+    /// Refuses a run that is damaged, and changes nothing.
+    pub fn check(folder: &Path, window_columns: &[&str], windows_per_round: u64) -> Result<()> {
+        checkpoints::check(folder, &headers(window_columns)?, windows_per_round).map(drop)
+    }
+
+    /// Makes the tables, or checks existing ones and cuts them back to their last whole round.
     pub fn open(
         folder: &Path,
         window_columns: Vec<&'static str>,
         windows_per_round: u64,
     ) -> Result<Tables> {
-        check_none_is_lost(folder)?;
-        let [windows, energy, counters, latency, conditions] = FILES.map(|name| folder.join(name));
-        let mut tables = Tables {
-            windows: Table::open(windows, &window_columns)?,
-            window_columns,
-            details: [
-                Table::open_for::<EnergyRow>(energy)?,
-                Table::open_for::<CounterRow>(counters)?,
-                Table::open_for::<BucketRow>(latency)?,
-                Table::open_for::<ConditionRow>(conditions)?,
-            ],
-            windows_per_round,
-            committed: 0,
+        let headers = headers(&window_columns)?;
+        let (whole, end) = checkpoints::check(folder, &headers, windows_per_round)?;
+        let open = |index: usize| {
+            Table::open(
+                folder.join(FILES[index]),
+                &headers[index].1,
+                whole.marks[index].0,
+            )
         };
-        let kept = tables.windows_in_whole_rounds()?;
-        // The commits go first, so that a kill in between leaves none without its rows.
-        tables.windows.keep(kept)?;
-        tables
-            .details
-            .iter_mut()
-            .try_for_each(|table| table.keep(kept))?;
-        tables.committed = kept;
-        Ok(tables)
+        // The checkpoints are cut first, then the windows, so that a kill in between leaves none without its rows.
+        let checkpoints = Table::open(folder.join(checkpoints::FILE), checkpoints::HEADER, end)?;
+        let (path, row, row_start) = (
+            folder.join(FILES[0]),
+            whole.last_row.as_bytes(),
+            whole.marks[0].0,
+        );
+        let mut found = vec![0; row.len()];
+        let read = File::open(&path).and_then(|file| file.read_exact_at(&mut found, row_start));
+        let kept = if read.is_ok() && found == row {
+            row.len()
+        } else {
+            0
+        };
+        let mut windows = Table::open(path, &headers[0].1, row_start + kept as u64)?;
+        windows.write(&row[kept..])?;
+        Ok(Tables {
+            files: [windows, open(1)?, open(2)?, open(3)?, open(4)?, checkpoints],
+            window_columns,
+            windows_per_round,
+            finished: whole.rounds * windows_per_round,
+            next_window_id: whole.next_window_id,
+        })
     }
 
-    fn windows_in_whole_rounds(&self) -> Result<u64> {
-        let (mut in_order, mut is_broken, mut last_id) = (0, false, 0);
-        for row in self.windows.scan()? {
-            let id = row?.map(|row| row.window_id);
-            is_broken |= id != Some(in_order);
-            in_order += u64::from(!is_broken);
-            last_id = id.map_or(last_id, |id| id.max(last_id));
-        }
-        let kept = in_order - in_order % self.windows_per_round;
-        // A crash garbles only the round that was not yet synced.
-        if is_broken && last_id >= kept + self.windows_per_round {
-            return Err(self.windows.damaged(&format!(
-                "window {in_order} is garbled or missing, and later rounds follow it"
-            )));
-        }
-        Ok(kept)
-    }
-
-    pub fn commit(&mut self, mut record: Record) -> Result<()> {
+    /// `attempt` counts a window's tries from 0, and `is_retaken` says that another will follow.
+    pub fn commit(&mut self, mut record: Record, attempt: usize, is_retaken: bool) -> Result<()> {
+        record.window.insert(ATTEMPT.to_owned(), attempt.into());
+        record.window.insert(RETAKEN.to_owned(), is_retaken.into());
         let columns = self.window_columns.iter();
         let cells = Vec::from_iter(columns.map(|&column| record.window.remove(column)));
         if let Some(column) = record.window.keys().next() {
             anyhow::bail!("a window has a value for `{column}`, which no experiment declares");
         }
-        let [energy, counters, latency, conditions] = &mut self.details;
-        energy.append(&record.energy)?;
-        counters.append(&record.counters)?;
-        latency.append(&record.latency)?;
-        conditions.append(&record.conditions)?;
-        // A round's last commit reaches the disk only after all that it vouches for.
-        let ends_round = (self.committed + 1).is_multiple_of(self.windows_per_round);
-        if ends_round {
-            self.details.iter().try_for_each(Table::sync)?;
+        let row = to_csv(&[cells])?;
+        let [_, energy, counters, latency, conditions, _] = &mut self.files;
+        energy.write(&to_csv(&record.energy)?)?;
+        counters.write(&to_csv(&record.counters)?)?;
+        latency.write(&to_csv(&record.latency)?)?;
+        conditions.write(&to_csv(&record.conditions)?)?;
+        let finished = self.finished + u64::from(!is_retaken);
+        if !is_retaken && finished.is_multiple_of(self.windows_per_round) {
+            self.write_checkpoint(finished, self.next_window_id + 1, &row)?;
         }
-        self.windows.append(&[cells])?;
-        self.committed += 1;
-        if ends_round {
-            self.windows.sync()?;
-        }
+        self.files[0].write(&row)?;
+        (self.finished, self.next_window_id) = (finished, self.next_window_id + 1);
         Ok(())
     }
 
-    pub fn sync(&self) -> Result<()> {
-        self.details.iter().try_for_each(Table::sync)?;
-        self.windows.sync()
+    /// Puts all on the disk, and notes what the files hold as the run leaves them.
+    pub fn close(&mut self) -> Result<()> {
+        self.write_checkpoint(self.finished, self.next_window_id, &[])
+    }
+
+    /// A checkpoint reaches the disk only after all that it vouches for.
+    fn write_checkpoint(
+        &mut self,
+        finished: u64,
+        next_window_id: u64,
+        last_row: &[u8],
+    ) -> Result<()> {
+        let [tables @ .., checkpoints] = &mut self.files;
+        tables.iter_mut().try_for_each(Table::sync)?;
+        let checkpoint = Checkpoint {
+            rounds: finished / self.windows_per_round,
+            next_window_id,
+            marks: tables.each_ref().map(Table::mark),
+            last_row: str::from_utf8(last_row)?.to_owned(),
+        };
+        checkpoints.write(&to_csv(&[checkpoint])?)?;
+        checkpoints.sync()
     }
 }
 
-/// All tables exist before any has a row, so one that is missing after that was deleted.
-fn check_none_is_lost(folder: &Path) -> Result<()> {
-    let paths = FILES.map(|name| folder.join(name));
-    let has_rows =
-        |path| File::open(path).is_ok_and(|file| BufReader::new(file).lines().nth(1).is_some());
-    match paths.iter().find(|path| !path.exists()) {
-        Some(lost) if paths.iter().any(has_rows) => Err(bad_input!(
-            "the run is damaged: {} is missing",
-            lost.display()
-        )),
-        _ => Ok(()),
-    }
+fn headers(window_columns: &[&str]) -> Result<[(&'static str, Vec<u8>); 5]> {
+    Ok([
+        (FILES[0], to_csv(&[window_columns])?),
+        (FILES[1], header_of::<EnergyRow>()?),
+        (FILES[2], header_of::<CounterRow>()?),
+        (FILES[3], header_of::<BucketRow>()?),
+        (FILES[4], header_of::<ConditionRow>()?),
+    ])
 }

@@ -9,6 +9,8 @@ pub enum Flag {
     Steal,
     ForeignLoad,
     Throttled,
+    QuotaThrottled,
+    Stalled,
     PowerCapped,
     FirmwareStall,
     SmtSibling,
@@ -22,6 +24,7 @@ pub enum Flag {
     MeterReset,
     MeterUnknownWrap,
     MeterImpossible,
+    MeterUndated,
     // Of a reading that stands, unless a slow counter never updated twice.
     MeterLateEdge,
     MeterSlow,

@@ -9,7 +9,7 @@ use crate::plan::settings;
 const FIXED: &str = "window_id,round,block,experiment,kind,loop,rate_hz,waiters,threads,task_ns,\
     timer,pinned,waker,arrival,placement,timer_slack_ns,idle_latency_us,governor,policy,core_type,\
     lead_cpu,cpus,sockets,started_s,duration_s,signals,wakeups,coalesced,waker_busy_ns,calls,\
-    step_ns,requested_ns,chain_ghz,tasks,flags,waker_cpus,awake_cpus";
+    step_ns,requested_ns,chain_ghz,tasks,flags,waker_cpus,awake_cpus,attempt,retaken";
 
 /// Every run has the columns of all experiments, whichever it runs.
 pub fn of_windows(experiments: Experiments) -> Vec<&'static str> {

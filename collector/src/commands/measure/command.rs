@@ -8,12 +8,13 @@ use clap::ArgMatches;
 use itertools::Itertools;
 
 use super::measurement::Measurement;
+use super::plugin_guard::PluginGuard;
 use super::{analysis, describe, dry_run, flags, resume, rounds, sudo, target_host};
 use crate::design::{Block, Target, UsableCpus};
 use crate::experiment::Experiments;
 use crate::host::Host;
 use crate::meter::Denied;
-use crate::plan::keys::{CPUS, DRY_RUN, LABEL, NO_ANALYZE, OUT, OUTPUT, RESUME};
+use crate::plan::keys::{CPUS, DRY_RUN, LABEL, NO_ANALYZE, OUT, OUTPUT, RESUME, ROUNDS};
 use crate::plan::settings::GOVERNOR;
 use crate::plan::{read_named_plan, read_values};
 use crate::runner::RealTime;
@@ -43,6 +44,10 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
             ));
         }
     };
+    let mut rounds = None;
+    if let (Some(earlier), Some(flags)) = (&earlier, sources.last_mut()) {
+        rounds = Some(resume::rounds(earlier, flags.take(&ROUNDS.any))?);
+    }
     let plan = experiments.read_plan(&sources)?;
     let out = out.unwrap_or_else(new_folder_name);
     if earlier.is_none() {
@@ -63,7 +68,9 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
         cpus: UsableCpus::new(&host.topology, &usable, &host.isolated)?,
         meter_period: Duration::ZERO,
     };
+    let guard = PluginGuard::start(&plan, &out)?;
     let mut measurement = Measurement {
+        rounds: rounds.unwrap_or(plan.rounds()),
         // A plan that does not fit is refused at once, before the host is locked or a meter tried.
         design: experiments.lay_out(&plan, &target)?,
         experiments,
@@ -82,15 +89,20 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
         }
         return dry_run::print(&measurement);
     }
-    match collect(measurement, earlier) {
+    match collect(measurement, earlier, &guard) {
         Err(failure) if failure.is::<Denied>() && sudo::can_ask() => sudo::offer(&failure, &out)?,
         outcome => outcome?,
     }
+    drop(guard);
     analysis::finish(&out, !output.get(&NO_ANALYZE))
 }
 
 /// Checks all that can be checked before anything is written, then measures.
-fn collect(mut measurement: Measurement, earlier: Option<Manifest>) -> Result<()> {
+fn collect(
+    mut measurement: Measurement,
+    earlier: Option<Manifest>,
+    guard: &PluginGuard,
+) -> Result<()> {
     // The lock puts back a killed run's settings, so the host is read again under it.
     let lock = HostLock::acquire(&measurement.out)?;
     let root = measurement.target.root.clone();
@@ -113,7 +125,7 @@ fn collect(mut measurement: Measurement, earlier: Option<Manifest>) -> Result<()
     }
     let mut settings = Settings::new(&root, &lock);
     settings.load_governors(&governors)?;
-    rounds::run(&measurement, manifest, host, chosen.meter, settings)
+    rounds::run(&measurement, manifest, host, chosen.meter, settings, guard)
 }
 
 /// `runs/` and the time, with a number if that is taken.

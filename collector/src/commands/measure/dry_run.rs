@@ -10,7 +10,7 @@ use super::progress::spoken;
 use crate::host::format_cpu_list;
 
 pub fn print(measurement: &Measurement) -> Result<()> {
-    let (design, rounds) = (&measurement.design, measurement.plan.rounds());
+    let (design, rounds) = (&measurement.design, measurement.rounds);
     let mut out = stdout().lock();
     for block in &design.blocks {
         let [window, settle] = [block.window, block.settle].map(format_duration);
@@ -31,7 +31,9 @@ pub fn print(measurement: &Measurement) -> Result<()> {
             writeln!(out, "  CPU {cpu} keeps its socket awake")?;
         }
         for wait in &block.loops {
-            writeln!(out, "    {}", wait.spec())?;
+            let own = Some(block.window_of(Some(wait))).filter(|&own| own != block.window);
+            let own = own.map(|own| format!(" (window {})", format_duration(own)));
+            writeln!(out, "    {}{}", wait.spec(), own.unwrap_or_default())?;
         }
     }
     for line in design.skipped_lines() {

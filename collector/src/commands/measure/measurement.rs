@@ -16,6 +16,8 @@ use crate::plan::settings::TIMER_SLACK;
 pub struct Measurement<'a> {
     pub experiments: Experiments<'a>,
     pub plan: Plan,
+    /// More than the plan's, if rounds were added to the run. The plan's fix the layout.
+    pub rounds: u64,
     pub plan_name: Option<String>,
     pub label: Option<String>,
     pub target: Target,
@@ -75,6 +77,14 @@ impl Measurement<'_> {
         }
         warnings
     }
+}
+
+/// Ends a sentence that says what is kept.
+pub fn how_to_go_on(out: &Path) -> String {
+    let run = quoted(out);
+    format!(
+        "{run}.\n  Go on:   spinwatt measure --resume --out {run}\n  Analyse: spinwatt analyze {run}"
+    )
 }
 
 /// A path as a shell would take it back.

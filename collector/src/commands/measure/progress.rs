@@ -34,6 +34,11 @@ impl Progress {
         }
     }
 
+    pub fn add_retake(&mut self, window: &PlannedWindow) {
+        self.planned += window.block.time_of(window.wait);
+        self.bar.set_length(self.planned.as_millis() as u64);
+    }
+
     /// Shows the window that is about to run. A log gets one line a round.
     pub fn show(&mut self, next: &PlannedWindow) {
         // The plan leaves out the time between windows, which the pace so far includes.
@@ -51,7 +56,7 @@ impl Progress {
         self.bar.set_position(self.done.as_millis() as u64);
         self.bar.set_message(format!("{status}: {what}"));
         self.round = Some(next.round);
-        self.done += next.block.time_per_window();
+        self.done += next.block.time_of(next.wait);
     }
 }
 

@@ -11,7 +11,8 @@ use super::measurement::Measurement;
 use crate::bad_input;
 use crate::experiment::Experiments;
 use crate::host::format_cpu_list;
-use crate::plan::{Source, read_plan_file, read_plan_text};
+use crate::plan::keys::ROUNDS;
+use crate::plan::{Source, read_plan_file, read_plan_text, read_values};
 use crate::store::{Manifest, PLAN_FILE, Status};
 
 /// Puts the stored plan under the other sources, so that any change they make will show.
@@ -32,6 +33,22 @@ pub fn stack_stored_plan(
     Ok(manifest)
 }
 
+/// How many rounds the run is to have, after `--rounds` if that was given.
+pub fn rounds(earlier: &Manifest, flag: Source) -> Result<u64> {
+    // Without the flag, the run keeps its own rounds, and not the default's.
+    let mut key = ROUNDS.any;
+    key.default = None;
+    let given = read_values(&[flag], None, &[key])?.one(&ROUNDS);
+    let has = earlier.rounds;
+    let asked = given.map_or(has, |it| it.0 as u64);
+    if asked < has {
+        return Err(bad_input!(
+            "--rounds {asked} is fewer than the {has} rounds that the run has: --resume can only add rounds"
+        ));
+    }
+    Ok(asked)
+}
+
 /// The earlier manifest, running again, if `now` describes the same measurement.
 pub fn continued(
     mut earlier: Manifest,
@@ -48,7 +65,10 @@ pub fn continued(
             measurement.out.display()
         ));
     }
-    if earlier.status != Status::Complete {
+    if earlier.status != Status::Complete || measurement.rounds > earlier.rounds {
+        earlier.rounds = measurement.rounds;
+        earlier.plan[ROUNDS.any.name] = measurement.rounds.into();
+        earlier.finished_utc = None;
         earlier.status = Status::Running;
         earlier.resumed_utc.push(now_utc());
     }

@@ -1,20 +1,26 @@
 //! The rounds of one call, from the first file written to the final manifest.
 
+use std::collections::VecDeque;
+use std::time::Instant;
+
 use anyhow::{Result, anyhow};
+use spinwatt_loops::Loop;
 
 use super::columns;
 use super::describe::now_utc;
-use super::measurement::{Measurement, quoted};
+use super::measurement::{Measurement, how_to_go_on};
+use super::plugin_guard::PluginGuard;
 use super::progress::{Progress, spoken};
+use super::retakes::Retakes;
 use crate::host::Host;
 use crate::logs::live_turbostat::Turbostat;
 use crate::meter::Meter;
-use crate::plan::keys::TURBOSTAT;
+use crate::plan::keys::{RETAKES, TURBOSTAT};
 use crate::plan::settings::GOVERNOR;
-use crate::runner::{RunState, Stop, measure_window};
+use crate::runner::{RunState, Stop, Window, measure_window};
 use crate::say;
 use crate::settings::Settings;
-use crate::store::{Folder, Manifest, PLAN_FILE, Status, TURBOSTAT_FILE, Tables, owner};
+use crate::store::{Changed, Folder, Manifest, PLAN_FILE, Status, TURBOSTAT_FILE, Tables, owner};
 use crate::vocabulary::Stopped;
 
 pub fn run(
@@ -23,8 +29,11 @@ pub fn run(
     host: Host,
     meter: Box<dyn Meter>,
     mut settings: Settings,
+    guard: &PluginGuard,
 ) -> Result<()> {
     if manifest.status == Status::Complete {
+        let columns = columns::of_windows(measurement.experiments);
+        Tables::check(&measurement.out, &columns, manifest.windows_per_round)?;
         say!(
             "{} is complete: there is nothing left to measure",
             measurement.out.display()
@@ -32,8 +41,11 @@ pub fn run(
         return Ok(());
     }
     let stop = Stop::on_signals()?;
-    let (folder, mut tables) = open_folder(measurement, &manifest)?;
-    let turbostat = start_turbostat(measurement, &mut manifest);
+    let (mut folder, mut tables) = open_folder(measurement, &manifest)?;
+    let has_turbostat = measurement.plan.values.get(&TURBOSTAT);
+    let turbostat = has_turbostat
+        .then(|| start_turbostat(&mut folder, &mut manifest))
+        .flatten();
     manifest
         .warnings
         .iter()
@@ -56,7 +68,13 @@ pub fn run(
         let since_start = jiff::Timestamp::now().duration_since(manifest.started_utc.parse()?);
         state.earlier = since_start.try_into().unwrap_or_default();
     }
-    let measured = measure_rounds(measurement, &mut state, &mut tables, &mut settings);
+    let measured = measure_rounds(
+        measurement,
+        &mut state,
+        (&mut folder, &mut tables),
+        &mut settings,
+        guard,
+    );
     let restored = settings.restore();
     if let Some(agreement) = state.turbostat.take().map(Turbostat::finish) {
         say!("{agreement}");
@@ -64,23 +82,29 @@ pub fn run(
     }
 
     let planned = manifest.rounds * manifest.windows_per_round;
-    let is_complete = tables.committed == planned;
+    let closed = tables.close();
+    let is_complete = tables.finished == planned && closed.is_ok();
     manifest.status = if is_complete {
         Status::Complete
     } else {
         Status::Interrupted
     };
     manifest.finished_utc = is_complete.then(now_utc);
-    let saved = tables.sync().and_then(|()| folder.save_manifest(&manifest));
-    let run = quoted(&measurement.out);
+    let saved = folder.save_manifest(&manifest);
     let kept = format!(
-        "{} of {planned} windows are kept in {run}.\n  Go on:   spinwatt measure --resume --out {run}\n  Analyse: spinwatt analyze {run}",
-        tables.committed
+        "{} of {planned} windows are kept in {}",
+        tables.finished,
+        how_to_go_on(&measurement.out)
     );
+    let explain = |failure: anyhow::Error| match failure.is::<Changed>() {
+        true => failure,
+        false => anyhow!("{failure:#}\n{kept}"),
+    };
     measured
         .and(restored)
+        .and(closed)
         .and(saved)
-        .map_err(|failure| anyhow!("{failure:#}\n{kept}"))?;
+        .map_err(explain)?;
     match stop.signal() {
         Some(signal) => Err(Stopped {
             signal,
@@ -93,44 +117,34 @@ pub fn run(
 
 /// The manifest comes first: once it exists, `--resume` can make the rest.
 fn open_folder(measurement: &Measurement, manifest: &Manifest) -> Result<(Folder, Tables)> {
-    let is_new = manifest.resumed_utc.is_empty();
-    let folder = if is_new {
-        Folder::create(&measurement.out, &measurement.plan.input_names())?
-    } else {
-        Folder::lock(&measurement.out)?
+    let (out, plan) = (&measurement.out, &measurement.plan);
+    let open_tables = || {
+        Tables::open(
+            out,
+            columns::of_windows(measurement.experiments),
+            manifest.windows_per_round,
+        )
     };
-    if is_new {
-        folder.save_manifest(manifest)?;
+    let (mut folder, mut tables);
+    if manifest.resumed_utc.is_empty() {
+        (folder, tables) = (Folder::create(out, &plan.input_names())?, None);
+    } else {
+        // A damaged run is refused before any byte changes, and the cut may free space for the manifest.
+        (folder, tables) = (Folder::lock(out)?, Some(open_tables()?));
     }
-    let inputs = measurement
-        .plan
-        .inputs()
-        .map(|(_, it)| (it.file_name(), it.to_text()));
-    for (name, text) in inputs.chain([(PLAN_FILE, manifest.plan_toml.clone())]) {
-        if !folder.path.join(name).exists() {
-            folder.replace(name, &text)?;
-        }
+    folder.save_manifest(manifest)?;
+    for (_, input) in plan.inputs() {
+        folder.save(input.file_name(), input.to_text())?;
     }
-    // Cutting the partial round may free the space that the manifest needs.
-    let tables = Tables::open(
-        &folder.path,
-        columns::of_windows(measurement.experiments),
-        manifest.windows_per_round,
-    )?;
-    if !is_new {
-        folder.save_manifest(manifest)?;
-    }
-    Ok((folder, tables))
+    folder.save(PLAN_FILE, manifest.plan_toml.clone())?;
+    Ok((folder, tables.take().map_or_else(open_tables, Ok)?))
 }
 
-fn start_turbostat(measurement: &Measurement, manifest: &mut Manifest) -> Option<Turbostat> {
-    let log = measurement.out.join(TURBOSTAT_FILE);
-    let started = measurement
-        .plan
-        .values
-        .get(&TURBOSTAT)
-        .then(|| Turbostat::start(&log))?;
+fn start_turbostat(folder: &mut Folder, manifest: &mut Manifest) -> Option<Turbostat> {
+    let log = folder.path.join(TURBOSTAT_FILE);
+    let started = Turbostat::start(&log);
     owner::give(&log);
+    folder.watch_log(TURBOSTAT_FILE);
     started
         .map_err(|failure| manifest.warn(format!("going on without turbostat: {failure:#}")))
         .ok()
@@ -140,30 +154,54 @@ fn start_turbostat(measurement: &Measurement, manifest: &mut Manifest) -> Option
 fn measure_rounds(
     measurement: &Measurement,
     state: &mut RunState,
-    tables: &mut Tables,
+    (folder, tables): (&mut Folder, &mut Tables),
     settings: &mut Settings,
+    guard: &PluginGuard,
 ) -> Result<()> {
-    let (plan, design) = (&measurement.plan, &measurement.design);
-    let rounds = tables.committed / design.windows_per_round() as u64..plan.rounds();
-    let time_left = design.time_per_round() * (rounds.end - rounds.start) as u32;
+    let Measurement {
+        plan, design, out, ..
+    } = measurement;
+    let windows_per_round = design.windows_per_round() as u32;
+    let rounds = tables.finished / u64::from(windows_per_round)..measurement.rounds;
+    let rounds_left = (rounds.end - rounds.start) as u32;
+    let time_left = design.time_per_round() * rounds_left;
     say!(
         "Measuring into {}, for about {}",
-        measurement.out.display(),
+        out.display(),
         spoken(time_left)
     );
-    let mut progress = Progress::new(time_left, plan.rounds());
-    for planned in rounds.flat_map(|round| design.round(plan.seed(), round)) {
-        progress.show(&planned);
-        let (block, id) = (planned.block, tables.committed);
-        settings.apply(
-            block.settings.one(&GOVERNOR).as_deref(),
-            block.idle_latency(),
-        )?;
-        let experiment = measurement.experiments.named(block.experiment);
-        let Some(record) = measure_window(state, &planned, id, |it| experiment.run(it))? else {
-            break;
-        };
-        tables.commit(record)?;
+    let mut progress = Progress::new(time_left, rounds.end);
+    let mut retakes = Retakes::new(
+        plan.values.get(&RETAKES).0,
+        time_left,
+        windows_per_round * rounds_left,
+    );
+    for round in rounds {
+        let mut queue = VecDeque::from(design.round(plan.seed(), round));
+        while let Some(mut planned) = queue.pop_front() {
+            let (started, block) = (Instant::now(), planned.block);
+            progress.show(&planned);
+            guard.note(planned.wait.map(Loop::spec))?;
+            settings.apply(
+                block.settings.one(&GOVERNOR).as_deref(),
+                block.idle_latency(),
+            )?;
+            let experiment = measurement.experiments.named(block.experiment);
+            let run = |window: &mut Window| experiment.run(window);
+            let Some(record) = measure_window(state, &planned, tables.next_window_id, run)? else {
+                return Ok(());
+            };
+            let is_retaken = retakes.grant(&planned, started.elapsed(), &record.flags);
+            tables.commit(record, planned.attempt, is_retaken)?;
+            if is_retaken {
+                planned.attempt += 1;
+                progress.add_retake(&planned);
+                queue.push_back(planned);
+            }
+        }
+        folder.mend()?;
     }
+    drop(progress);
+    retakes.summary().inspect(|summary| say!("{summary}"));
     Ok(())
 }

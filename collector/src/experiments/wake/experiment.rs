@@ -86,9 +86,12 @@ impl Experiment for Wake {
                 WAKER_CPUS,
                 chain!([window.lead_cpu()], block.helper_cpus.clone()).join(";"),
             );
-        outcome
-            .flags
-            .extend(wakers.iter().any(Waker::is_behind).then_some(WAKER_BEHIND));
+        outcome.flags.extend(
+            wakers
+                .iter()
+                .any(|waker| waker.is_behind(block.lead_pace))
+                .then_some(WAKER_BEHIND),
+        );
         if window.wait.is_none() {
             return Ok(outcome);
         }

@@ -39,6 +39,7 @@ pub fn blocks(builder: &mut BlockBuilder) -> Result<Vec<Block>> {
     let mut blocks = builder.sweep(placed, &[WAKER.any, ARRIVAL.any, RATE.any])?;
     for block in &mut blocks {
         block.lead_pace = block.keys.get(&WAKER);
+        block.minds_long_sleeps = true;
         // A sleeping waker is asked for in order to let the packages sleep.
         if block.lead_pace == Pace::Spin {
             placed::keep_sockets_awake(block, builder);
@@ -169,7 +170,12 @@ fn fit_to_rate(block: &mut Block, builder: &BlockBuilder) -> Result<()> {
     }
     // A whole number of signals, at exactly the stated rate.
     block.window = Duration::from_secs_f64(count.round() / rate.0);
-    check_size(block, rate.0 * (block.settle + block.window).as_secs_f64())
+    block.may_lengthen = builder.plan.values.one(&WINDOW).is_none();
+    for wait in block.waits() {
+        let (window, settle) = (block.window_of(wait), block.settle + block.long_sleep(wait));
+        check_size(block, rate.0 * (settle + window).as_secs_f64())?;
+    }
+    Ok(())
 }
 
 fn fit_to_trace(block: &mut Block, trace: &Trace, builder: &mut BlockBuilder) -> Result<()> {

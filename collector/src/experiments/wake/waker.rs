@@ -16,8 +16,8 @@ use crate::vocabulary::{Pace, Role, Ticks};
 
 /// A late waker may overrun its window by half, and by this much at least. Then it gives up.
 const MIN_OVERRUN: Duration = Duration::from_millis(100);
-/// A waker that is typically later than this has a backlog, and no longer keeps the rate.
-const BACKLOG: Duration = Duration::from_millis(1);
+/// A sleeping waker is this late at any rate, if its CPU must first leave a deep idle state.
+const TIMER_LATENESS: Duration = Duration::from_micros(250);
 /// How often a waker looks whether another is ready, at the window's edges.
 const EDGE_POLL: Duration = Duration::from_micros(20);
 
@@ -172,10 +172,16 @@ impl Waker {
         }
     }
 
-    pub fn is_behind(&self) -> bool {
+    /// A waker that typically sends a signal after a waiter's next is due has a standing backlog.
+    pub fn is_behind(&self, pace: Pace) -> bool {
         let mut lateness = Histogram::default();
         self.record_lateness(&mut lateness);
-        self.sent < self.schedule.measured.len() || lateness.median_ns() > BACKLOG.as_nanos() as u64
+        let signals = self.schedule.measured.len();
+        let mean_gap = self
+            .window
+            .div_f64((signals / self.channels.len()).max(1) as f64);
+        let limit = mean_gap + TIMER_LATENESS * u32::from(pace == Pace::Sleep);
+        self.sent < signals || Duration::from_nanos(lateness.median_ns()) > limit
     }
 
     /// For each waiter: when its measured signals were sent, and their sequences with the extra one.

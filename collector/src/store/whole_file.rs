@@ -1,0 +1,68 @@
+//! Writes a file whole or not at all, and tells whether another program has touched one.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::owner;
+use crate::say;
+
+/// Another program changed a file of the run, and what it held cannot be put back.
+#[derive(Debug, thiserror::Error)]
+#[error("another program changed or removed {} during the run, so the run stopped. Keep editors and sync tools away from a run until it ends", .0.display())]
+pub struct Changed(pub PathBuf);
+
+/// It changes whenever a file is replaced or written to.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    pub inode: u64,
+    length: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Stamp {
+        Stamp {
+            inode: file.ino(),
+            length: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
+    }
+
+    pub fn at(path: &Path) -> Option<Stamp> {
+        path.symlink_metadata().ok().as_ref().map(Stamp::of)
+    }
+}
+
+/// Whatever happens, the file is the old one or the new one, whole.
+pub fn write(path: &Path, mut content: impl Read) -> Result<File> {
+    let name = path.file_name().unwrap_or_default().display();
+    let new_path = path.with_file_name(format!(".{name}.new"));
+    let mut options = File::options();
+    let mut file = owner::open(
+        &new_path,
+        options.read(true).write(true).create(true).truncate(true),
+    )?;
+    let written = io::copy(&mut content, &mut file).and_then(|_| file.sync_all());
+    let replaced = written.and_then(|()| fs::rename(&new_path, path));
+    if replaced.is_err() {
+        let _ = fs::remove_file(&new_path);
+    }
+    // Not every file system can sync a folder.
+    let _ = File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
+    replaced.with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(file)
+}
+
+/// For a file that another program removed or replaced.
+pub fn write_again(path: &Path, content: impl Read) -> Result<File> {
+    let file = write(path, content).context(Changed(path.to_owned()))?;
+    say!(
+        "warning: another program changed or removed {}, so it is written again",
+        path.display()
+    );
+    Ok(file)
+}
