@@ -21,7 +21,7 @@ CPUS_BUSY = pl.col("cpu_time_ns") / 1e9 / pl.col("duration_s")
 def derive_tables(run: Run, experiments: Experiments, strict: bool) -> Tables:
     tables: Tables = {}
     for name, experiment in experiments.items():
-        if len(run.windows.filter(experiment=name, kind="cell")):
+        if len(run.last_tries.filter(experiment=name, kind="cell")):
             tables |= experiment.tables(run, cell_windows(run, experiment, strict))
     return {name: in_published_order(table) for name, table in tables.items()}
 
@@ -41,13 +41,14 @@ def summarise(experiment: Experiment, windows: pl.DataFrame, means: Mapping[str,
 
 def tallies(*spoilers: Flag) -> list[pl.Expr]:
     """In an aggregation of windows: their counts and flags. `spoilers` are flags that void a metric."""
-    # A window that --strict dropped no longer taints its row. An invalid one says why it is missing.
+    # A window that is left out for its noise does not taint its row. An invalid one says why it is missing.
     flags = pl.when(KEPT).then("flags").otherwise(only_flags(Flags.load_stopped_early))
     return [
         KEPT.sum().cast(pl.Int64).alias("rounds"),
         pl.len().cast(pl.Int64).alias("windows"),
         (~KEPT | has_flag(Flags.meter_fault, *spoilers)).sum().cast(pl.Int64).alias("windows_excluded"),
         (KEPT & pl.col("noisy")).sum().cast(pl.Int64).alias("windows_noisy"),
+        pl.col("attempt").sum().alias("windows_retaken"),
         all_flags(flags).alias("flags"),
     ]
 

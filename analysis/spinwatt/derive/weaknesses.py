@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from spinwatt.derive.disturbed import judged_windows
 from spinwatt.model.experiment import Experiment, Experiments, Tables, cell_tables, measured
-from spinwatt.model.flags import FLAGS, NOISY, Flag, flags_of, has_flag
+from spinwatt.model.flags import DISTURBED, FLAGS, NOISY, Flag, flags_of, has_flag
 from spinwatt.model.results import any_watts
 from spinwatt.model.run import Run, Weakness
 from spinwatt.model.words import counted, listed
@@ -51,14 +52,14 @@ def _turbostat(run: Run) -> Iterator[Weakness]:
 
 
 def _extent(run: Run) -> Iterator[Weakness]:
-    status, rounds = run.manifest["status"], run.windows["round"].n_unique()
+    status, rounds = run.manifest["status"], run.last_tries["round"].n_unique()
     planned = run.manifest["rounds"] * run.manifest["windows_per_round"]
-    held = f"it holds {len(run.windows)} of its {planned} windows"
+    held = f"it holds {len(run.last_tries)} of its {planned} windows"
     if status != "complete":
         state = "was interrupted" if status == "interrupted" else "is still running, or was killed"
         text = f"The run is unfinished: it {state}, and {held}."
         yield Weakness("unfinished", text, "Finish it with spinwatt measure --resume --out and its folder.")
-    elif len(run.windows) < planned:
+    elif len(run.last_tries) < planned:
         text = f"The run is marked complete, but {held}."
         yield Weakness("windows_missing", text, "Copy windows.csv again.")
     if 1 < rounds < FEW_ROUNDS:
@@ -75,11 +76,27 @@ def _host(run: Run) -> Iterator[Weakness]:
 
 
 def _noise(run: Run, strict: bool) -> Iterator[Weakness]:
+    windows = judged_windows(run, strict)
+    if len(disturbed := windows.filter(has_flag(*DISTURBED))):
+        text = f"The host was disturbed in {len(disturbed)} of {len(windows)} windows"
+        if run.manifest["format_version"] == 1:
+            text += ", and a run of format 1 has no retakes"
+        elif retakes := run.windows["retaken"].sum():
+            text += f", even after {counted(int(retakes), 'retake')}"
+        if kept := len(disturbed.filter(~pl.col("dropped"))):
+            text += f". The estimates keep {kept} of them, where too few rounds were clean."
+            yield Weakness("disturbed", text, "Measure on a quiet host.")
+        else:
+            yield Weakness("disturbed", f"{text}. No estimate uses a disturbed window.")
     for flag in NOISY:
-        if noisy := len(run.windows.filter(has_flag(flag))):
-            fate = "left out" if strict else "kept"
-            text = f"{flag.meaning} That affects {noisy} of {len(run.windows)} windows, which are {fate}."
-            yield Weakness(flag.name, text, None if strict else flag.remedy)
+        if len(noisy := windows.filter(has_flag(flag))):
+            kept = len(noisy.filter(~pl.col("dropped")))
+            which = "which is" if len(noisy) == 1 else "which are"
+            fate = f"{which} {'kept' if kept else 'left out'}"
+            if 0 < kept < len(noisy):
+                fate = f"with {kept} kept and {len(noisy) - kept} left out"
+            text = f"{flag.meaning} That affects {len(noisy)} of {len(windows)} windows, {fate}."
+            yield Weakness(flag.name, text, flag.remedy if kept else None)
 
 
 def _flagged_cells(tables: Iterable[pl.DataFrame]) -> Iterator[Weakness]:

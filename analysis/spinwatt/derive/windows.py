@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from spinwatt.derive.disturbed import dated_energy, judged_windows
 from spinwatt.derive.sockets import table_sockets
 from spinwatt.model.experiment import Experiment
 from spinwatt.model.flags import NOISY, Flags, all_flags, has_flag, joined_flags, only_flags
@@ -19,7 +20,7 @@ _SAME_AS_IDLE = ["governor", "idle_latency_us", "round", "awake_in_idle"]
 def cell_windows(run: Run, experiment: Experiment, strict: bool) -> pl.DataFrame:
     """`cell` numbers the cells. `dropped` marks the windows that no metric may use."""
     is_idle, count = pl.col("kind") == "idle", experiment.control_count
-    windows = _marked(run, strict).filter(is_idle | (pl.col("experiment") == experiment.name))
+    windows = judged_windows(run, strict).filter(is_idle | (pl.col("experiment") == experiment.name))
     windows = windows.with_columns(
         # Where the keeper is in the controls, idle power is that of a host at rest.
         awake_in_idle=pl.when(is_idle | (experiment.baseline == "idle")).then("awake_cpus"),
@@ -53,12 +54,8 @@ def cell_windows(run: Run, experiment: Experiment, strict: bool) -> pl.DataFrame
 
 
 def idle_windows(run: Run, strict: bool) -> pl.DataFrame:
-    return _with_power(run, None, _marked(run, strict).filter(pl.col("awake_cpus").is_null(), kind="idle"))[0]
-
-
-def _marked(run: Run, strict: bool) -> pl.DataFrame:
-    dropped = has_flag(Flags.load_stopped_early, *(NOISY if strict else ()))
-    return run.windows.with_columns(dropped=dropped, noisy=has_flag(*NOISY))
+    at_rest = judged_windows(run, strict).filter(pl.col("awake_cpus").is_null(), kind="idle")
+    return _with_power(run, None, at_rest)[0]
 
 
 def _is_metered(run: Run) -> bool:
@@ -74,7 +71,7 @@ def _with_power(
     """
     sockets = table_sockets(run, experiment)
     needed = pl.Series("sockets", [sockets.needed_by(used) for used in rows["sockets"]], dtype=pl.String)
-    power = _power(run.energy, needed.drop_nulls().unique())
+    power = _power(dated_energy(run), needed.drop_nulls().unique())
     flags = joined_flags(
         "flags",
         "meter_flags",

@@ -122,6 +122,7 @@ class Shared:
     windows = Column("Windows", pool=total)
     windows_excluded = Column("Windows excluded", pool=total)
     windows_noisy = Column("Noisy windows", pool=total)
+    windows_retaken = Column("Windows retaken", pool=total, since_format=2)
     flags = Column("Flags", pool=all_flags)
     # Power and conditions
     sockets = Column("Sockets summed", since_format=2)
@@ -137,7 +138,7 @@ class Shared:
 
 HOST_SETTINGS = ("timer_slack_ns", "idle_latency_us", "governor", "policy")
 SETTINGS = ("core_type", *HOST_SETTINGS)
-COUNTS = ("rounds", "windows", "windows_excluded", "windows_noisy")
+COUNTS = ("rounds", "windows", "windows_excluded", "windows_noisy", "windows_retaken")
 SOCKET_WATTS = r"^socket_(\d+)_package_watts$"
 """The columns of `idle` that hold each socket's share."""
 

@@ -43,6 +43,9 @@ class Flags:
     # Noise
     steal = Flag("The hypervisor took time from the CPUs in use.", _QUIET)
     foreign_load = Flag("Other programs were busy on the host.", _QUIET)
+    stalled = Flag("spinwatt itself was stopped or held up.", _QUIET)
+    meter_undated = Flag("An edge of the meter came too late to be dated, so the energy is empty.", _QUIET)
+    quota_throttled = Flag("The control group's CPU quota stopped the load.", "Measure without a CPU quota.")
     throttled = Flag("The CPU or the control group was throttled.", _QUIET)
     power_capped = Flag("The package ran at its power limit, which hides differences between loops.", _QUIET)
     firmware_stall = Flag("The firmware stalled the CPUs (an SMI), which can lengthen the latency's tail.")
@@ -110,7 +113,9 @@ class Flags:
     meter_differs = Flag("The reference has another meter. Simulated and measured energy have no ratio.")
 
 
-NOISY = (Flags.steal, Flags.foreign_load, Flags.throttled, Flags.power_capped)
+DISTURBED = (Flags.steal, Flags.foreign_load, Flags.stalled, Flags.meter_undated, Flags.quota_throttled)
+"""What comes from outside the load, and so may be gone when the window is measured again."""
+NOISY = (*DISTURBED, Flags.throttled, Flags.power_capped)
 
 
 def flags_of(row: Row) -> list[str]:

@@ -36,3 +36,8 @@ class Run:
     counters: pl.DataFrame = field(repr=False)
     latency: pl.DataFrame = field(repr=False)
     conditions: pl.DataFrame = field(repr=False)
+
+    @property
+    def last_tries(self) -> pl.DataFrame:
+        """`windows`, without the tries that were measured again and so count for nothing."""
+        return self.windows.filter(~pl.col("retaken"))

@@ -48,17 +48,17 @@ def _window_faults(experiments: Experiments) -> Faults:
                 yield is_its_cell & (pl.col(name) == 0), f"has a {name} of 0"
             of_block = pl.col(name).first().over("experiment", "block", "kind")
             yield is_its_cell & pl.col(name).ne_missing(of_block), f"differs from its block in {name}"
-    is_first = pl.struct("experiment", "block", "loop", "round").is_first_distinct()
-    yield _IS_CELL & ~is_first, "repeats a cell of its round"
+    is_first = pl.struct("experiment", "block", "loop", "round", "retaken").is_first_distinct()
+    yield _IS_CELL & ~pl.col("retaken") & ~is_first, "repeats a cell of its round"
 
 
 def _windows_that_lack_rows(run: Run, experiments: Experiments) -> Iterator[tuple[str, pl.DataFrame, str]]:
     if run.manifest["meter"] != "none":
-        readings = run.windows.join(run.energy.group_by("window_id").len(), on="window_id", how="left")
+        readings = run.last_tries.join(run.energy.group_by("window_id").len(), on="window_id", how="left")
         is_short = pl.col("len").fill_null(0) < pl.col("len").max().fill_null(1)
         yield "energy", readings.filter(is_short), "lacks readings"
 
-    cells = run.windows.filter(_IS_CELL)
+    cells = run.last_tries.filter(_IS_CELL)
     yield "counters", cells.join(run.counters, on="window_id", how="anti"), "has no counters"
     for experiment in experiments.values():
         yield from experiment.lacking_rows(run)

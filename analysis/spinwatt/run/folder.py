@@ -18,6 +18,8 @@ def read_run(folder: Path, experiments: Experiments) -> Run:
     version = manifest["format_version"]
     # First, because a run that is still going writes a window's row after its other rows.
     windows = read_raw_file(folder / "windows.csv", windows_file(experiments), version)
+    # Format 1 tried each window once.
+    windows = windows.with_columns(pl.col("attempt").fill_null(0), pl.col("retaken").fill_null(False))
     check_windows(windows, experiments, folder / "windows.csv")
     details = {
         name: read_raw_file(folder / f"{name}.csv", file, version, windows["window_id"])
@@ -26,7 +28,7 @@ def read_run(folder: Path, experiments: Experiments) -> Run:
 
     windows = whole_windows(Run(folder, manifest, windows, **details), experiments).sort("window_id")
     wanted = "idle" if manifest["plan"].get("experiments") == ["idle"] else "cell"
-    if wanted not in windows["kind"]:
+    if wanted not in windows.filter(retaken=False)["kind"]:
         raise BadInput(
             f"{folder / 'windows.csv'} holds nothing to analyse: the run ended before its first loop"
         )

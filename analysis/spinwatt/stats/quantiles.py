@@ -3,8 +3,8 @@
 The rounds are clusters. How much the share of samples below the estimate varies between them gives an
 effective sample size. The Clopper-Pearson interval of a share, at that size, is then read back through
 the pooled histogram. With rounds that agree, that is the usual interval between two order statistics.
-That interval cannot reach beyond the samples, though a further round might. So where needed it is
-widened to the t interval that the rounds' own quantiles give on a log scale.
+Where needed it is widened to the t interval that the rounds' own quantiles give on a log scale.
+No bound lies beyond the samples: one that they cannot give is null, and that side is open.
 """
 
 import math
@@ -17,6 +17,7 @@ from spinwatt.stats.intervals import TAIL, ordered_sum, t_critical
 
 _QUANTILE, _TOTAL, _ROUNDS = pl.col("quantile"), pl.col("total"), pl.col("rounds")
 _LOW, _HIGH, _COUNT, _THROUGH = pl.col("low_ns"), pl.col("high_ns"), pl.col("count"), pl.col("through")
+_TAIL_FROM = 0.75
 
 
 def samples_needed(quantile: float) -> int:
@@ -32,8 +33,8 @@ def quantiles(buckets: pl.DataFrame, wanted: Sequence[float]) -> pl.DataFrame:
     buckets = buckets.filter(_COUNT > 0)
     pooled = _cumulative(buckets.group_by("cell", "low_ns", "high_ns").agg(_COUNT.sum()), ["cell"])
     needs = pl.DataFrame({"quantile": wanted, "needed": [samples_needed(share) for share in wanted]})
-    points = pooled.group_by("cell").agg(total=_COUNT.sum()).join(needs, how="cross")
-    points = points.filter(pl.col("needed") <= _TOTAL)
+    points = pooled.group_by("cell").agg(total=_COUNT.sum(), least=_LOW.min(), most=_HIGH.max())
+    points = points.join(needs, how="cross").filter(pl.col("needed") <= _TOTAL)
 
     within_bucket = 1 - (_THROUGH - pl.col("rank")) / _COUNT
     points = _read_off(points, pooled, ["cell"], _QUANTILE * _TOTAL, ns=_LOW + within_bucket * (_HIGH - _LOW))
@@ -42,14 +43,21 @@ def quantiles(buckets: pl.DataFrame, wanted: Sequence[float]) -> pl.DataFrame:
     points = _read_off(points, pooled, ["cell"], pl.col("share_lo") * _TOTAL, ns_lo=_LOW)
     points = _read_off(points, pooled, ["cell"], pl.col("share_hi") * _TOTAL, ns_hi=_HIGH)
 
+    return points.select("cell", "quantile", "ns", *_bounds())
+
+
+def _bounds() -> tuple[pl.Expr, pl.Expr]:
     factor = (pl.col("t") * (pl.col("log_squares") / (_ROUNDS - 1) / _ROUNDS).sqrt()).exp()
-    return points.select(
-        "cell",
-        "quantile",
-        "ns",
-        ns_lo=pl.when(_ROUNDS > 1).then(pl.min_horizontal("ns_lo", pl.col("ns") / factor)),
-        ns_hi=pl.when(_ROUNDS > 1).then(pl.max_horizontal("ns_hi", pl.col("ns") * factor)),
-    )
+    is_high, is_low = _QUANTILE >= _TAIL_FROM, _QUANTILE <= 1 - _TAIL_FROM
+    # Towards the bulk of the samples a tail's bound need not pass every round's own quantile.
+    widened_lo = pl.max_horizontal(pl.col("ns") / factor, pl.when(is_high).then(pl.col("log_least").exp()))
+    widened_hi = pl.min_horizontal(pl.col("ns") * factor, pl.when(is_low).then(pl.col("log_most").exp()))
+    low, high = pl.min_horizontal("ns_lo", widened_lo), pl.max_horizontal("ns_hi", widened_hi)
+    # Where a few rounds make up a tail, its many samples say little of what a further round would bring.
+    is_thin = pl.col("effective") < pl.col("needed")
+    has_low = (_ROUNDS > 1) & (low >= pl.col("least")) & ~(is_low & is_thin)
+    has_high = (_ROUNDS > 1) & (high <= pl.col("most")) & ~(is_high & is_thin)
+    return pl.when(has_low).then(low).alias("ns_lo"), pl.when(has_high).then(high).alias("ns_hi")
 
 
 def _cumulative(buckets: pl.DataFrame, by: list[str]) -> pl.DataFrame:
@@ -85,6 +93,8 @@ def _spread(points: pl.DataFrame, buckets: pl.DataFrame) -> pl.DataFrame:
     return spread.agg(
         squares=ordered_sum(pl.col("square")),
         log_squares=ordered_sum((log - ordered_sum(log) / pl.len()) ** 2),
+        log_least=log.min(),
+        log_most=log.max(),
         rounds=pl.len(),
     )
 
@@ -97,6 +107,7 @@ def _with_share_interval(points: pl.DataFrame) -> pl.DataFrame:
     sizes = points.select(below=effective * _QUANTILE, above=effective * (1 - _QUANTILE))
     below, above = sizes["below"].to_numpy(), sizes["above"].to_numpy()
     return points.with_columns(
+        effective=effective,
         share_lo=pl.Series(betaincinv(below, above + 1, TAIL)).fill_nan(0),
         share_hi=pl.Series(betaincinv(below + 1, above, 1 - TAIL)).fill_nan(1),
     )

@@ -13,9 +13,11 @@ class WakeColumns:
     loop_family = Column("Loop family", "loop")
     budget_ns = Column("Spin budget", "ns")
     budget_checks = Column("Spin budget", "checks")
+    achieved_rate_hz = Metric("Achieved rate", "Hz", since_format=2)
     wakeups = Column("Wakeups", pool=total)
     coalesced = Column("Coalesced", pool=total)
     latency_p50_ns = _latency("Median latency", "ns")
+    latency_p90_ns = _latency("p90 latency", "ns", since_format=2)
     latency_p99_ns = _latency("p99 latency", "ns")
     latency_p999_ns = _latency("p99.9 latency", "ns")
     waker_ns_per_wakeup = Metric("Waker time per wakeup", "ns")
@@ -39,6 +41,11 @@ class WakeColumns:
 
 
 class WakeFlags:
+    load_not_carried = Flag(
+        "The waker did not deliver the rate, so the cost is that of a smaller load and wins nothing.",
+        "Use a lower --rate, fewer --waiters or more --cpus.",
+        after=Flags.firmware_stall,
+    )
     waker_behind = Flag(
         "The waker could not keep to its schedule.",
         "Use a lower --rate or fewer --waiters.",
@@ -48,6 +55,10 @@ class WakeFlags:
         "A waker had under 5 us a signal, so loops that block may have got a smaller load.",
         "Use a lower --rate, fewer --waiters or more --cpus.",
         after=Flags.firmware_stall,
+    )
+    mostly_coalesced = Flag(
+        "Most signals piled up behind another, so the waiter woke far less often than it was signalled.",
+        after=Flags.load_stopped_early,
     )
     unsynchronised_clock = Flag(
         "The CPUs' clocks may disagree, so latency is left out.", DOCTOR, after=Flags.load_stopped_early

@@ -108,7 +108,7 @@ class Wake(Experiment):
 
     def lacking_rows(self, run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
         samples = run.latency.filter(series="wakeup").group_by("window_id").agg(pl.col("count").sum())
-        cells = run.windows.filter(~has_flag(*SPOILS_LATENCY), experiment=self.name, kind="cell")
+        cells = run.last_tries.filter(~has_flag(*SPOILS_LATENCY), experiment=self.name, kind="cell")
         is_short = pl.col("count").fill_null(0) != pl.col("wakeups")
         short = cells.join(samples, on="window_id", how="left").filter(is_short)
         yield "latency", short, "does not have one latency for each of its wakeups"

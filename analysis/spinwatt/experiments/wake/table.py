@@ -5,6 +5,7 @@ import polars as pl
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, identity, in_order, summarise
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.wake.columns import SPOILS_LATENCY, WakeFlags
+from spinwatt.experiments.wake.latencies import wakeup_buckets
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import has_flag, joined_flags
 from spinwatt.model.loop_names import first_budget
@@ -13,11 +14,14 @@ from spinwatt.stats.contrasts import difference, renamed
 from spinwatt.stats.intervals import Mean
 from spinwatt.stats.quantiles import quantiles
 
-_LATENCIES = {"latency_p50_ns": 0.5, "latency_p99_ns": 0.99, "latency_p999_ns": 0.999}
+_LATENCIES = {"latency_p50_ns": 0.5, "latency_p90_ns": 0.9, "latency_p99_ns": 0.99, "latency_p999_ns": 0.999}
 TAIL_QUANTILES = (
     *(0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98),
     *(0.99, 0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9998, 0.9999, 0.99999),
 )
+
+LEAST_CARRIED = 0.95
+"""The share of its rate that a cell must be sent."""
 
 _WAKEUPS = pl.col("wakeups")
 _WAKEUPS_PER_S = _WAKEUPS / pl.col("duration_s")
@@ -27,6 +31,7 @@ COSTS = {
 }
 _MEANS = {
     **COSTS,
+    "achieved_rate_hz": Mean(pl.col("signals") / pl.col("waiters"), pl.col("duration_s")),
     "joules_per_wakeup": Mean(pl.col("net_watts"), _WAKEUPS_PER_S),
     "gross_joules_per_wakeup": Mean(pl.col("package_watts"), _WAKEUPS_PER_S),
     "waker_ns_per_wakeup": Mean(pl.col("waker_busy_ns"), _WAKEUPS),
@@ -55,7 +60,7 @@ def lowest_tier(block: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     kept = windows.filter(KEPT)
-    tails = quantiles(histograms(run, kept.filter(~has_flag(*SPOILS_LATENCY)), "wakeup"), TAIL_QUANTILES)
+    tails = quantiles(wakeup_buckets(run, windows), TAIL_QUANTILES)
     lateness = quantiles(histograms(run, kept, "waker_late"), [0.99])
 
     totals = kept.group_by("cell").agg(pl.col("wakeups", "coalesced").sum())
@@ -63,7 +68,8 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     points = {name: tails.filter(quantile=share) for name, share in _LATENCIES.items()}
     for name, own in (points | {"waker_late_p99_ns": lateness}).items():
         cells = cells.join(own.select("cell", *renamed("ns", name)), on="cell", how="left")
-    cells = with_fronts(cells.join(summarise(wake, windows, _MEANS), on="cell"), ["block"])
+    cells = _with_load_flags(cells.join(summarise(wake, windows, _MEANS), on="cell"), kept, run)
+    cells = with_fronts(cells, ["block"])
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
@@ -83,6 +89,20 @@ def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
         marks = rivals.agg(is_beaten.any().not_().alias(mark))
         cells = cells.drop(mark, strict=False).join(marks, on="row", how="left")
     return cells.sort("row").drop("row")
+
+
+def _with_load_flags(cells: pl.DataFrame, kept: pl.DataFrame, run: Run) -> pl.DataFrame:
+    sent_hz = pl.col("signals") / pl.col("waiters") / pl.col("duration_s")
+    # Each round replays another slice of a trace, whose rate shows in the window that sent the most.
+    slices = run.last_tries.filter(arrival="trace").group_by("block", "round").agg(slice_hz=sent_hz.max())
+    is_short = sent_hz.sum() < LEAST_CARRIED * pl.coalesce("slice_hz", "rate_hz").sum()
+    # Format 1 raised waker_behind at a fixed millisecond, which says nothing about the load.
+    is_behind = (has_flag(WakeFlags.waker_behind).mean() > 0.5) & (run.manifest["format_version"] > 1)
+    loads = kept.join(slices, on=["block", "round"], how="left").group_by("cell")
+    short = loads.agg(short=is_short | is_behind).filter("short")
+    fell_short = pl.col("cell").is_in(short["cell"].implode())
+    piled_up = WakeFlags.mostly_coalesced.where(pl.col("coalesced") > _WAKEUPS / 2)
+    return cells.with_columns(joined_flags("flags", WakeFlags.load_not_carried.where(fell_short), piled_up))
 
 
 def _blurred(latency_ns: str, run: Run) -> pl.Expr:
