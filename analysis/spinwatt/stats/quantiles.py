@@ -1,6 +1,6 @@
 """Quantiles of pooled histograms, with intervals that cover sampling and the spread between rounds.
 
-The rounds are clusters. How much the share of samples below the estimate varies between them gives an
+The rounds are clusters. How much the share of samples below a time varies between them gives an
 effective sample size. The Clopper-Pearson interval of a share, at that size, is then read back through
 the pooled histogram. With rounds that agree, that is the usual interval between two order statistics.
 Where needed it is widened to the t interval that the rounds' own quantiles give on a log scale.
@@ -17,7 +17,8 @@ from spinwatt.stats.intervals import TAIL, ordered_sum, t_critical
 
 _QUANTILE, _TOTAL, _ROUNDS = pl.col("quantile"), pl.col("total"), pl.col("rounds")
 _LOW, _HIGH, _COUNT, _THROUGH = pl.col("low_ns"), pl.col("high_ns"), pl.col("count"), pl.col("through")
-_TAIL_FROM = 0.75
+_POINT, _ROUND = ["cell", "quantile"], ["cell", "round"]
+_IN_LOW_TAIL, _IN_HIGH_TAIL = _QUANTILE <= 0.25, _QUANTILE >= 0.75
 
 
 def samples_needed(quantile: float) -> int:
@@ -32,32 +33,22 @@ def quantiles(buckets: pl.DataFrame, wanted: Sequence[float]) -> pl.DataFrame:
     """
     buckets = buckets.filter(_COUNT > 0)
     pooled = _cumulative(buckets.group_by("cell", "low_ns", "high_ns").agg(_COUNT.sum()), ["cell"])
+    each_round = _cumulative(buckets, _ROUND).with_columns(edge=_LOW.cast(pl.Float64))
+    sizes = buckets.group_by(_ROUND).agg(size=_COUNT.sum())
     needs = pl.DataFrame({"quantile": wanted, "needed": [samples_needed(share) for share in wanted]})
-    points = pooled.group_by("cell").agg(total=_COUNT.sum(), least=_LOW.min(), most=_HIGH.max())
+    points = buckets.group_by("cell").agg(
+        total=_COUNT.sum(), rounds=pl.col("round").n_unique(), least=_LOW.min(), most=_HIGH.max()
+    )
     points = points.join(needs, how="cross").filter(pl.col("needed") <= _TOTAL)
+    points = points.with_columns(t=t_critical(points["rounds"]), effective=_TOTAL.cast(pl.Float64))
 
     within_bucket = 1 - (_THROUGH - pl.col("rank")) / _COUNT
     points = _read_off(points, pooled, ["cell"], _QUANTILE * _TOTAL, ns=_LOW + within_bucket * (_HIGH - _LOW))
-    points = points.join(_spread(points, buckets), on=["cell", "quantile"])
-    points = _with_share_interval(points.with_columns(t=t_critical(points["rounds"])))
-    points = _read_off(points, pooled, ["cell"], pl.col("share_lo") * _TOTAL, ns_lo=_LOW)
-    points = _read_off(points, pooled, ["cell"], pl.col("share_hi") * _TOTAL, ns_hi=_HIGH)
-
-    return points.select("cell", "quantile", "ns", *_bounds())
-
-
-def _bounds() -> tuple[pl.Expr, pl.Expr]:
-    factor = (pl.col("t") * (pl.col("log_squares") / (_ROUNDS - 1) / _ROUNDS).sqrt()).exp()
-    is_high, is_low = _QUANTILE >= _TAIL_FROM, _QUANTILE <= 1 - _TAIL_FROM
-    # Towards the bulk of the samples a tail's bound need not pass every round's own quantile.
-    widened_lo = pl.max_horizontal(pl.col("ns") / factor, pl.when(is_high).then(pl.col("log_least").exp()))
-    widened_hi = pl.min_horizontal(pl.col("ns") * factor, pl.when(is_low).then(pl.col("log_most").exp()))
-    low, high = pl.min_horizontal("ns_lo", widened_lo), pl.max_horizontal("ns_hi", widened_hi)
-    # Where a few rounds make up a tail, its many samples say little of what a further round would bring.
-    is_thin = pl.col("effective") < pl.col("needed")
-    has_low = (_ROUNDS > 1) & (low >= pl.col("least")) & ~(is_low & is_thin)
-    has_high = (_ROUNDS > 1) & (high <= pl.col("most")) & ~(is_high & is_thin)
-    return pl.when(has_low).then(low).alias("ns_lo"), pl.when(has_high).then(high).alias("ns_hi")
+    # Rounds can agree at the estimate and differ just beyond it, where their stalls begin.
+    for at in (pl.col("ns"), pl.when(_IN_HIGH_TAIL).then("ns_hi").otherwise("ns")):
+        points = _with_share_interval(_with_effective_size(points, each_round, sizes, at), pooled)
+    points = points.join(_own_quantiles(points, each_round, sizes), on=_POINT)
+    return points.sort(_POINT).select(*_POINT, "ns", *_bounds())
 
 
 def _cumulative(buckets: pl.DataFrame, by: list[str]) -> pl.DataFrame:
@@ -73,41 +64,60 @@ def _read_off(
     found = ranked.join_asof(
         buckets, left_on="rank", right_on="through", by=by, strategy="forward", check_sortedness=False
     )
-    return found.select(*points.columns, **values)
+    return found.select(*points.drop(values, strict=False).columns, **values)
 
 
-def _spread(points: pl.DataFrame, buckets: pl.DataFrame) -> pl.DataFrame:
-    """Sums of squares over the rounds: of their share below each point, and of their own log quantile."""
-    by, log = ["cell", "round"], pl.col("log")
-    each_round = _cumulative(buckets, by).with_columns(edge=_LOW.cast(pl.Float64))
-    sizes = buckets.group_by(by).agg(size=_COUNT.sum())
-    own = _read_off(
-        points.join(sizes, on="cell"), each_round, by, _QUANTILE * pl.col("size"), log=_HIGH.log()
+def _with_effective_size(
+    points: pl.DataFrame, each_round: pl.DataFrame, sizes: pl.DataFrame, at: pl.Expr
+) -> pl.DataFrame:
+    """Lowers `effective` to the number of independent samples whose share below `at` would vary as much."""
+    rounds = points.select(*_POINT, "total", at=at.cast(pl.Float64)).join(sizes, on="cell")
+    found = rounds.sort(*_ROUND, "at").join_asof(
+        each_round, left_on="at", right_on="edge", by=_ROUND, check_sortedness=False
     )
-    found = own.sort(*by, "ns").join_asof(
-        each_round, left_on="ns", right_on="edge", by=by, check_sortedness=False
-    )
-    above_in_bucket = _COUNT * ((_HIGH - pl.col("ns")) / (_HIGH - _LOW)).clip(0, 1)
-    residual = ((_THROUGH - above_in_bucket).fill_null(0) - _QUANTILE * pl.col("size")) / _TOTAL
-    spread = found.with_columns(square=residual**2).group_by("cell", "quantile")
-    return spread.agg(
-        squares=ordered_sum(pl.col("square")),
-        log_squares=ordered_sum((log - ordered_sum(log) / pl.len()) ** 2),
-        log_least=log.min(),
-        log_most=log.max(),
-        rounds=pl.len(),
-    )
-
-
-def _with_share_interval(points: pl.DataFrame) -> pl.DataFrame:
-    variance = pl.col("squares") * _ROUNDS / (_ROUNDS - 1)
+    below = (_THROUGH - _COUNT * ((_HIGH - pl.col("at")) / (_HIGH - _LOW)).clip(0, 1)).fill_null(0)
+    share = ordered_sum(below) / _TOTAL.first()
+    squares = ordered_sum(((below - share * pl.col("size")) / _TOTAL) ** 2)
+    spread = found.group_by(_POINT).agg(alike=share * (1 - share) / (squares * pl.len() / (pl.len() - 1)))
     # The variance rests on few rounds, which costs as much precision as t exceeds the normal quantile.
-    penalty = (float(ndtri(1 - TAIL)) / pl.col("t")) ** 2
-    effective = pl.min_horizontal(_TOTAL, _QUANTILE * (1 - _QUANTILE) / variance * penalty)
-    sizes = points.select(below=effective * _QUANTILE, above=effective * (1 - _QUANTILE))
-    below, above = sizes["below"].to_numpy(), sizes["above"].to_numpy()
-    return points.with_columns(
-        effective=effective,
+    size = pl.col("alike").fill_nan(None) * (float(ndtri(1 - TAIL)) / pl.col("t")) ** 2
+    points = points.join(spread, on=_POINT).with_columns(effective=pl.min_horizontal("effective", size))
+    return points.drop("alike")
+
+
+def _with_share_interval(points: pl.DataFrame, pooled: pl.DataFrame) -> pl.DataFrame:
+    effective, quantile = points["effective"].to_numpy(), points["quantile"].to_numpy()
+    below, above = effective * quantile, effective * (1 - quantile)
+    points = points.with_columns(
         share_lo=pl.Series(betaincinv(below, above + 1, TAIL)).fill_nan(0),
         share_hi=pl.Series(betaincinv(below + 1, above, 1 - TAIL)).fill_nan(1),
     )
+    points = _read_off(points, pooled, ["cell"], pl.col("share_lo") * _TOTAL, ns_lo=_LOW)
+    return _read_off(points, pooled, ["cell"], pl.col("share_hi") * _TOTAL, ns_hi=_HIGH)
+
+
+def _own_quantiles(points: pl.DataFrame, each_round: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:
+    """The range of the rounds' own quantiles, and the standard error of their logarithms' mean."""
+    rounds = points.select(_POINT).join(sizes, on="cell")
+    own = _read_off(rounds, each_round, _ROUND, _QUANTILE * pl.col("size"), low_ns=_LOW, high_ns=_HIGH)
+    log = _HIGH.log()
+    squares = ordered_sum((log - ordered_sum(log) / pl.len()) ** 2)
+    return own.group_by(_POINT).agg(
+        own_least=_LOW.min(), own_most=_HIGH.max(), log_error=(squares / (pl.len() - 1) / pl.len()).sqrt()
+    )
+
+
+def _bounds() -> tuple[pl.Expr, pl.Expr]:
+    """For points in the order of their quantiles."""
+    factor = (pl.col("t") * pl.col("log_error")).exp()
+    # The rounds' own quantiles enclose a median if there are enough, and a tail on its inner side.
+    is_enclosed = ~_IN_LOW_TAIL & ~_IN_HIGH_TAIL & (pl.col("needed") <= _ROUNDS)
+    low = pl.max_horizontal(pl.col("ns") / factor, pl.when(_IN_HIGH_TAIL | is_enclosed).then("own_least"))
+    high = pl.min_horizontal(pl.col("ns") * factor, pl.when(_IN_LOW_TAIL | is_enclosed).then("own_most"))
+    low, high = pl.min_horizontal("ns_lo", low), pl.max_horizontal("ns_hi", high)
+    # Where a few rounds make up a tail, its many samples say little of what a further round would bring.
+    is_thin = pl.col("effective") < pl.col("needed")
+    low = pl.when(_ROUNDS > 1, low >= pl.col("least"), ~(_IN_LOW_TAIL & is_thin)).then(low)
+    high = pl.when(_ROUNDS > 1, high <= pl.col("most"), ~(_IN_HIGH_TAIL & is_thin)).then(high)
+    # What bounds a higher quantile from above bounds this one too, and likewise from below.
+    return low.forward_fill().over("cell").alias("ns_lo"), high.backward_fill().over("cell").alias("ns_hi")
