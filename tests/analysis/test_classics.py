@@ -188,7 +188,7 @@ def test_a_cell_that_was_mostly_disturbed_gives_no_verdict(tmp_path, flag, noisy
 
     results = load(make_run(tmp_path / "run", experiments=("cost",), edit=disturb, **EXACT))
     claim = one(results.tables["claims"], claim_id="pause_on_skylake")
-    assert (claim["verdict"], claim["flags"]) == (verdict, flag)
+    assert (claim["verdict"], claim["flags"]) == (verdict, flag if noisy_rounds > 1 else "")
     assert ("disturbed host" in results.findings[0].text) == (noisy_rounds > 3)
 
 

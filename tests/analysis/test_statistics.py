@@ -48,26 +48,6 @@ def buckets_of(samples):
     return frame.group_by(frame.columns).agg(count=pl.len().cast(pl.Int64))
 
 
-@pytest.mark.parametrize(
-    ("per_round", "round_sd", "least_p99_coverage"),
-    # In the last, the rounds differ more than the samples do, and six often miss those that set the p99.
-    [(70, 0, 0.93), (70, 0.2, 0.93), (300, 0.2, 0.93), (300, 0.6, 0.75)],
-)
-def test_quantile_intervals_cover_sampling_and_the_spread_between_rounds(
-    per_round, round_sd, least_p99_coverage
-):
-    random, cells, sample_sd = np.random.default_rng(3), 400, 0.4
-    logs = random.normal(7, round_sd, (cells, 6, 1)) + random.normal(0, sample_sd, (cells, 6, per_round))
-    both = quantiles(buckets_of(np.exp(logs)), [0.5, 0.99])
-    for quantile, least in {0.5: 0.93, 0.99: least_p99_coverage}.items():
-        found = both.filter(quantile=quantile)
-        truth = float(np.exp(stats.norm(7, np.hypot(round_sd, sample_sd)).ppf(quantile)))
-        coverage = ((found["ns_lo"] <= truth) & (found["ns_hi"] >= truth)).mean()
-        print(f"p{quantile * 100:g}, {per_round} a round, spread {round_sd}: {coverage:.1%}")
-        assert len(found) == cells and coverage >= least
-        assert (found["ns_hi"] / found["ns_lo"]).median() < 1.7 * np.exp(2 * round_sd)
-
-
 def test_a_quantile_is_that_of_the_pooled_samples():
     samples = np.random.default_rng(1).lognormal([[[5], [6], [9]]], 1, (1, 3, 2000))
     found = quantiles(buckets_of(samples), [0.5, 0.99, 0.999]).sort("quantile")

@@ -142,15 +142,15 @@ def test_another_domains_flags_stay_out(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "kept_watts"), [("cell", 4.4), ("control", 0.4)])
-def test_a_noisy_window_is_kept_and_flagged_unless_strict(tmp_path, kind, kept_watts):
+def test_a_window_at_a_power_cap_is_kept_and_flagged_unless_strict(tmp_path, kind, kept_watts):
     def disturb(row, energy):
-        row["flags"] = "foreign_load"
+        row["flags"] = "power_capped"
         energy[0]["joules"] += 48 * energy[0]["duration_s"]
 
     run = make_run(tmp_path / "run", edit=in_round_0(disturb, kind), **SMALL)
     kept, strict = cell(run), cell(run, strict=True)
-    assert kept["net_watts_per_waiter"] == approx(kept_watts, abs=0.01) and "foreign_load" in kept["flags"]
-    assert strict["net_watts_per_waiter"] == approx(2.4, abs=0.01) and "foreign_load" not in strict["flags"]
+    assert kept["net_watts_per_waiter"] == approx(kept_watts, abs=0.01) and "power_capped" in kept["flags"]
+    assert strict["net_watts_per_waiter"] == approx(2.4, abs=0.01) and "power_capped" not in strict["flags"]
     assert (kept["windows_excluded"], strict["windows_excluded"], strict["windows"]) == (0, 1, 6)
     assert (kept["windows_noisy"], strict["windows_noisy"]) == (kind == "cell", 0)
 
@@ -256,7 +256,7 @@ def test_without_a_meter_break_even_is_by_cpu_time(tmp_path):
 def test_findings_give_the_tables_numbers_and_weaknesses_name_their_cause(tmp_path):
     manifest = {"skipped": [{"experiment": "wake", "what": "wfe", "reason": "needs Arm64"}]}
     manifest["turbostat"] = {"relative_difference": -0.5}
-    noisy = in_round_0(lambda row, _: row.update(flags="steal;new_flag"))
+    noisy = in_round_0(lambda row, _: row.update(flags="throttled;new_flag"))
     choices = {"loops": ("pause", "futex"), "noise_watts": 0, "host": {"hypervisor": "KVM"}, "rounds": 3}
     results = load(make_run(tmp_path / "run", meter="simulated", manifest=manifest, edit=noisy, **choices))
     findings = " ".join(finding.text for finding in results.findings)
@@ -268,4 +268,6 @@ def test_findings_give_the_tables_numbers_and_weaknesses_name_their_cause(tmp_pa
     assert next(iter(weaknesses)) == "simulated"
     assert {"few_rounds", "virtual_machine", "spinning_waker", "new_flag"} < weaknesses.keys()
     assert "-50.0%" in weaknesses["turbostat_disagrees"]
-    assert "8 of 51 windows" in weaknesses["steal"] and "in wake: wfe (needs Arm64)" in weaknesses["skipped"]
+    assert (
+        "8 of 51 windows" in weaknesses["throttled"] and "in wake: wfe (needs Arm64)" in weaknesses["skipped"]
+    )

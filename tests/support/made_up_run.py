@@ -19,7 +19,7 @@ HEADERS = {
     "windows": "window_id round block experiment kind loop rate_hz waiters threads task_ns timer pinned "
     "waker arrival placement timer_slack_ns idle_latency_us governor policy core_type lead_cpu cpus sockets "
     "started_s duration_s signals wakeups coalesced waker_busy_ns calls step_ns requested_ns chain_ghz "
-    "tasks flags waker_cpus awake_cpus",
+    "tasks flags waker_cpus awake_cpus attempt retaken",
     "energy": "window_id meter socket domain joules duration_s flags",
     "counters": "window_id role event threads value time_enabled_ns time_running_ns flags",
     "conditions": "window_id quantity value",
@@ -160,7 +160,7 @@ class MadeUpRun:
     jitter: float = 0.02
     """The relative spread of times and rates from window to window."""
     edit: object = None
-    """Called with each window's row and its energy rows before they are written."""
+    """Called with each window's row and its energy rows before they are written. It may set `retaken`."""
 
     def write(self, folder):
         self.random = np.random.default_rng(self.seed)
@@ -180,12 +180,13 @@ class MadeUpRun:
                 loops = [*self.loops_of(keys["experiment"]), *[None] * controls]
                 for index in self.random.permutation(len(loops)):
                     self.window(round_, block, keys, "cell" if loops[index] else "control", loops[index])
+        planned = sum(row["attempt"] == 0 for row in self.rows["windows"])
         folder = Path(folder)
         folder.mkdir(parents=True)
-        (folder / "manifest.json").write_text(json.dumps(self.describe(len(self.rows["windows"]))))
+        (folder / "manifest.json").write_text(json.dumps(self.describe(planned)))
         for name, header in HEADERS.items():
             if self.format_version == 1:
-                header = header.removesuffix(" waker_cpus awake_cpus")
+                header = header.removesuffix(" waker_cpus awake_cpus attempt retaken")
             if name == "windows" and "countdown" in self.experiments:
                 header += " steps countdowns"
             lines = [header.split(), *([row.get(key) for key in header.split()] for row in self.rows[name])]
@@ -221,11 +222,12 @@ class MadeUpRun:
     def vary(self, value):
         return value * math.exp(self.random.normal(0, self.jitter))
 
-    def window(self, round_, block, keys, kind, loop):
+    def window(self, round_, block, keys, kind, loop, attempt=0):
         id_ = len(self.rows["windows"])
         row = {"window_id": id_, "round": round_, "block": block, "kind": kind, "loop": loop, **keys}
         row |= {"policy": "other", "lead_cpu": 0, "cpus": "0;1;2;3;4", "sockets": "0"}
         row |= {"started_s": round(id_ * 0.36, 3), "duration_s": self.window_s}
+        row |= {"attempt": attempt, "retaken": "false"}
         row["flags"] = "simulated" if self.meter == "simulated" else None
         watts = (
             IDLE_WATTS
@@ -258,6 +260,8 @@ class MadeUpRun:
             self.edit(row, energy)
         self.rows["windows"].append(row)
         self.rows["energy"] += energy
+        if row["retaken"] == "true":
+            self.window(round_, block, keys, kind, loop, attempt + 1)
 
     def count(self, row, role, threads, cpus_busy, switches=0, migrations=0):
         cpu_ns = cpus_busy * row["duration_s"] * 1e9 * (1 - self.random.uniform(0, self.jitter / 10))

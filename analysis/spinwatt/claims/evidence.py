@@ -47,9 +47,7 @@ def polling_latency(run: Measurements) -> Evidence:
 
 def two_unpinned_threads(run: Measurements) -> Evidence:
     cells = run.cells("storm", "cpus_busy", loop="sched_yield", threads=2, timer="none", pinned=False)
-    row = cells.row(0, named=True)
-    obstacle = "They had only one CPU." if Flags.oversubscribed.is_on(row) else None
-    return Evidence(row, "Two unpinned yielding threads keep {} CPUs busy.", obstacle)
+    return Evidence(cells.row(0, named=True), "Two unpinned yielding threads keep {} CPUs busy.")
 
 
 def process_timer(run: Measurements, throttled: bool) -> Evidence:
@@ -59,7 +57,7 @@ def process_timer(run: Measurements, throttled: bool) -> Evidence:
     fitting = [row for row in cells.iter_rows(named=True) if not Flags.oversubscribed.is_on(row)]
     row = max(fitting or cells.to_dicts(), key=lambda row: (row["threads"], row["pinned"]))
     obstacle = None
-    if row["threads"] < STORM_CPUS or Flags.oversubscribed.is_on(row):
+    if row["threads"] < STORM_CPUS:
         obstacle = f"There is no verdict without {STORM_CPUS} threads on {STORM_CPUS} CPUs."
     threads = counted(row["threads"], "throttled thread" if throttled else "thread")
     return Evidence(row, f"With {threads} the timer leaves {{}} of the calls a second.", obstacle)
@@ -67,9 +65,7 @@ def process_timer(run: Measurements, throttled: bool) -> Evidence:
 
 def backoff_gain(run: Measurements, threads: int) -> Evidence:
     row = _best_gain(run, threads)
-    cpus = run.manifest.get("allowed_cpus")
-    on_cpus = f" on {counted(len(cpus), 'CPU')}" if isinstance(cpus, list) and cpus else ""
-    where = f"at {threads} threads{on_cpus} with {amount(row['task_ns'], 'ns')} tasks"
+    where = f"at {threads} threads with {amount(row['task_ns'], 'ns')} tasks"
     return Evidence(row, f"At best intel-backoff gives {{}} times the throughput of sched_yield: {where}.")
 
 

@@ -91,23 +91,36 @@ class Claim:
     least: float = -math.inf
     most: float = math.inf
     """The range that the rule accepts."""
+    cpus: int = 1
+    """How many of its threads must run at once."""
 
     def score(self, measurements: Measurements) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in ("claim_id", "source", "claim", "rule", "unit")}
         try:
             evidence = self.evidence(measurements)
         except NotMeasured as lack:
-            return row | {"verdict": UNTESTABLE, "reason": str(lack), "flags": ""}
-        verdict, why = (UNTESTABLE, evidence.obstacle) if evidence.obstacle else self._verdict(evidence.row)
+            reason = self._lack_of_cpus(measurements, {}) or str(lack)
+            return row | {"verdict": UNTESTABLE, "reason": reason, "flags": ""}
+        obstacle = self._lack_of_cpus(measurements, evidence.row) or evidence.obstacle
+        verdict, why = (UNTESTABLE, obstacle) if obstacle else self._verdict(evidence.row)
         found = evidence.sentence.replace("{}", with_interval(evidence.row, "measured", self.unit), 1)
         setting = evidence.row["setting"] and f"Measured with {evidence.row['setting']}."
         row |= {name: evidence.row[name] for name in ("measured", "measured_lo", "measured_hi", "flags")}
         return row | {"verdict": verdict, "reason": " ".join(filter(None, [found, setting, why]))}
 
+    def _lack_of_cpus(self, measurements: Measurements, row: Row) -> str | None:
+        allowed = measurements.manifest.get("allowed_cpus")
+        if isinstance(allowed, list) and 0 < len(allowed) < self.cpus:
+            return f"The claim needs {self.cpus} CPUs but this run had {len(allowed)}."
+        if self.cpus > 1 and Flags.oversubscribed.is_on(row):
+            return f"The claim needs {self.cpus} CPUs but its threads had to share fewer."
+        return None
+
     def _verdict(self, row: Row) -> tuple[str, str | None]:
         low, high = row["measured_lo"], row["measured_hi"]
-        if low is None or high is None:
-            return UNTESTABLE, "One round gives no interval."
+        if low is None and high is None:
+            return UNTESTABLE, "So few rounds give no interval."
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
         # A power cap is usual when every CPU is busy, and it spoils only what is said about watts.
         spoilers = [flag.name for flag in NOISY if flag is not Flags.power_capped or self.unit == "W"]
         noise = [flag for flag in flags_of(row) if flag in spoilers]

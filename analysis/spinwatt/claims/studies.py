@@ -84,6 +84,7 @@ CLAIMS = (
         "With 1000 polls the median latency is at least twice that of spin.",
         evidence.polling_latency,
         least=2,
+        cpus=2,
     ),
     Claim(
         "many_polls_keep_cpu",
@@ -100,6 +101,7 @@ CLAIMS = (
         "They keep at least 1.8 CPUs busy.",
         evidence.two_unpinned_threads,
         least=1.8,
+        cpus=2,
     ),
     Claim(
         "yielders_share_a_cpu",
@@ -108,6 +110,7 @@ CLAIMS = (
         "They keep at most 1.2 CPUs busy.",
         evidence.two_unpinned_threads,
         most=1.2,
+        cpus=2,
     ),
     Claim(
         "process_timer_contends",
@@ -116,6 +119,7 @@ CLAIMS = (
         "With 80 threads or more on as many CPUs the timer leaves at most 0.4 of the calls a second.",
         partial(evidence.process_timer, throttled=False),
         most=0.4,
+        cpus=evidence.STORM_CPUS,
     ),
     Claim(
         "throttling_cures_it",
@@ -124,6 +128,7 @@ CLAIMS = (
         "Throttled in user space rather than in the kernel those threads keep at least 0.95 of their calls.",
         partial(evidence.process_timer, throttled=True),
         least=0.95,
+        cpus=evidence.STORM_CPUS,
     ),
     Claim(
         "backoff_at_8_threads",
@@ -132,6 +137,7 @@ CLAIMS = (
         "With sched_yield for Sleep(0) the best task size gains at least 3 times.",
         partial(evidence.backoff_gain, threads=8),
         least=3,
+        cpus=8,
     ),
     Claim(
         "backoff_at_32_threads",
@@ -140,6 +146,7 @@ CLAIMS = (
         "With sched_yield for Sleep(0) the best task size gains at least 2.25 times.",
         partial(evidence.backoff_gain, threads=32),
         least=2.25,
+        cpus=32,
     ),
     Claim(
         "backoff_saves_power",
@@ -149,6 +156,7 @@ CLAIMS = (
         evidence.backoff_saving,
         "W",
         least=0.73 / 2,
+        cpus=8,
     ),
     Claim(
         "sleep1_lasts_a_tick",

@@ -78,7 +78,7 @@ def _member(folder: Path, group: str, strict: bool) -> Member:
     shown = ["claims", "idle", *(layout.table for each in EXPERIMENTS.values() for layout in each.layouts)]
     tables = {name: table for name, table in results.tables.items() if name in shown}
     run = results.raw
-    counts = run.windows["round"].n_unique(), len(run.windows)
+    counts = run.last_tries["round"].n_unique(), len(run.last_tries)
     return Member(folder, group, run.manifest, tables, results.weaknesses, *counts, _counters(run))
 
 

@@ -57,9 +57,14 @@ def _pooled_estimate(rows: pl.DataFrame, keys: list[str], name: str) -> pl.DataF
         value=mean,
         squares=ordered_sum((value - mean) ** 2),
         count=pl.len(),
+        # One end alone is missing only where the samples leave it open, and no other run can close it.
+        is_open_below=(pl.col("down").is_null() & pl.col("up").is_not_null()).any(),
+        is_open_above=(pl.col("up").is_null() & pl.col("down").is_not_null()).any(),
     )
     between = pl.lit(t_critical(cells["count"])) * (pl.col("squares") / (count - 1) / count).sqrt()
-    ends = [value, value - pl.max_horizontal(between, "down"), value + pl.max_horizontal(between, "up")]
+    low = pl.when(~pl.col("is_open_below")).then(value - pl.max_horizontal(between, "down"))
+    high = pl.when(~pl.col("is_open_above")).then(value + pl.max_horizontal(between, "up"))
+    ends = [value, low, high]
     if declared.geometric:
         ends = [end.exp() - 1 for end in ends]
     if declared.least is not None:

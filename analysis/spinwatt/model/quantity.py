@@ -26,10 +26,15 @@ class Estimate:
     lo: float | None = None
     hi: float | None = None
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the interval has one end only. With neither, there is no interval."""
+        return (self.lo is None) != (self.hi is None)
+
     def holds(self, value: float | None) -> bool:
-        if value is None or self.lo is None or self.hi is None:
+        if value is None or (self.lo is None and self.hi is None):
             return False
-        return self.lo <= value <= self.hi
+        return (self.lo is None or self.lo <= value) and (self.hi is None or value <= self.hi)
 
     def known_values(self) -> list[float]:
         return [number for number in (self.value, self.lo, self.hi) if number is not None]

@@ -15,7 +15,7 @@ from spinwatt.model.results import Analysis, Comparison
 from spinwatt.model.words import Row
 from spinwatt.present import cells
 from spinwatt.present.caveats import simulation_warning, sockets_note
-from spinwatt.present.numbers import MISSING, UNRESOLVED, Rounded, rounded, unit_of
+from spinwatt.present.numbers import MISSING, OPEN, UNRESOLVED, Rounded, rounded, unit_of
 
 UNRESOLVED_NOTE = "Unresolved: the interval includes no effect at all."
 _IDLE = Layout("idle", "The idle host", ("package_watts", "dram_watts"), names=("meter",), keys=IDLE_KEYS)
@@ -94,6 +94,8 @@ class DisplayTable:
         notes = {"*": self._star_note} if any(line.starred for line in lines) else {}
         if any(line.cells[name].unresolved for line in lines for name in columns):
             notes[UNRESOLVED] = UNRESOLVED_NOTE
+        if any((found := line.cells[name].estimate) and found.is_open for line in lines for name in columns):
+            notes[OPEN] = "The samples give no bound on that side."
         return notes | {letter: _flag_meaning(flag) for flag, letter in flag_letters(lines).items()}
 
 

@@ -22,7 +22,7 @@ def disturbance(experiments: Experiments, tables: Tables) -> Iterator[Finding]:
     is_mostly_noisy = pl.col("windows_noisy").sum() > pl.col("rounds").sum() / 2
     ran = measured(experiments, tables)
     if names := [each.name for each, table in ran if table.select(is_mostly_noisy).item()]:
-        text = f"Most windows of {listed(names)} met other load, steal, throttling or a power cap"
+        text = f"Most windows of {listed(names)} met other load, steal, a stall, throttling or a power cap"
         yield Finding(names[0], f"{text}, so those results describe a disturbed host.")
 
 

@@ -3,7 +3,7 @@
 from spinwatt.model.columns import column
 from spinwatt.present.display_table import Cell, DisplayTable, Line, flag_letters
 from spinwatt.present.escape import latex
-from spinwatt.present.numbers import MINUS, UNRESOLVED
+from spinwatt.present.numbers import MINUS, OPEN, UNRESOLVED
 from spinwatt.present.wrapping import wrap, wrap_name
 
 _MOST_LINES = 32
@@ -84,7 +84,11 @@ def _cell(cell: Cell, typewriter: bool) -> str:
     number = digits.value
     if digits.below is not None:
         same = digits.below == digits.above
-        number += f" \\pm {digits.above}" if same else f"_{{-{digits.below}}}^{{+{digits.above}}}"
+        below, above = (
+            f"\\mathrm{{{OPEN}}}" if side == OPEN else f"{sign}{side}"
+            for sign, side in (("-", digits.below), ("+", digits.above))
+        )
+        number += f" \\pm {digits.above}" if same else f"_{{{below}}}^{{{above}}}"
     suffix = latex(digits.suffix).replace(" ", r"\,")
     return f"${number.replace(MINUS, '-')}${{}}{suffix}" + r"\rlap{$^{\dagger}$}" * cell.unresolved
 

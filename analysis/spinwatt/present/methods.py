@@ -66,7 +66,7 @@ def _host(manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _design(results: RunAnalysis) -> Iterator[str]:
-    manifest, windows = results.manifest, results.raw.windows
+    manifest, windows = results.manifest, results.raw.last_tries
     durations = windows["duration_s"].sort()
     lengths = " to ".join(
         dict.fromkeys(formatted(float(f"{durations[end] * 1e9:.2g}"), NANOSECONDS) for end in (0, -1))
@@ -144,8 +144,25 @@ def _sums(tables: Tables) -> Iterator[str]:
             yield _within(names, flag.meaning)
 
 
+def _disturbances(results: RunAnalysis) -> Iterator[str]:
+    causes = "steal time, other load, a CPU quota, a stall of the tool or a late edge of the meter"
+    subject = f"A window disturbed by {causes}"
+    if most := results.manifest["plan"].get("retakes"):
+        retakes = counted(int(results.raw.windows["retaken"].sum()), "retake")
+        yield (
+            f"{subject} was measured again later in its round, up to {counted(most, 'time')}, and only "
+            f"its last try counts; this run had {retakes}."
+        )
+        subject = "A last try that was still disturbed"
+    if results.strict:
+        yield f"{subject} was dropped, as was any window that met thermal throttling or a power cap."
+    else:
+        yield f"{subject} was left out if most of its cell's rounds were clean, and else kept and flagged."
+        yield "Any window that met thermal throttling or a power cap was kept and flagged."
+
+
 def _statistics(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[str]:
-    if results.raw.windows["round"].n_unique() > 1:
+    if results.raw.last_tries["round"].n_unique() > 1:
         yield "Intervals are 95%, from Student's t over rounds."
         yield "An effect whose interval includes zero is reported as unresolved."
     else:
@@ -153,8 +170,7 @@ def _statistics(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterato
     yield from dict.fromkeys(methods.statistics for methods in own.values())
     tables = cell_tables(results.experiments, results.tables).values()
     excluded, total = pl.concat(table.select("windows_excluded", "windows") for table in tables).sum().row(0)
-    noisy = "dropped" if results.strict else "kept and flagged"
-    yield f"Any window disturbed by steal time, other load, throttling or a power cap was {noisy}."
+    yield from _disturbances(results)
     if excluded:
         yield f"Of the cells' {counted(total, 'window')}, we left {excluded} out of at least one metric."
     else:

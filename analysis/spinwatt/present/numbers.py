@@ -1,7 +1,7 @@
 """Numbers as people read them: with an SI prefix, and no more digits than their interval supports."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spinwatt.model.columns import column
 from spinwatt.model.flags import Flags
@@ -13,6 +13,7 @@ MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
 UNRESOLVED = "†"
+OPEN = "open"
 TO_ASCII = str.maketrans({MINUS: "-", MISSING: "-", TIMES: "x", "\N{MICRO SIGN}": "u", UNRESOLVED: "?"})
 _PREFIXES = {-12: "p", -9: "n", -6: "\N{MICRO SIGN}", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 _MOST_DIGITS = 4
@@ -58,8 +59,14 @@ def with_interval(row: Row, name: str, unit: str | None = None) -> str:
     """`2.4 W (2.37 to 2.44 W)`, without the interval where it is unknown or too narrow to show."""
     unit = column(name).unit if unit is None else unit
     value, low, high = ("" if row[end] is None else amount(row[end], unit) for end in bounds(name))
-    if not (low and high) or low == high:
+    if low == high:
         return value
+    if not (low and high):
+        return (
+            f"{value} (at least {low}, no upper bound)"
+            if low
+            else f"{value} (at most {high}, no lower bound)"
+        )
     if low.partition(" ")[2] == high.partition(" ")[2]:
         low = low.partition(" ")[0]
     return f"{value} ({low} to {high})"
@@ -72,7 +79,7 @@ def energy_text(row: Row, name: str) -> str:
 
 @dataclass(frozen=True)
 class Rounded:
-    """An estimate's digits. `below` and `above` are the distances to the ends of its interval."""
+    """An estimate's digits. `below` and `above` are the distances to its interval's ends, or `OPEN`."""
 
     value: str
     suffix: str
@@ -92,6 +99,8 @@ class Rounded:
 def rounded(estimate: Estimate, unit: Unit) -> Rounded:
     """The nearer end's distance keeps one digit, or two if it starts with 1 or 2. The value ends there."""
     value, lo, hi = estimate.value, estimate.lo, estimate.hi
+    if estimate.is_open:
+        return _half_open(estimate, unit)
     if lo is None or hi is None or not lo <= value <= hi or lo == hi:
         suffix = _prefixed(unit, abs(value))[1]
         return Rounded(formatted(value, unit, trailing_zeros=True).removesuffix(suffix), suffix)
@@ -110,10 +119,20 @@ def rounded(estimate: Estimate, unit: Unit) -> Rounded:
     return Rounded(digits[0], " " * (unit == PER_SECOND) + suffix, *digits[1:])
 
 
+def _half_open(estimate: Estimate, unit: Unit) -> Rounded:
+    """The end that is known sets the digits."""
+    value, end = estimate.known_values()
+    reach = abs(end - value) or abs(value) / 1000 or 1
+    closed = rounded(Estimate(value, value - reach, value + reach), unit)
+    if estimate.hi is None:
+        return replace(closed, above=OPEN, hi=OPEN)
+    return replace(closed, below=OPEN, lo=OPEN)
+
+
 def alone(estimate: Estimate, unit: Unit) -> str:
     """Where there is no room for the interval: three digits, or two if it reaches past a tenth."""
     reach = max(abs(end - estimate.value) for end in estimate.known_values())
-    digits = 2 if reach > abs(estimate.value) / 10 else 3
+    digits = 2 if estimate.is_open or reach > abs(estimate.value) / 10 else 3
     return formatted(float(f"{estimate.value:.{digits}g}"), unit, digits, trailing_zeros=True)
 
 

@@ -78,7 +78,12 @@ def _with_effective_size(
     below = (_THROUGH - _COUNT * ((_HIGH - pl.col("at")) / (_HIGH - _LOW)).clip(0, 1)).fill_null(0)
     share = ordered_sum(below) / _TOTAL.first()
     squares = ordered_sum(((below - share * pl.col("size")) / _TOTAL) ** 2)
-    spread = found.group_by(_POINT).agg(alike=share * (1 - share) / (squares * pl.len() / (pl.len() - 1)))
+    per_sample = squares * pl.len() / (pl.len() - 1) / (share * (1 - share))
+    # What rounds add to chance grows with the square of a share, so it is carried to the quantile's own.
+    growth = ((1 - _QUANTILE.first()) / (1 - share) - 1).clip(0)
+    spread = found.group_by(_POINT).agg(
+        alike=1 / (per_sample + (per_sample - 1 / _TOTAL.first()).clip(0) * growth)
+    )
     # The variance rests on few rounds, which costs as much precision as t exceeds the normal quantile.
     size = pl.col("alike").fill_nan(None) * (float(ndtri(1 - TAIL)) / pl.col("t")) ** 2
     points = points.join(spread, on=_POINT).with_columns(effective=pl.min_horizontal("effective", size))

@@ -16,7 +16,7 @@ from spinwatt.model.columns import Key
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import has_flag
 from spinwatt.model.run import Run, Weakness
-from spinwatt.model.words import counted
+from spinwatt.model.words import counted, listed
 
 SPINNING_WAKER = (
     "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
@@ -78,12 +78,13 @@ class Wake(Experiment):
         return Methods(
             "waiting threads were signalled on an open-loop schedule, the same for every loop, and latency "
             "ran from just before a signal's store to the waiter's return",
-            f"{_wakers_sentence(run)} {keeper_sentence(run, self.name)}".strip(),
+            f"{_wakers_sentence(run)}{_sleepers_sentence(run)} {keeper_sentence(run, self.name)}".strip(),
             f"Timestamps came from the {clock['name']} counter{unsynchronised}.",
             "Net power is a cell's package power, less that of control windows in which each waker ran the "
             "same schedule and nobody waited; energy per wakeup is net power divided by the wakeups a second."
             + spinning,
-            "Latency quantiles come from the pooled histograms of all rounds.",
+            "Latency quantiles come from the pooled histograms of all rounds. Their intervals treat rounds "
+            "as clusters, and are open where the samples give no bound.",
         )
 
     def weaknesses(self, table: pl.DataFrame, has_energy: bool) -> Iterator[Weakness]:
@@ -133,6 +134,15 @@ def _wakers_sentence(run: Run) -> str:
         return "One waker sent all signals."
     span = f"{wakers[0]} to {wakers[-1]} wakers, by block," if len(wakers) > 1 else f"{wakers[0]} wakers"
     return f"The waiters were shared among {span} in cell and control alike."
+
+
+def _sleepers_sentence(run: Run) -> str:
+    """Empty unless some loop had a multiple of its block's window, which shows in the signals it got."""
+    wake = run.last_tries.filter(experiment="wake")
+    usual = pl.col("signals").filter(pl.col("kind") == "control").max().over("block")
+    loops = wake.filter(pl.col("signals") > 1.5 * usual)["loop"].unique().sort()
+    text = f" Loops that sleep long ({listed(loops, None)}) had longer windows, and began at a random phase."
+    return text if len(loops) else ""
 
 
 WAKE = Wake()

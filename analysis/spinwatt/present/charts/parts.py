@@ -127,6 +127,9 @@ def _notes(experiment: Experiment, frame: pl.DataFrame, shown: Sequence[str]) ->
         yield f"Setting: {settings}."
     if filled(frame, [f"{name}_lo" for name in shown]):
         yield "Error bars are 95% intervals."
+        found = (cells.estimate(row, name) for row in frame.to_dicts() for name in shown)
+        if any(each and each.is_open for each in found):
+            yield "An arrow stands where the samples give no bound."
     elif shown:
         yield "There are too few rounds for intervals."
     for name in filled(frame, shown):

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from spinwatt.model.chart import CrossingsPanel, PlotPanel, Point, RowsPanel
 from spinwatt.model.quantity import Estimate
@@ -30,6 +32,11 @@ PUBLISHED: dict[str, Any] = {
 LINEAR_BAND = "#f0f0f0"
 _SMALL = {"size": lettering.SMALL_SIZE, "color": INK}
 _NUDGE = 3.5
+_ARROW = Path(
+    [(0, 0), (1, 0), (0.78, 0.16), (1, 0), (0.78, -0.16)],
+    [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
+)
+_ARROW_POINTS = 9
 _Segment = list[tuple[float, float]]
 
 
@@ -91,6 +98,20 @@ def _draw_segments(axes: Axes, coloured: list[tuple[_Segment, Any]], width: floa
         )
 
 
+def _draw_open_ends(axes: Axes, point: Point, colour: Any) -> None:
+    """An arrow of fixed length on the page, so that it cannot be read as a value."""
+    for estimate, degrees in ((point.x, 0), (point.y, 90)):
+        if estimate.is_open:
+            arrow = _ARROW.transformed(Affine2D().rotate_deg(degrees + 180 * (estimate.lo is None)))
+            look: dict[str, Any] = {
+                "markersize": 2 * _ARROW_POINTS,
+                "markeredgewidth": 0.6,
+                "fillstyle": "none",
+            }
+            at = [point.x.value], [point.y.value]
+            axes.add_line(Line2D(*at, marker=arrow, color=colour, zorder=2, clip_on=False, **look))
+
+
 def _draw_points(axes: Axes, points: list[Point], styles: dict[str, LoopStyle]) -> None:
     groups: dict[tuple[str, bool], list[Point]] = defaultdict(list)
     bars = []
@@ -98,6 +119,7 @@ def _draw_points(axes: Axes, points: list[Point], styles: dict[str, LoopStyle]) 
         groups[point.loop, point.unresolved].append(point)
         colour = to_rgba(styles[point.loop].colour, 0.55 if point.unresolved else 1)
         bars += [(segment, colour) for segment in _intervals(point)]
+        _draw_open_ends(axes, point, colour)
     _draw_segments(axes, bars, width=0.6)
     for (loop, hollow), group in groups.items():
         xs, ys = [point.x.value for point in group], [point.y.value for point in group]

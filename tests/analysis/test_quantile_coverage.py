@@ -1,0 +1,60 @@
+"""How often a quantile's interval holds the truth, for many ways in which rounds can differ."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import ndtr
+from spinwatt.stats.quantiles import quantiles
+
+CELLS = 500
+LOG_EDGES = np.arange(2, 16, 0.025)
+STALL = np.log(100)
+
+
+def below(log_median, log_sd=0.4):
+    return ndtr((LOG_EDGES - log_median) / log_sd)
+
+
+def stalled(share):
+    return (1 - share) * below(7) + share * below(7 + STALL)
+
+
+# Each gives, for `shape` rounds, the share of a round's latencies that lie below each edge.
+KINDS = {
+    "none": lambda random, shape: below(np.full(shape, 7)),
+    "medians, 0.1": lambda random, shape: below(random.normal(7, 0.1, shape)),
+    "medians, 0.2": lambda random, shape: below(random.normal(7, 0.2, shape)),
+    "medians, 0.6": lambda random, shape: below(random.normal(7, 0.6, shape)),
+    "medians, 1.0": lambda random, shape: below(random.normal(7, 1.0, shape)),
+    "widths": lambda random, shape: below(7, 0.4 * random.lognormal(0, 0.3, shape)),
+    "two speeds": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.4)),
+    "lone stalls": lambda random, shape: stalled(np.full(shape, 0.005)),
+    "uneven stalls": lambda random, shape: stalled(random.exponential(0.01, shape)),
+    "rare bursts": lambda random, shape: stalled(0.03 * (random.random(shape) < 0.1)),
+    "common bursts": lambda random, shape: stalled(0.05 * (random.random(shape) < 0.45)),
+    "rare slow rounds": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.15)),
+}
+
+
+def intervals(kind, rounds, per_round):
+    """The estimates of the median and of p99 in many cells, each with its `truth`."""
+    random = np.random.default_rng(5)
+    shares = np.diff(KINDS[kind](random, (CELLS, rounds, 1)))
+    counts = random.multinomial(per_round, shares / shares.sum(axis=2, keepdims=True))
+    cell, round_, at = np.nonzero(counts)
+    edges = {"low_ns": np.exp(LOG_EDGES[at]), "high_ns": np.exp(LOG_EDGES[at + 1])}
+    buckets = pl.DataFrame({"cell": cell, "round": round_, **edges, "count": counts[cell, round_, at]})
+    whole = KINDS[kind](random, (8000, 1)).mean(axis=0)
+    truths = {share: float(np.exp(np.interp(share, whole, LOG_EDGES))) for share in (0.5, 0.99)}
+    found = quantiles(buckets, list(truths)).with_columns(truth=pl.col("quantile").replace_strict(truths))
+    return found.join(buckets.group_by("cell").agg(pl.col("low_ns").min(), pl.col("high_ns").max()), "cell")
+
+
+HOLDS = ~((pl.col("truth") < pl.col("ns_lo")) | (pl.col("truth") > pl.col("ns_hi"))).fill_null(False)
+IS_BOUNDED = pl.col("ns_lo").is_not_null() & pl.col("ns_hi").is_not_null()
+
+
+@pytest.mark.parametrize("kind", ["none", "medians, 0.6"])
+def test_intervals_hold(kind):
+    found = intervals(kind, 6, 1667)
+    assert found.group_by("quantile").agg(held=HOLDS.mean())["held"].min() >= 0.93
