@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from spinwatt.claims.studies import claims_findings, claims_tables
 from spinwatt.derive.cells import derive_tables
 from spinwatt.derive.idle import idle_table
+from spinwatt.derive.rounds import published
 from spinwatt.derive.weaknesses import weaknesses
 from spinwatt.experiments import EXPERIMENTS
-from spinwatt.model.experiment import Experiments
+from spinwatt.model.experiment import Experiments, Tables
 from spinwatt.model.results import RunAnalysis
 from spinwatt.present import figures
 from spinwatt.present.findings import disturbance, findings
@@ -25,6 +26,8 @@ class Results(RunAnalysis):
     """One run, analysed."""
 
     experiments: Experiments = field(default_factory=EXPERIMENTS.copy, repr=False)
+    with_rounds: Tables = field(default_factory=dict, repr=False)
+    """`tables` with the private columns by which two cells are compared round by round."""
 
     def figures(self, columns: int = 2) -> dict[str, "Figure"]:
         """Draws the report's figures anew, by name, as wide as one or two `columns` of a paper."""
@@ -41,4 +44,5 @@ def load(path: str | os.PathLike[str], *, strict: bool = False) -> Results:
     tables = derive_tables(run, EXPERIMENTS, strict) or {"idle": idle_table(run, strict)}
     tables |= claims_tables(tables, run.manifest)
     found = [*disturbance(EXPERIMENTS, tables), *claims_findings(tables), *findings(EXPERIMENTS, tables)]
-    return Results(run, tables, found, weaknesses(run, EXPERIMENTS, tables, strict), strict)
+    shown = published(tables)
+    return Results(run, shown, found, weaknesses(run, EXPERIMENTS, shown, strict), strict, with_rounds=tables)

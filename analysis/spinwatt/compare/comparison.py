@@ -12,6 +12,7 @@ from spinwatt.compare.generations_chart import GENERATIONS_LAYOUT, generations_c
 from spinwatt.compare.groups import Member, read_members, reference_group, runs_table
 from spinwatt.compare.pooling import pooled
 from spinwatt.compare.ratios import with_ratios
+from spinwatt.derive.rounds import published
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.results import Comparison
 
@@ -42,7 +43,7 @@ def compare(
         tables["generations"] = generations_table(tables, p99_target_ns)
 
     return Comparison(
-        tables=tables,
+        tables=published(tables),
         groups=list(groups),
         reference=reference,
         manifests=[member.manifest for member in members],

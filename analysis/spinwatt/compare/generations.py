@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from spinwatt.derive.selection import by_setting, first
+from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.published import published_cycles
 from spinwatt.experiments.wake.experiment import WAKE
-from spinwatt.experiments.wake.table import COSTS, lowest_tier, ranked_by
+from spinwatt.experiments.wake.table import COSTS, ranked_by
 from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Column, Metric, key
 from spinwatt.model.experiment import Tables
 from spinwatt.model.flags import Flags, flags_of, without_flags
@@ -72,7 +73,8 @@ def _rows(
         return
     for block in wake.sort("rate_hz").partition_by("rate_hz", maintain_order=True):
         meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
-        best = first(lowest_tier(meeting, ranked_by(wake)))
+        ranked = ranking(meeting, ranked_by(wake))
+        best = ranked.best if ranked else None
         keys = block.select("rate_hz", *NAMED_SETTINGS).row(0, named=True)
         yield _row(group, step, first(block.filter(_IS_HINT)), best) | keys
 

@@ -76,7 +76,7 @@ def runs_table(members: Sequence[Member]) -> pl.DataFrame:
 def _member(folder: Path, group: str, strict: bool) -> Member:
     results = load(folder, strict=strict)
     shown = ["claims", "idle", *(layout.table for each in EXPERIMENTS.values() for layout in each.layouts)]
-    tables = {name: table for name, table in results.tables.items() if name in shown}
+    tables = {name: table for name, table in results.with_rounds.items() if name in shown}
     run = results.raw
     counts = run.last_tries["round"].n_unique(), len(run.last_tries)
     return Member(folder, group, run.manifest, tables, results.weaknesses, *counts, _counters(run))

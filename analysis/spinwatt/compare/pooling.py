@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from spinwatt.derive.cells import in_order, with_interval_flags
+from spinwatt.derive.rounds import PRIVATE, pooled_rounds
 from spinwatt.model.columns import COUNTS, Metric, column, metric
 from spinwatt.model.experiment import Experiment
 from spinwatt.model.flags import Flags, joined_flags
@@ -19,6 +20,7 @@ def pooled(experiment: Experiment, runs: Sequence[pl.DataFrame]) -> pl.DataFrame
     if len(runs) == 1:
         return rows.with_columns(runs=pl.lit(1, pl.Int64)).select(order)
 
+    paired, rows = pooled_rounds(runs, keys), rows.drop(PRIVATE)
     metrics = [name for name in rows.columns if isinstance(column(name), Metric)]
     plain = rows.drop(*keys, *(end for name in metrics for end in bounds(name))).columns
     cells = rows.group_by(keys).agg(
@@ -34,7 +36,7 @@ def pooled(experiment: Experiment, runs: Sequence[pl.DataFrame]) -> pl.DataFrame
         *(pl.when("same_sockets").then(name) for name in (*gross, "sockets")),
         joined_flags("flags", Flags.sockets_differ.where(~pl.col("same_sockets"))),
     )
-    return in_order(experiment, with_interval_flags(cells)).select(order)
+    return in_order(experiment, with_interval_flags(cells.join(paired, keys, nulls_equal=True))).select(order)
 
 
 def _pooled_estimate(rows: pl.DataFrame, keys: list[str], name: str) -> pl.DataFrame:

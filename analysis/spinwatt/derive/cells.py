@@ -6,6 +6,7 @@ from itertools import starmap
 
 import polars as pl
 
+from spinwatt.derive.rounds import round_lists, round_values
 from spinwatt.derive.sockets import table_sockets
 from spinwatt.derive.windows import CONDITIONS, KEPT, cell_windows
 from spinwatt.model.columns import COLUMNS, COUNTS, Metric, in_published_order, metric
@@ -28,6 +29,7 @@ def derive_tables(run: Run, experiments: Experiments, strict: bool) -> Tables:
 
 def summarise(experiment: Experiment, windows: pl.DataFrame, means: Mapping[str, Mean]) -> pl.DataFrame:
     """One row for each cell, with `means`, gross power and the conditions."""
+    paired = round_lists(windows, round_values(windows.filter(KEPT), means))
     controls = ["control_watts"] if experiment.baseline == "control" or experiment.control_count else []
     plain = ("idle_watts", *controls, "package_watts", "dram_watts", *CONDITIONS)
     means = {
@@ -36,6 +38,7 @@ def summarise(experiment: Experiment, windows: pl.DataFrame, means: Mapping[str,
     }
     keys = pl.col("block", "loop", *experiment.keys).first()
     cells = windows.group_by("cell").agg(keys, *tallies(Flags.no_baseline, *experiment.spoilers))
+    cells = cells.join(paired, on="cell")
     return cells.join(estimate(windows.filter(KEPT), ["cell"], means), on="cell", how="left")
 
 

@@ -147,6 +147,8 @@ def column(name: str) -> Column:
     """Any derived column, with the suffixes that intervals and comparisons add. KeyError if unknown."""
     if name in COLUMNS:
         return COLUMNS[name]
+    if name.startswith("_"):
+        return Column("Private to the analysis")
     if socket := re.match(SOCKET_WATTS, name):
         return Metric(f"Socket {socket[1]}", "W", since_format=2)
     stem, _, suffix = name.rpartition("_")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from spinwatt.experiments.wake.fronts import FRONTS
 from spinwatt.experiments.wake.table import ranked_by
 from spinwatt.model.chart import Axis, Chart, Crossing, CrossingsPanel, Panel, PlotPanel, Point, Trace
 from spinwatt.model.columns import column
@@ -20,7 +21,7 @@ from spinwatt.stats.intervals import bounds
 _MOST_CROSSINGS = 6
 # Beyond these, the trade-off's panels are too small to name their points, so one is also drawn alone.
 _MOST_ROOMY_RATES, _MOST_ROOMY_LOOPS = 4, 14
-_FRONT_COLUMNS = {"latency_p99_ns": "pareto", "latency_p50_ns": "pareto_p50"}
+_FRONT_COLUMNS = {latency: mark for mark, latency in FRONTS.items()}
 
 
 def wake_charts(wake: Experiment, tables: Tables) -> Iterator[Chart]:
@@ -83,7 +84,7 @@ def _tradeoff(wake: Experiment, part: Part, cost: str) -> Chart:
         traces = [Trace(sorted(front), kind="front")] if len(front) > 1 else []
         panels.append(_plane(title, latency, cost, points, traces))
     title = f"Latency against {'power' if column(cost).is_energy else 'CPU share'}"
-    text = "Lower left is better. The Pareto front joins the loops that no other beats on both axes."
+    text = "Lower left is better. The Pareto front joins the loops that no other is shown to beat."
     return _plane_chart(wake, part, "tradeoff", title, panels, cost, text)
 
 

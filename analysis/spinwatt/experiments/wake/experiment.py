@@ -11,7 +11,8 @@ from spinwatt.experiments.wake.break_even import break_even_table
 from spinwatt.experiments.wake.charts import wake_charts
 from spinwatt.experiments.wake.columns import SPOILS_LATENCY
 from spinwatt.experiments.wake.findings import wake_findings
-from spinwatt.experiments.wake.table import wake_tables, with_fronts
+from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
+from spinwatt.experiments.wake.table import ranked_by, wake_tables
 from spinwatt.model.columns import Key
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import has_flag
@@ -47,7 +48,10 @@ class Wake(Experiment):
             "Wakeup latency and cost",
             (*_LATENCIES, "waiter_cpu_share", "net_watts_per_waiter", "joules_per_wakeup"),
             ("latency_p999_ns", "waker_ns_per_wakeup"),
-            star=("pareto", "On the Pareto front: no other loop is both cheaper and quicker at p99."),
+            star=(
+                "pareto",
+                "On the Pareto front: no other loop is shown to beat it in cost or p99 without losing in the other.",
+            ),
         ),
         Layout(
             "break_even",
@@ -69,7 +73,7 @@ class Wake(Experiment):
 
     def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
         tables = wake_tables(self, run, windows)
-        return tables | {"break_even": break_even_table(self, windows, tables["wake"])}
+        return tables | {"break_even": break_even_table(self, tables["wake"])}
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:
         clock = run.manifest["clock"]
@@ -115,7 +119,7 @@ class Wake(Experiment):
         yield "latency", short, "does not have one latency for each of its wakeups"
 
     def after_pooling(self, table: pl.DataFrame) -> pl.DataFrame:
-        return with_fronts(table, self.keys)
+        return with_fronts(table.drop(FRONTS), self.keys, ranked_by(table))
 
     def compared_in_figures(self, table: pl.DataFrame) -> list[str]:
         def all_have(name: str) -> bool:

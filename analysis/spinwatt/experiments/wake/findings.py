@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from spinwatt.derive.selection import first, lowest
-from spinwatt.experiments.wake.table import lowest_tier, ranked_by
+from spinwatt.derive.selection import first
+from spinwatt.derive.verdicts import CARRIED, ranking
+from spinwatt.experiments.wake.table import ranked_by
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import Flags
 from spinwatt.model.loop_names import HINTS
-from spinwatt.model.words import Row, counted
+from spinwatt.model.words import Row, listed
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
+from spinwatt.present.verdicts import leader_text
 
 
 def wake_findings(wake: Experiment, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
@@ -36,26 +38,26 @@ def _waiter_text(row: Row, cost: str) -> str:
 
 
 def _trade_off(block: pl.DataFrame, cost: str) -> Iterator[str]:
-    tier = lowest_tier(block, cost)
-    quickest, cheapest = lowest(block, "latency_p50_ns"), first(tier)
-    rate = amount(block["rate_hz"][0], "Hz")
-    if not (row := quickest or cheapest):
-        return
-    if len(block) == 1:
-        yield f"At {rate} a waiter in {row['loop']} {_waiter_text(row, cost)}"
-        return
-    quick_ties = _ties(lowest_tier(block, "latency_p50_ns"))
-    rank = f"has the lowest median latency{quick_ties}" if quickest else f"is the cheapest{_ties(tier)}"
-    text = f"At {rate}, {row['loop']} {rank}: a waiter {_waiter_text(row, cost)}"
-    if cheapest and row["loop"] in tier["loop"]:
-        text += ". No loop is measurably cheaper"
-    elif cheapest:
-        text += f". The cheapest is {cheapest['loop']}{_ties(tier)}: it {_waiter_text(cheapest, cost)}"
-    yield text
-
-
-def _ties(tier: pl.DataFrame) -> str:
-    return f", tied with {counted(len(tier) - 1, 'other')}" if len(tier) > 1 else ""
+    quickest, cheapest = ranking(block, "latency_p50_ns"), ranking(block, cost)
+    at = f"At {amount(block['rate_hz'][0], 'Hz')}"
+    short = listed(block.filter(~CARRIED)["loop"], 4)
+    left_out = [f"The load was not carried with {short}, which is left out of this"] if short else []
+    if not (ranked := quickest or cheapest):
+        yield from [f"{at} the load was not carried, so no loop is ranked"] if short else []
+    elif len(block.filter(CARRIED)) == 1:
+        yield ". ".join(
+            [f"{at} a waiter in {ranked.best['loop']} {_waiter_text(ranked.best, cost)}", *left_out]
+        )
+    else:
+        titles = {"the lowest median latency": quickest, "the lowest cost": cheapest}
+        leaders = {leader_text(each, title): each.best for title, each in titles.items() if each}
+        described: list[str] = []
+        parts = []
+        for text, row in leaders.items():
+            is_new = row["loop"] not in described
+            parts.append(f"{text}: a waiter in {row['loop']} {_waiter_text(row, cost)}" if is_new else text)
+            described.append(row["loop"])
+        yield ". ".join([f"{at}, {'. At that rate '.join(parts)}", *left_out])
 
 
 def _crossing(crossings: pl.DataFrame) -> Iterator[str]:

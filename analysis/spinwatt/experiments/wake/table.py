@@ -3,14 +3,16 @@
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, identity, in_order, summarise
+from spinwatt.derive.rounds import CLOCK_STEP, by_round, round_lists, round_quantiles
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.wake.columns import SPOILS_LATENCY, WakeFlags
+from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
 from spinwatt.experiments.wake.latencies import wakeup_buckets
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import has_flag, joined_flags
 from spinwatt.model.loop_names import first_budget
 from spinwatt.model.run import Run
-from spinwatt.stats.contrasts import difference, renamed
+from spinwatt.stats.contrasts import renamed
 from spinwatt.stats.intervals import Mean
 from spinwatt.stats.quantiles import quantiles
 
@@ -46,21 +48,10 @@ def ranked_by(wake: pl.DataFrame) -> str:
     return "net_watts_per_waiter" if wake["net_watts_per_waiter"].count() else "waiter_cpu_share"
 
 
-def lowest_tier(block: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The loop with the lowest value and those that the intervals cannot tell from it, quickest first.
-
-    Where values are within the noise, the lowest estimate is only the luckiest.
-    """
-    known = block.filter(pl.col(name).is_not_null())
-    least = known.sort(name, "loop").head(1).select(renamed(name, "least"))
-    is_higher = difference(name, "least", "gap")[1] > 0
-    tier = known.join(least, how="cross").filter(~is_higher.fill_null(pl.col(name) > pl.col("least")))
-    return tier.select(block.columns).sort("latency_p99_ns", "latency_p50_ns", "loop", nulls_last=True)
-
-
 def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     kept = windows.filter(KEPT)
-    tails = quantiles(wakeup_buckets(run, windows), TAIL_QUANTILES)
+    buckets = wakeup_buckets(run, windows)
+    tails = quantiles(buckets, TAIL_QUANTILES)
     lateness = quantiles(histograms(run, kept, "waker_late"), [0.99])
 
     totals = kept.group_by("cell").agg(pl.col("wakeups", "coalesced").sum())
@@ -69,26 +60,24 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     for name, own in (points | {"waker_late_p99_ns": lateness}).items():
         cells = cells.join(own.select("cell", *renamed("ns", name)), on="cell", how="left")
     cells = _with_load_flags(cells.join(summarise(wake, windows, _MEANS), on="cell"), kept, run)
-    cells = with_fronts(cells, ["block"])
+    # The marks have their place here, but wait for the flags.
+    cells = cells.with_columns(**dict.fromkeys(FRONTS)).drop(by_round("net_watts_per_waiter"))
+    cells = cells.join(_by_round(run, windows, buckets), on="cell")
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
     flags = _blurred("latency_p50_ns", run), WakeFlags.few_samples.where(few_samples)
-    return {"wake": finish(wake, cells, run, *flags), "latency_tails": _tails_table(wake, run, cells, tails)}
+    table = with_fronts(finish(wake, cells, run, *flags), wake.keys, ranked_by(cells))
+    return {"wake": table, "latency_tails": _tails_table(wake, run, cells, tails)}
 
 
-def with_fronts(cells: pl.DataFrame, block: list[str]) -> pl.DataFrame:
-    """Marks the loops that no other of their block beats in both cost and latency."""
-    cost = ranked_by(cells)
-    cells = cells.with_row_index("row")
-    for mark, latency in {"pareto": "latency_p99_ns", "pareto_p50": "latency_p50_ns"}.items():
-        points = cells.select("row", *block, cost=cost, latency=latency).drop_nulls(["cost", "latency"])
-        dearer, slower = pl.col("cost") - pl.col("cost_right"), pl.col("latency") - pl.col("latency_right")
-        is_beaten = (dearer >= 0) & (slower >= 0) & ((dearer > 0) | (slower > 0))
-        rivals = points.join(points, on=block, nulls_equal=True).group_by("row")
-        marks = rivals.agg(is_beaten.any().not_().alias(mark))
-        cells = cells.drop(mark, strict=False).join(marks, on="row", how="left")
-    return cells.sort("row").drop("row")
+def _by_round(run: Run, windows: pl.DataFrame, buckets: pl.DataFrame) -> pl.DataFrame:
+    # The loops of a block share their controls, so two can be compared even in a round whose controls failed.
+    watts = pl.col("package_watts") / pl.col("waiters")
+    values = windows.filter(KEPT).select("cell", "round", net_watts_per_waiter=watts)
+    values = values.join(round_quantiles(buckets, _LATENCIES), on=["cell", "round"], how="left")
+    step_ns = pl.lit(run.manifest["clock"]["resolution_ns"], pl.Float64)
+    return round_lists(windows, values).with_columns(step_ns.alias(CLOCK_STEP))
 
 
 def _with_load_flags(cells: pl.DataFrame, kept: pl.DataFrame, run: Run) -> pl.DataFrame:

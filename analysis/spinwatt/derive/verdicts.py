@@ -1,0 +1,101 @@
+"""The one comparison, on rows of the tables: each metric's margin, and which cell does best."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spinwatt.derive.rounds import CLOCK_STEP, round_array
+from spinwatt.model.columns import metric
+from spinwatt.model.words import Row
+from spinwatt.stats.comparison import Difference, Margin, Side, Verdict, compare, pairs_among
+from spinwatt.stats.intervals import bounds
+
+COST_MARGIN, LATENCY_MARGIN = 0.02, 0.1
+_LEAST_COST = {"W": 0.01, "share": 0.001}
+"""By unit. Without these, two costs near zero could never be the same."""
+_LEAST_CLOCK_STEPS = 1.5
+"""Readings one step apart may be of the same time."""
+CARRIED = ~pl.col("flags").str.contains("load_not_carried")
+
+
+def margin_of(name: str, rows: Sequence[Row] = ()) -> Margin:
+    if metric(name).geometric:
+        step_ns = max((row.get(CLOCK_STEP) or 0 for row in rows), default=0)
+        return Margin(LATENCY_MARGIN, _LEAST_CLOCK_STEPS * step_ns, geometric=True)
+    return Margin(COST_MARGIN, _LEAST_COST.get(metric(name).unit, 0))
+
+
+def side(rows: Sequence[Row], name: str, paired: bool = True) -> Side:
+    value, low, high = (np.array([row[end] for row in rows], float) for end in bounds(name))
+    units = [row["runs"] if (row.get("runs") or 1) > 1 else row.get("rounds") for row in rows]
+    by_round = round_array(rows, name) if paired else np.empty((len(rows), 0, 0))
+    return Side(value, low, high, np.array(units, float), by_round)
+
+
+def differences(
+    rows: Sequence[Row], name: str, among: int | None = None, margin: Margin | None = None
+) -> Difference:
+    """At `[i, j]`, row i less row j. The rows are of one run, or of one group of repeats."""
+    each = side(rows, name)
+    down, across = Side(*(part[:, None] for part in each)), Side(*(part[None] for part in each))
+    return compare(down, across, margin or margin_of(name, rows), among or pairs_among(len(rows)))
+
+
+def judge(row: Row, other: Row, name: str, among: int = 1) -> Verdict:
+    """How `row` does against `other`, paired by round."""
+    return Verdict(_for_the_first(differences([row, other], name, among), name)[0][1])
+
+
+def judge_unpaired(rows: Sequence[Row], others: Sequence[Row], name: str, among: int) -> list[Verdict]:
+    """How each row does against its counterpart in another run."""
+    first, second = side(rows, name, paired=False), side(others, name, paired=False)
+    difference = compare(first, second, margin_of(name, [*rows, *others]), among)
+    return list(map(Verdict, _for_the_first(difference, name)))
+
+
+def judge_against(row: Row, value: float, name: str, among: int = 1) -> Verdict:
+    """How `row` does against a value that is known exactly."""
+    exact = dict.fromkeys(bounds(name), value) | {"rounds": np.inf}
+    return judge_unpaired([row], [exact], name, among)[0]
+
+
+def more_is_better(name: str) -> bool:
+    return metric(name).unit.endswith("/s") or name == "throughput_kept"
+
+
+def _for_the_first(difference: Difference, name: str) -> np.ndarray:
+    return (difference.reversed if more_is_better(name) else difference).verdict
+
+
+class Ranking(NamedTuple):
+    """The cell with the best estimate, and the others by how they do against it, each best first."""
+
+    name: str
+    best: Row
+    same: list[Row]
+    undecided: list[Row]
+    worse: list[Row]
+
+    @property
+    def contenders(self) -> list[Row]:
+        return [self.best, *self.same, *self.undecided]
+
+
+def ranking(table: pl.DataFrame, name: str, from_worst: bool = False) -> Ranking | None:
+    """A cell that did not carry its load takes no part. `from_worst` turns the order round."""
+    descending = more_is_better(name) != from_worst
+    rows = (
+        table.drop_nulls(name)
+        .filter(CARRIED)
+        .sort(name, descending=descending, maintain_order=True)
+        .to_dicts()
+    )
+    if not rows:
+        return None
+    gaps = differences(rows, name)
+    others = list(zip(rows, (gaps.reversed if descending else gaps).verdict[:, 0], strict=True))[1:]
+    answers = (Verdict.SAME, Verdict.UNDECIDED, Verdict.WORSE)
+    same, undecided, worse = ([row for row, own in others if own == answer] for answer in answers)
+    return Ranking(name, rows[0], same, undecided, worse)
