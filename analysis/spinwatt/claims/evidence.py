@@ -7,7 +7,6 @@ from spinwatt.experiments.published import generation_of
 from spinwatt.model.flags import Flags
 from spinwatt.model.words import Row, counted
 from spinwatt.present.numbers import amount
-from spinwatt.stats.contrasts import difference, ratio
 
 STORM_CPUS = 80
 THROTTLED = ["pause:10us+sched_yield:1x", "isb:10us+sched_yield:1x"]
@@ -32,7 +31,7 @@ def shortest_yield(run: Measurements) -> Evidence:
 
 
 def sleep_against_yield(run: Measurements) -> Evidence:
-    row = run.contrast("cost", "ns_per_call", ("sleep=0", "sched_yield"), ratio).row(0, named=True)
+    row = run.contrast("cost", "ns_per_call", ("sleep=0", "sched_yield"), "ratio").row(0, named=True)
     times = f"{amount(row['ns_per_call'], 'ns')} against {amount(row['other'], 'ns')}"
     return Evidence(row, f"usleep(0) takes {{}} times as long as sched_yield: {times}.")
 
@@ -40,7 +39,7 @@ def sleep_against_yield(run: Measurements) -> Evidence:
 def polling_latency(run: Measurements) -> Evidence:
     loop = "spin:1000x+sleep=0:1x"
     alike = ("rate_hz", "waiters", "waker", "arrival", "placement")
-    row = run.contrast("wake", "latency_p50_ns", (loop, "spin"), ratio, *alike).row(0, named=True)
+    row = run.contrast("wake", "latency_p50_ns", (loop, "spin"), "ratio", *alike).row(0, named=True)
     rate = amount(row["rate_hz"], "Hz")
     return Evidence(row, f"At {rate} the median latency of {loop} is {{}} times that of spin.")
 
@@ -74,7 +73,9 @@ def backoff_saving(run: Measurements) -> Evidence:
     if run.manifest["meter"] in ("none", "simulated"):
         raise NotMeasured("This run has no measured energy.")
     loops = ("sched_yield", "intel-backoff")
-    row = run.contrast("pool", "net_watts", loops, difference, threads=8, task_ns=task_ns).row(0, named=True)
+    row = run.contrast("pool", "net_watts", loops, "difference", threads=8, task_ns=task_ns).row(
+        0, named=True
+    )
     return Evidence(row, f"intel-backoff saves {{}} at 8 threads with {amount(task_ns, 'ns')} tasks.")
 
 
@@ -82,7 +83,7 @@ def windows_tick(run: Measurements) -> Evidence:
     obstacle = "The claim is about the timer of Windows: sleep.tick only imitates it."
     try:
         loops = ("sleep.tick=15.6ms", "sched_yield")
-        pairs = run.contrast("pool", "tasks_per_s", loops, ratio, "threads", "task_ns")
+        pairs = run.contrast("pool", "tasks_per_s", loops, "ratio", "threads", "task_ns")
     except NotMeasured as lack:
         raise NotMeasured(obstacle) from lack
     row = pairs.sort(-pl.col("threads"), "task_ns").row(0, named=True)
@@ -102,7 +103,7 @@ def pause_cycles(run: Measurements, generations: tuple[str, ...]) -> Evidence:
 
 def _best_gain(run: Measurements, threads: int) -> Row:
     loops = ("intel-backoff", "sched_yield")
-    gains = run.contrast("pool", "tasks_per_s", loops, ratio, "task_ns", threads=threads)
+    gains = run.contrast("pool", "tasks_per_s", loops, "ratio", "task_ns", picks_best=True, threads=threads)
     # "Up to" fails only if it fails for every task size, so the interval is that of the greatest gain.
     best = gains.with_columns(pl.col("measured_lo", "measured_hi").max())
     return best.sort(-pl.col("measured"), "task_ns").row(0, named=True)

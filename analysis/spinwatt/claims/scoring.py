@@ -3,20 +3,27 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from spinwatt.derive.selection import by_setting, swept
+from spinwatt.derive.verdicts import CARRIED, differences
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.columns import HOST_SETTINGS
 from spinwatt.model.flags import NOISY, Flags, flags_of, joined_flags
 from spinwatt.model.words import Row, key_text, setting_text
 from spinwatt.present.numbers import with_interval
+from spinwatt.stats.comparison import Margin
 from spinwatt.stats.contrasts import renamed
+from spinwatt.stats.intervals import bounds
 
 HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested here"
-How = Callable[[str, str, str], list[pl.Expr]]
+UNDECIDED = (
+    "It is undecided: the interval lies on both sides of the rule's limit, and more --rounds may decide."
+)
+How = Literal["ratio", "difference"]
 
 
 class NotMeasured(Exception):
@@ -45,7 +52,7 @@ class Measurements:
             raise NotMeasured(f"This run has no {experiment} experiment.")
         table = self.tables[experiment]
         wanted = [pl.col(k).is_in(v) if isinstance(v, list) else pl.col(k) == v for k, v in keys.items()]
-        rows = table.filter(pl.col(metric).is_not_null(), *wanted)
+        rows = table.filter(pl.col(metric).is_not_null(), CARRIED, *wanted)
         if rows.is_empty():
             values = {k: " or ".join(v) if isinstance(v, list) else key_text(v) for k, v in keys.items()}
             raise NotMeasured(
@@ -61,23 +68,40 @@ class Measurements:
         )
 
     def contrast(
-        self, experiment: str, metric: str, loops: tuple[str, str], how: How, *on: str, **keys: object
+        self,
+        experiment: str,
+        metric: str,
+        loops: tuple[str, str],
+        how: How,
+        *on: str,
+        picks_best: bool = False,
+        **keys: object,
     ) -> pl.DataFrame:
         """`measured` of the first loop's rows against that of the second's that agree with them in `on`."""
         first, second = (self.cells(experiment, metric, loop=loop, **keys) for loop in loops)
         on = (*on, *HOST_SETTINGS)
-        others = second.select(
-            *on, *renamed("measured", "other"), other_flags="flags", other_noisy="mostly_noisy"
-        )
-        pairs = first.join(others, on=on, nulls_equal=True, maintain_order="left")
-        pairs = pairs.with_columns(
-            *how("measured", "other", "measured"),
-            joined_flags("flags", "other_flags"),
-            mostly_noisy=pl.col("mostly_noisy") | pl.col("other_noisy"),
-        )
-        if not pairs["measured"].count():
+        others = second.rows_by_key(on, named=True, include_key=True, unique=True)
+        pairs = [(row, others.get(tuple(row[name] for name in on))) for row in first.to_dicts()]
+        among = len(pairs) if picks_best else 1
+        rows = [
+            _contrasted(row, other, metric, how, among)
+            for row, other in pairs
+            if other and (how == "difference" or other[metric] > 0)
+        ]
+        if not rows:
             raise NotMeasured("The cells to be compared were not measured alike or not precisely enough.")
-        return pairs.filter(pl.col("measured").is_not_null())
+        table = pl.DataFrame(rows, first.schema | {"other": pl.Float64()})
+        return table.with_columns(pl.col(bounds("measured")).fill_nan(None), joined_flags("flags"))
+
+
+def _contrasted(row: Row, other: Row, metric: str, how: How, among: int) -> dict[str, Any]:
+    """A rule's range is its margin, so the comparison gives only the interval."""
+    gap = differences([row, other], metric, among, Margin(0, geometric=how == "ratio"))
+    ends = np.array([gap.value, gap.family_low, gap.family_high])[:, 0, 1]
+    with np.errstate(over="ignore"):
+        measured = dict(zip(bounds("measured"), np.exp(ends) if how == "ratio" else ends, strict=True))
+    flags, is_noisy = f"{row['flags']};{other['flags']}", row["mostly_noisy"] or other["mostly_noisy"]
+    return {**row, **measured, "other": other[metric], "flags": flags, "mostly_noisy": is_noisy}
 
 
 @dataclass(frozen=True)
@@ -131,4 +155,4 @@ class Claim:
             return HOLDS, None
         if high < self.least or self.most < low:
             return DOES_NOT_HOLD, None
-        return UNTESTABLE, "The interval lies on both sides of the rule's limit: more --rounds may decide."
+        return UNTESTABLE, UNDECIDED

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from spinwatt.claims import evidence
-from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS, Claim, Measurements
+from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS, UNDECIDED, Claim, Measurements
 from spinwatt.model.columns import Column, Metric
 from spinwatt.model.experiment import Tables
 from spinwatt.model.run import Finding
@@ -217,10 +217,12 @@ def claims_findings(tables: Tables) -> Iterator[Finding]:
     verdicts = tables["claims"]["verdict"].to_list() if "claims" in tables else []
     holding, failing = verdicts.count(HOLDS), verdicts.count(DOES_NOT_HOLD)
     if holding or failing:
+        undecided = tables["claims"]["reason"].str.ends_with(UNDECIDED).sum()
+        why = f", {undecided} of them because the result is undecided" if undecided else ""
         yield Finding(
             "claims",
             f"Of {len(verdicts)} claims from the classic studies, {holding} "
             f"{'holds' if holding == 1 else 'hold'} on this host, {failing} "
             f"{'does' if failing == 1 else 'do'} not, and {len(verdicts) - holding - failing} "
-            "cannot be tested here.",
+            f"cannot be tested here{why}.",
         )

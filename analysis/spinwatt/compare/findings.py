@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.compare.generations import NAMED_SETTINGS
+from spinwatt.compare.ratios import verdict_column
 from spinwatt.derive.selection import highest, swept
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.columns import column
 from spinwatt.model.experiment import Experiment, Tables, measured
 from spinwatt.model.run import Finding
-from spinwatt.model.words import Row, counted, listed, setting_text
+from spinwatt.model.words import Row, listed, setting_text
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
+from spinwatt.present.verdicts import tally_text
+from spinwatt.stats.comparison import Verdict
 
 
 def comparison_findings(tables: Tables, reference: str, p99_target_ns: float | None) -> list[Finding]:
@@ -70,26 +73,20 @@ def _waiter_text(row: Row) -> str:
 
 def _changes(experiment: Experiment, table: pl.DataFrame, reference: str) -> Iterator[str]:
     """For the experiment's first metric and its first of energy: how many cells differ, and which most."""
-    others = table.filter(pl.col("group") != reference)
-    unchanged = []
     of_energy = [metric for metric in experiment.compared if column(metric).is_energy]
     for metric in dict.fromkeys([experiment.compared[0], *of_energy[:1]]):
-        name, label = f"{metric}_ratio", column(metric).label.lower()
-        compared = others.drop_nulls(name)
-        resolved = compared.filter(f"{name}_resolved")
-        if row := _clearest(resolved, name):
+        name, verdict = f"{metric}_ratio", verdict_column(metric)
+        compared = table.drop_nulls(verdict)
+        if compared.is_empty():
+            continue
+        tally = tally_text(list(map(Verdict, compared[verdict])), "cell")
+        text = f"In {experiment.name}, against {reference}, {column(metric).label.lower()} is {tally}."
+        if row := _clearest(compared.filter(pl.col(verdict).is_in(["better", "worse"])), name):
             keys = swept(compared, experiment.keys)
             where = f" with {setting_text(row, keys)}" if keys else ""
-            chance = " (1 in 20 may by chance)" if len(resolved) <= len(compared) / 5 else ""
-            yield (
-                f"In {experiment.name}, {len(resolved)} of {counted(len(compared), 'cell')} differ from "
-                f"{reference} in {label}{chance}. The clearest is {row['loop']} on {row['group']}{where}, "
-                f"at {with_interval(row, name)} times the reference."
-            )
-        elif len(compared):
-            unchanged.append(label)
-    if unchanged:
-        yield f"In {experiment.name}, no difference from {reference} in {' or '.join(unchanged)} is resolved."
+            text += f" The clearest is {row['loop']} on {row['group']}{where}, "
+            text += f"at {with_interval(row, name)} times the reference."
+        yield text
 
 
 def _clearest(resolved: pl.DataFrame, name: str) -> Row | None:

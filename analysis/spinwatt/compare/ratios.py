@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from spinwatt.derive.rounds import CLOCK_STEP
+from spinwatt.derive.verdicts import CARRIED, judge_unpaired
 from spinwatt.model.columns import COUNTS, column, in_published_order
 from spinwatt.model.experiment import Experiment
 from spinwatt.model.flags import Flags, joined_flags
@@ -22,7 +24,8 @@ def with_ratios(experiment: Experiment, table: pl.DataFrame, reference: str) -> 
     base = base.select(
         "loop",
         *matched,
-        pl.col("meter", *loose).name.prefix("base_"),
+        CARRIED.alias("base_carried"),
+        pl.col("meter", "runs", "rounds", *loose).name.prefix("base_"),
         *(end for metric in metrics for end in renamed(metric, f"base_{metric}")),
     )
     pairs = table.join(base, on=["loop", *matched], how="left", nulls_equal=True, maintain_order="left")
@@ -41,9 +44,30 @@ def with_ratios(experiment: Experiment, table: pl.DataFrame, reference: str) -> 
         pl.when(is_other, pl.col(name).is_not_null()).then(~is_unresolved(name, 1)).alias(f"{name}_resolved")
         for name in names
     )
+    pairs = pairs.with_columns(_verdicts(pairs, metric) for metric in metrics)
     added = [each for name in names for each in (*bounds(name), f"{name}_resolved")]
+    added += map(verdict_column, metrics)
     last = ["runs", *COUNTS, "flags"]
     return in_published_order(pairs.with_columns(flags).select(*table.drop(last).columns, *added, *last))
+
+
+def verdict_column(metric: str) -> str:
+    """The private column that says how a cell does against the reference's."""
+    return f"_{metric}_verdict"
+
+
+def _verdicts(pairs: pl.DataFrame, metric: str) -> pl.Expr:
+    """For each cell that has a ratio, allowing for the number of those."""
+    names = [*bounds(metric), "runs", "rounds"]
+    own = pairs.select(*names, pl.selectors.by_name(CLOCK_STEP, require_all=False)).to_dicts()
+    base = pairs.select(pl.col(f"base_{name}").alias(name) for name in names).to_dicts()
+    resolved = pairs[f"{metric}_ratio_resolved"]
+    verdicts = pl.Series(
+        map(str, judge_unpaired(own, base, metric, max(resolved.count(), 1))), dtype=pl.String
+    )
+    return (
+        pl.when(resolved.is_not_null(), CARRIED, "base_carried").then(verdicts).alias(verdict_column(metric))
+    )
 
 
 def _ratio(metric: str, is_other: pl.Expr) -> list[pl.Expr]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
-from spinwatt.derive.selection import first, lowest
+from spinwatt.derive.selection import first
+from spinwatt.derive.verdicts import judge_against
 from spinwatt.experiments.common import ON_OTHER_SOCKET, keeper_sentence
 from spinwatt.experiments.published import GENERATIONS, SOURCE, published_cycles
 from spinwatt.model.chart import Chart, Row, RowsPanel
@@ -18,6 +19,7 @@ from spinwatt.model.words import listed
 from spinwatt.present import cells
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import value_of, with_interval
+from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.intervals import Mean, bounds
 
 _SHOWN = ("ns_per_call", "cycles_per_call", "published_cycles", "overshoot_ns", "joules_per_call")
@@ -98,8 +100,9 @@ class Cost(Experiment):
         shown = calls if hint or len(calls) else rows
         if times := [f"{value_of(row, 'ns_per_call')} for {row['loop']}" for row in shown.to_dicts()]:
             yield f"One call takes {listed(times)}"
-        overshooting = rows.filter(pl.col("requested_ns") > 0, pl.col("overshoot_ns_lo") > 0)
-        if row := lowest(overshooting, "requested_ns"):
+        timed = rows.filter(pl.col("requested_ns") > 0).sort("requested_ns", maintain_order=True).to_dicts()
+        late = [row for row in timed if judge_against(row, 0, "overshoot_ns", len(timed)) is Verdict.WORSE]
+        for row in late[:1]:
             yield f"One {row['loop']} overshoots by {with_interval(row, 'overshoot_ns')}"
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:

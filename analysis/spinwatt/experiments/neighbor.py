@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, summarise
-from spinwatt.derive.selection import highest, lowest
+from spinwatt.derive.verdicts import judge, judge_against
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.common import CALLS_PER_S, ON_OTHER_SOCKET, TASKS_PER_S, Common, keeper_sentence
 from spinwatt.model.chart import Chart
@@ -15,6 +15,8 @@ from spinwatt.model.flags import Flag
 from spinwatt.model.run import Run
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import with_interval
+from spinwatt.present.verdicts import tally_text
+from spinwatt.stats.comparison import Verdict, pairs_among
 from spinwatt.stats.intervals import Mean
 
 _PLACES = {"same-cpu": "on its CPU", "smt": "on its SMT sibling", "same-l3": "on another core"}
@@ -67,14 +69,17 @@ class Neighbor(Experiment):
         for block in rows.drop_nulls("slowdown_ratio").partition_by("placement", maintain_order=True):
             placement = block["placement"][0]
             place = _PLACES.get(placement, f"in placement {placement}")
-            worst = highest(block.filter(pl.col("slowdown_ratio_lo") > 1), "slowdown_ratio")
-            mildest = lowest(block, "slowdown_ratio")
-            if not (worst and mildest):
-                yield f"This run resolves no slowdown of the worker by a waiter {place}"
+            cells = block.sort("slowdown_ratio", maintain_order=True).to_dicts()
+            verdicts = [judge_against(row, 1, "slowdown_ratio", len(cells)) for row in cells]
+            slowing = [row for row, verdict in zip(cells, verdicts, strict=True) if verdict is Verdict.WORSE]
+            if not slowing:
+                tally = tally_text(verdicts, "loop")
+                yield f"With a waiter {place}, the worker's speed against that alone is {tally}"
                 continue
+            worst, mildest = slowing[-1], cells[0]
             slowdown = with_interval(worst, "slowdown_ratio")
             text = f"With {worst['loop']} {place}, the worker takes {slowdown} times as long as alone"
-            if mildest != worst:
+            if judge(mildest, worst, "slowdown_ratio", pairs_among(len(cells))) is Verdict.BETTER:
                 text += f"; with {mildest['loop']}, {with_interval(mildest, 'slowdown_ratio')} times"
             yield text
 

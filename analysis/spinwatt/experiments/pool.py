@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
-from spinwatt.derive.selection import highest, lowest
+from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.common import TASKS_PER_S, Common
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Key
@@ -15,6 +15,7 @@ from spinwatt.model.run import Run
 from spinwatt.model.words import counted
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import amount, energy_text, with_interval
+from spinwatt.present.verdicts import leader_text
 from spinwatt.stats.intervals import Mean
 
 _MEANS = {
@@ -50,21 +51,22 @@ class Pool(Experiment):
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
         crowded = rows.filter(threads=rows["threads"].max())
         block = crowded.filter(task_ns=crowded["task_ns"].min())
-        best, worst = highest(block, "tasks_per_s"), lowest(block, "tasks_per_s")
-        if not (best and worst):
+        if not (quickest := ranking(block, "tasks_per_s")):
             return
+        best = quickest.best
         text = f"With {counted(best['threads'], 'thread')} and {amount(best['task_ns'], 'ns')} tasks, "
-        if best == worst:
-            text += f"{best['loop']} finishes {with_interval(best, 'tasks_per_s')}"
-        else:
-            text += f"throughput ranges from {with_interval(worst, 'tasks_per_s')} with {worst['loop']} "
-            text += f"to {with_interval(best, 'tasks_per_s')} with {best['loop']}"
-            if best["tasks_per_s_lo"] is None or best["tasks_per_s_lo"] <= (worst["tasks_per_s_hi"] or 0):
-                text += ", a difference that may be noise"
-        resolved = block.filter(~has_flag(Flags.unresolved, Flags.below_baseline))
-        if thrifty := lowest(resolved, "joules_per_task"):
-            text += f". With {thrifty['loop']} a task costs {energy_text(thrifty, 'joules_per_task')}"
-            text += ", the lowest estimate" if len(block) > 1 else ""
+        if len(block) > 1:
+            text += f"{leader_text(quickest, 'the highest throughput')}: "
+        text += f"{best['loop']} finishes {with_interval(best, 'tasks_per_s')}"
+        for worst in quickest.worse[-1:]:
+            text += f", and {worst['loop']} only {with_interval(worst, 'tasks_per_s')}"
+        if thrifty := ranking(block.filter(~has_flag(Flags.below_baseline)), "joules_per_task"):
+            text += (
+                f". Of these, {leader_text(thrifty, 'the lowest energy')}: with"
+                if len(block) > 1
+                else ". With"
+            )
+            text += f" {thrifty.best['loop']} a task costs {energy_text(thrifty.best, 'joules_per_task')}"
         yield text
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:

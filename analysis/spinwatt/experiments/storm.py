@@ -6,6 +6,7 @@ import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.selection import highest
+from spinwatt.derive.verdicts import judge_against, ranking
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.common import CALLS_PER_S, Common
 from spinwatt.model.chart import Chart
@@ -13,9 +14,10 @@ from spinwatt.model.columns import Key, Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flag, Flags, has_flag
 from spinwatt.model.run import Run
-from spinwatt.model.words import counted
+from spinwatt.model.words import Row, counted
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import with_interval
+from spinwatt.present.verdicts import against, leader_text
 from spinwatt.stats.intervals import Mean
 
 _IS_UNTIMED = pl.col("timer") == "none"
@@ -61,18 +63,31 @@ class Storm(Experiment):
         return parts.sweep_charts(self, tables["storm"], "threads", "timer", text, is_log)
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
-        if row := highest(rows, "calls_per_s"):
-            threads = counted(row["threads"], "thread")
-            yield f"The storm peaks at {with_interval(row, 'calls_per_s')}, with {threads} in {row['loop']}"
+        if top := highest(rows, "calls_per_s"):
+            yield from _peak(rows.filter(timer=top["timer"], pinned=top["pinned"]))
         timed = rows.drop_nulls("throughput_kept").filter(timer="process")
         fitting = timed.filter(~has_flag(Flags.oversubscribed))
         busiest_first = (fitting if len(fitting) else timed).sort(-pl.col("calls_per_s"), maintain_order=True)
         if row := highest(busiest_first, "threads"):
-            doubt = ", which is no resolved change" if self.timer_unresolved.is_on(row) else ""
+            verdict = judge_against(row, 1, "throughput_kept")
             yield (
                 f"A process-wide profiling timer leaves {counted(row['threads'], 'thread')} in {row['loop']} "
-                f"{with_interval(row, 'throughput_kept')} of the calls a second{doubt}"
+                f"{with_interval(row, 'throughput_kept')} of the calls a second, which is "
+                f"{against(verdict, 'no timer')}"
             )
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:
         return Methods("threads yielded as fast as their loop allowed")
+
+
+def _peak(rows: pl.DataFrame) -> Iterator[str]:
+    def named(row: Row) -> str:
+        return f"{row['loop']} with {counted(row['threads'], 'thread')}"
+
+    if ranked := ranking(rows, "calls_per_s"):
+        lead = (
+            f"In the storm, {leader_text(ranked, 'the highest rate', named)}: "
+            if len(rows) > 1
+            else "In the storm, "
+        )
+        yield f"{lead}{named(ranked.best)} makes {with_interval(ranked.best, 'calls_per_s')}"

@@ -1,10 +1,10 @@
 """The one wording of a comparison's answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from spinwatt.derive.verdicts import Ranking, margin_of
-from spinwatt.model.words import Row, listed
+from spinwatt.model.words import Row, counted, listed
 from spinwatt.stats.comparison import Verdict
 
 _MOST_NAMED = 4
@@ -19,6 +19,15 @@ _RELATIONS = {
 def against(verdict: Verdict, other: str) -> str:
     """`better than pause`, `undecided against pause`."""
     return f"{_RELATIONS[verdict]} {other}"
+
+
+def tally_text(verdicts: Sequence[Verdict], noun: str) -> str:
+    """`better for 1 cell, the same for 5 and undecided for 2`."""
+    counts = [(verdict, verdicts.count(verdict)) for verdict in Verdict if verdict in verdicts]
+    return listed(
+        f"{'the ' * (verdict is Verdict.SAME)}{verdict} for {count if index else counted(count, noun)}"
+        for index, (verdict, count) in enumerate(counts)
+    )
 
 
 def margin_text(name: str) -> str:

@@ -50,7 +50,7 @@ class Wake(Experiment):
             ("latency_p999_ns", "waker_ns_per_wakeup"),
             star=(
                 "pareto",
-                "On the Pareto front: no other loop is shown to beat it in cost or p99 without losing in the other.",
+                "On the Pareto front: no loop is shown to be cheaper, or quicker at p99, at no loss.",
             ),
         ),
         Layout(
