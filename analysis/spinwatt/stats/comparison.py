@@ -4,7 +4,7 @@ Everything here is an array, so one call can set each loop of a block against ev
 known is NaN, which passes no test and so ends as undecided.
 """
 
-from enum import StrEnum
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
@@ -17,11 +17,14 @@ from spinwatt.stats.intervals import TAIL
 Values = NDArray[np.float64]
 
 
-class Verdict(StrEnum):
+class Verdict(str, Enum):
     BETTER = "better"
     WORSE = "worse"
     SAME = "same"
     UNDECIDED = "undecided"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 class Side(NamedTuple):
