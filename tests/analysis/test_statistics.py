@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
-from spinwatt.experiments.wake.break_even import Gap, crossings
 from spinwatt.stats.contrasts import difference, ratio
 from spinwatt.stats.intervals import Mean, bounds, estimate
 from spinwatt.stats.quantiles import quantiles, samples_needed
@@ -96,21 +95,3 @@ def test_there_is_no_ratio_to_a_value_that_may_be_zero():
 
 def test_the_widths_of_a_difference_add_in_quadrature():
     assert contrasted(difference, (10, 7, 13), (2, -2, 6)) == approx((8, 3, 13))
-
-
-def gaps(*values, width=1):
-    return [Gap(10**power, value, value - width, value + width) for power, value in enumerate(values, 3)]
-
-
-def test_a_crossing_is_linear_in_the_rate():
-    assert list(crossings(gaps(-4, 5))) == [approx((5000, 4000, 6000))]
-
-
-def test_a_crossing_may_span_an_unresolved_rate():
-    ((rate, low, high),) = crossings(gaps(-4, 0.5, 9.5))
-    assert 1000 < low < rate < 10_000 < high < 100_000
-
-
-@pytest.mark.parametrize("values", [(-5, -4, -3), (-0.5, 0.5, -0.2), (-5, -3, 0.5), (5, -4)])
-def test_noise_and_the_other_direction_are_no_crossing(values):
-    assert list(crossings(gaps(*values))) == []

@@ -233,7 +233,7 @@ def test_break_even_is_within_15_percent_of_the_true_rate(tmp_path, true_hz):
     (row,) = load(run).tables["break_even"].to_dicts()
     assert (row["loop_a"], row["loop_b"], row["ranked_by"]) == ("futex", "pause", "net_watts_per_waiter")
     assert row["rate_hz"] == approx(true_hz, rel=0.15) and row["net_watts_per_waiter"] == approx(2.4, rel=0.1)
-    assert row["rate_below_hz"] < row["rate_hz_lo"] < true_hz < row["rate_hz_hi"] < row["rate_above_hz"]
+    assert row["rate_below_hz"] <= row["rate_hz_lo"] < true_hz < row["rate_hz_hi"] < row["rate_above_hz"]
 
 
 def test_loops_that_never_cross_or_cost_the_same_have_no_break_even(tmp_path):

@@ -8,8 +8,7 @@ import polars as pl
 from spinwatt.advice.operating_point import at_rate, chosen_setting, measured_around
 from spinwatt.analysis import Results
 from spinwatt.derive.selection import first, swept
-from spinwatt.derive.windows import cell_windows
-from spinwatt.experiments.wake.break_even import paired_gaps
+from spinwatt.derive.verdicts import differences
 from spinwatt.experiments.wake.experiment import WAKE
 from spinwatt.experiments.wake.table import COSTS, ranked_by
 from spinwatt.model.errors import BadInput, Failure
@@ -58,11 +57,15 @@ def advise(results: Results, rate_hz: float, p99_target_ns: float, where: Mappin
             "and measure again with more --rounds or a longer --window"
         )
 
-    windows = cell_windows(results.raw, WAKE, results.strict)
-    gaps = paired_gaps(WAKE, windows.join(wake, on=WAKE.settings, how="semi", nulls_equal=True), cost)
-    gaps = at_rate(
-        gaps.filter(other=choice["loop"]).with_columns(flags=pl.lit("")), weights, ["loop"], ["gap"]
-    )
+    paired = results.with_rounds["wake"].join(wake, on=WAKE.settings, how="semi", nulls_equal=True)
+    parts = []
+    for block in paired.partition_by("rate_hz"):
+        if choice["loop"] in block["loop"]:
+            at = block["loop"].to_list().index(choice["loop"])
+            ends = (pl.Series(end[:, at]).fill_nan(None) for end in differences(block.to_dicts(), cost)[:3])
+            parts.append(block.select("loop", "rate_hz", **dict(zip(bounds("gap"), ends, strict=True))))
+    gaps = pl.concat(parts).filter(pl.col("loop") != choice["loop"])
+    gaps = at_rate(gaps.with_columns(flags=pl.lit("")), weights, ["loop"], ["gap"])
     rivals = loops.join(gaps.drop("flags"), on="loop").sort(cost, "loop")
     ties = rivals.filter(pl.col("gap_lo") <= 0, pl.col("latency_p99_ns") <= p99_target_ns)
     return Advice(
