@@ -64,7 +64,7 @@ def test_it_is_pooled_and_compared(run, tmp_path):
         *[(2, 6, 1)] * 2,
         *[(1, 3, approx(10, rel=1e-3))] * 2,
     ]
-    assert "In countdown, 2 of 2 cells differ from Skylake in countdowns" in comparison.findings[0].text
+    assert "against Skylake, countdowns is better for 2 cells" in comparison.findings[0].text
     figure = present.figures(comparison)["countdown-countdowns_per_s"]
     assert [(axes.get_title(), axes.get_xlabel()) for axes in figure.axes] == [
         ("Skylake", "Steps"),
