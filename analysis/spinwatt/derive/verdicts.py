@@ -8,6 +8,7 @@ import polars as pl
 
 from spinwatt.derive.rounds import CLOCK_STEP, round_array
 from spinwatt.model.columns import metric
+from spinwatt.model.flags import DISTURBED, has_flag
 from spinwatt.model.words import Row
 from spinwatt.stats.comparison import Difference, Margin, Side, Verdict, compare, pairs_among
 from spinwatt.stats.intervals import bounds
@@ -18,6 +19,9 @@ _LEAST_COST = {"W": 0.01, "share": 0.001}
 _LEAST_CLOCK_STEPS = 1.5
 """Readings one step apart may be of the same time."""
 CARRIED = ~pl.col("flags").str.contains("load_not_carried")
+UNDISTURBED = ~has_flag(*DISTURBED)
+"""A row keeps such a flag only if half or more of its windows, or of its baseline's, were disturbed."""
+CAN_WIN = CARRIED & UNDISTURBED
 
 
 def margin_of(name: str, rows: Sequence[Row] = ()) -> Margin:
@@ -74,9 +78,9 @@ class Ranking(NamedTuple):
 
     name: str
     best: Row
-    same: list[Row]
-    undecided: list[Row]
-    worse: list[Row]
+    same: Sequence[Row]
+    undecided: Sequence[Row]
+    worse: Sequence[Row]
 
     @property
     def contenders(self) -> list[Row]:
