@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::clock;
 use crate::libraries::{Sleeper, Waker};
 use crate::program::{Ending, Program};
 use crate::signal::{self, Line};
@@ -103,32 +104,16 @@ impl Waiter {
     #[cold]
     fn next_value(&mut self, seen: u32, stages_run: usize) -> u32 {
         let word = &self.line.0;
-        let mut stages = &self.program.stages[stages_run..];
-        loop {
-            for stage in stages {
-                stage.run(word, seen);
-                if let Some(value) = signal::changed(word, seen) {
-                    return value;
-                }
-            }
-            stages = &[];
-            match self.program.ending {
-                Ending::Restart(first) => stages = &self.program.stages[first..],
-                #[cfg(feature = "libraries")]
-                Ending::Crossbeam => crate::libraries::crossbeam::wait(word, seen),
-                Ending::Plugin(plugin) => plugin.wait(word, seen),
-                Ending::Block(_) => {
-                    let library = self
-                        .library
-                        .as_mut()
-                        .expect("the channel opened the library");
-                    library.wait(word, seen);
-                }
-            }
-            if let Some(value) = signal::changed(word, seen) {
-                return value;
-            }
-        }
+        let park = |deadline_ticks: Option<u64>| {
+            signal::sleep(word, seen, || deadline_ticks.map(clock::time_until));
+        };
+        let block = || {
+            let library = self.library.as_mut();
+            library.expect("the library was opened").wait(word, seen);
+        };
+        let changed = || signal::changed(word, seen);
+        self.program
+            .run_from(stages_run, word, seen, park, block, changed)
     }
 }
 

@@ -20,6 +20,8 @@
 //! loop starts over. [`catalog`] lists the names. [`Loop::new`] refuses what this host cannot run, and
 //! says why.
 //!
+//! [`Loop::channel`] serves one waiter, and [`Loop::shared_word`] any number.
+//!
 //! # Features
 //!
 //! - `libraries`: the `crossbeam` and `parking_lot` loops.
@@ -34,6 +36,7 @@ mod channel;
 pub mod clock;
 mod defaults;
 mod duration;
+mod futex;
 mod instruction;
 mod kernel;
 mod libraries;
@@ -41,7 +44,9 @@ mod limit;
 mod plugin;
 mod posix_time;
 mod program;
+mod shared_word;
 mod signal;
+mod sleepers;
 mod spec;
 mod stage;
 mod step;
@@ -57,6 +62,7 @@ pub use defaults::{HINT, default_set, wait_facts};
 pub use duration::{DurationError, format_duration, parse_duration, parse_nanoseconds};
 pub use libraries::library_versions;
 pub use plugin::plugin_support;
+pub use shared_word::SharedWord;
 pub use spec::{Spec, SpecError};
 pub use step::Step;
 pub use unavailable::Unavailable;

@@ -1,5 +1,7 @@
 //! A spec turned into what a waiter runs, with every check against the host done.
 
+use std::sync::atomic::AtomicU32;
+
 use crate::arch::{self, Features};
 use crate::catalog::{Kind, Name};
 use crate::clock;
@@ -56,7 +58,41 @@ impl Program {
         Ok(Program { stages, ending })
     }
 
-    /// Whether the waiter may set the word's sleeping bit.
+    /// Runs the stages from the one with index `first`, and then the ending, until `changed` gives the
+    /// word's new value. `park` sleeps for a `futex` stage, and `block` waits in the ending's library.
+    #[inline]
+    pub fn run_from(
+        &self,
+        first: usize,
+        word: &AtomicU32,
+        seen: u32,
+        park: impl Fn(Option<u64>),
+        mut block: impl FnMut(),
+        changed: impl Fn() -> Option<u32>,
+    ) -> u32 {
+        let mut stages = &self.stages[first..];
+        loop {
+            for stage in stages {
+                stage.run(word, seen, &park);
+                if let Some(value) = changed() {
+                    return value;
+                }
+            }
+            stages = &[];
+            match self.ending {
+                Ending::Restart(first) => stages = &self.stages[first..],
+                #[cfg(feature = "libraries")]
+                Ending::Crossbeam => crate::libraries::crossbeam::wait(word, seen),
+                Ending::Plugin(plugin) => plugin.wait(word, seen),
+                Ending::Block(_) => block(),
+            }
+            if let Some(value) = changed() {
+                return value;
+            }
+        }
+    }
+
+    /// Whether the waiter may sleep on the word's futex.
     pub fn sleeps_on_word(&self) -> bool {
         matches!(self.ending, Ending::Plugin(_))
             || self.actions().any(|action| matches!(action, Action::Futex))

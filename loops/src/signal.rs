@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use crate::posix_time;
+use crate::futex::{Futex, Wake};
 
 pub(crate) const SLEEPING: u32 = 1;
 
@@ -15,22 +15,11 @@ pub(crate) const SLEEPING: u32 = 1;
 #[repr(align(128))]
 pub(crate) struct Line(pub AtomicU32);
 
-/// An atomic word that a thread can sleep on. The model checker supplies one of its own.
-pub(crate) trait Futex {
-    fn load(&self, order: Ordering) -> u32;
-    fn swap(&self, value: u32, order: Ordering) -> u32;
-    /// Relaxed. Returns whether the word held `current`.
-    fn replace(&self, current: u32, new: u32) -> bool;
-    /// Sleeps if the word holds `expected`. It may return for no reason.
-    fn sleep(&self, expected: u32, timeout: Option<Duration>);
-    fn wake(&self);
-}
-
 /// Publishes a value to a waiter that may be asleep.
 #[inline]
 pub(crate) fn publish_and_wake(word: &impl Futex, value: u32) {
     if word.swap(value, Ordering::Release) & SLEEPING != 0 {
-        word.wake();
+        word.wake(Wake::One);
     }
 }
 
@@ -49,7 +38,7 @@ pub(crate) fn sleep(word: &impl Futex, seen: u32, mut time_left: impl FnMut() ->
     while word.load(Ordering::Relaxed) == asleep {
         match time_left() {
             Some(Duration::ZERO) => return clear_sleeping(word, seen),
-            timeout => word.sleep(asleep, timeout),
+            timeout => _ = word.sleep(asleep, timeout),
         }
     }
 }
@@ -57,50 +46,4 @@ pub(crate) fn sleep(word: &impl Futex, seen: u32, mut time_left: impl FnMut() ->
 /// Takes back the sleeping bit, unless a new value has already replaced it.
 pub(crate) fn clear_sleeping(word: &impl Futex, seen: u32) {
     word.replace(seen | SLEEPING, seen);
-}
-
-impl Futex for AtomicU32 {
-    #[inline]
-    fn load(&self, order: Ordering) -> u32 {
-        AtomicU32::load(self, order)
-    }
-
-    #[inline]
-    fn swap(&self, value: u32, order: Ordering) -> u32 {
-        AtomicU32::swap(self, value, order)
-    }
-
-    #[inline]
-    fn replace(&self, current: u32, new: u32) -> bool {
-        self.compare_exchange(current, new, Ordering::Relaxed, Ordering::Relaxed)
-            .is_ok()
-    }
-
-    // EAGAIN, EINTR and ETIMEDOUT all mean "look at the word again", which the caller does.
-    fn sleep(&self, expected: u32, timeout: Option<Duration>) {
-        futex(
-            self,
-            libc::FUTEX_WAIT,
-            expected,
-            timeout.map(posix_time::timespec).as_ref(),
-        );
-    }
-
-    fn wake(&self) {
-        futex(self, libc::FUTEX_WAKE, 1, None);
-    }
-}
-
-fn futex(word: &AtomicU32, operation: i32, value: u32, timeout: Option<&libc::timespec>) {
-    let timeout = timeout.map_or(std::ptr::null(), std::ptr::from_ref);
-    // SAFETY: the word and the timeout outlive the call, and these operations write to neither.
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            word.as_ptr(),
-            operation | libc::FUTEX_PRIVATE_FLAG,
-            value,
-            timeout,
-        )
-    };
 }

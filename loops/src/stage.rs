@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use crate::instruction::Instruction;
 use crate::kernel::Call;
 use crate::limit::Limit;
-use crate::{clock, signal};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Stage {
@@ -21,16 +20,14 @@ pub(crate) enum Action {
 }
 
 impl Stage {
-    /// Returns once the word differs from `seen` or the budget is spent.
+    /// Returns once the word differs from `seen` or the budget is spent. A `futex` stage calls `park`
+    /// with its deadline in ticks, because how to sleep depends on who shares the word.
     #[inline]
-    pub fn run(&self, word: &AtomicU32, seen: u32) {
+    pub fn run(&self, word: &AtomicU32, seen: u32, park: &impl Fn(Option<u64>)) {
         match &self.action {
             Action::Instruction(instruction) => instruction.run(word, seen, self.limit),
             Action::Call(call) => poll(*call, word, seen, self.limit),
-            Action::Futex => {
-                let deadline_ticks = self.limit.deadline_ticks();
-                signal::sleep(word, seen, || deadline_ticks.map(clock::time_until));
-            }
+            Action::Futex => park(self.limit.deadline_ticks()),
         }
     }
 }

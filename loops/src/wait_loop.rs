@@ -10,6 +10,7 @@ use crate::catalog::Name;
 use crate::channel::{self, Notifier, Waiter};
 use crate::plugin::Plugin;
 use crate::program::{Ending, Program};
+use crate::shared_word::SharedWord;
 use crate::spec::{Argument, Spec};
 use crate::stage::Action;
 use crate::step::Step;
@@ -61,6 +62,15 @@ impl Loop {
     /// The two ends of a fresh signal, whose word has a 128-byte line to itself.
     pub fn channel(&self) -> (Notifier, Waiter) {
         channel::open(&self.program)
+    }
+
+    /// A fresh word that any number of threads can wait on.
+    ///
+    /// # Errors
+    ///
+    /// `std-park` and plugins serve only one waiter. The error says why, in words for a user.
+    pub fn shared_word(&self) -> Result<SharedWord, &'static str> {
+        SharedWord::new(&self.program)
     }
 
     /// The single step of a one-stage loop, to time on its own. Chains, recipes, libraries and doubling

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError};
 
-use super::ends::{Ends, Sleeper, Waker};
+use super::ends::{Ends, Room, Sleeper, Waker};
+use crate::futex::Wake;
 
 pub(super) trait Monitor: Default + Send + Sync + 'static {
-    fn change_and_notify(&self, change: &dyn Fn());
+    fn change_and_notify(&self, change: &dyn Fn(), whom: Wake);
     fn wait_while(&self, condition: impl Fn() -> bool);
 }
 
@@ -17,12 +18,22 @@ pub(super) fn open<M: Monitor>() -> Ends {
 
 impl<M: Monitor> Waker for Arc<M> {
     fn notify(&mut self, publish: &dyn Fn()) {
-        self.change_and_notify(publish);
+        self.change_and_notify(publish, Wake::One);
     }
 }
 
 impl<M: Monitor> Sleeper for Arc<M> {
     fn wait(&mut self, word: &AtomicU32, seen: u32) {
+        self.wait_while(|| word.load(Ordering::Relaxed) == seen);
+    }
+}
+
+impl<M: Monitor> Room for M {
+    fn notify(&self, publish: &dyn Fn(), whom: Wake) {
+        self.change_and_notify(publish, whom);
+    }
+
+    fn wait(&self, word: &AtomicU32, seen: u32) {
         self.wait_while(|| word.load(Ordering::Relaxed) == seen);
     }
 }
@@ -33,11 +44,14 @@ pub(super) struct Std(std::sync::Mutex<()>, std::sync::Condvar);
 
 // The mutex guards no data, so poison means nothing.
 impl Monitor for Std {
-    fn change_and_notify(&self, change: &dyn Fn()) {
+    fn change_and_notify(&self, change: &dyn Fn(), whom: Wake) {
         let guard = self.0.lock();
         change();
         drop(guard);
-        self.1.notify_one();
+        match whom {
+            Wake::One => self.1.notify_one(),
+            Wake::All => self.1.notify_all(),
+        }
     }
 
     fn wait_while(&self, condition: impl Fn() -> bool) {
@@ -53,11 +67,14 @@ pub(super) struct ParkingLot(parking_lot::Mutex<()>, parking_lot::Condvar);
 
 #[cfg(feature = "libraries")]
 impl Monitor for ParkingLot {
-    fn change_and_notify(&self, change: &dyn Fn()) {
+    fn change_and_notify(&self, change: &dyn Fn(), whom: Wake) {
         let guard = self.0.lock();
         change();
         drop(guard);
-        self.1.notify_one();
+        match whom {
+            Wake::One => _ = self.1.notify_one(),
+            Wake::All => _ = self.1.notify_all(),
+        }
     }
 
     fn wait_while(&self, condition: impl Fn() -> bool) {

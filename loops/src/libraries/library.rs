@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ends::Ends;
+use super::ends::{Ends, Room};
 use super::{condvar, park, pthread};
 
 /// A library whose waiter blocks until the library's own notify.
@@ -23,6 +23,16 @@ impl Library {
             Library::StdCondvar => condvar::open::<condvar::Std>(),
             Library::PthreadCond => condvar::open::<pthread::Pthread>(),
             Library::StdPark => park::open(),
+        }
+    }
+
+    pub fn open_room(self) -> Result<Box<dyn Room>, &'static str> {
+        match self {
+            #[cfg(feature = "libraries")]
+            Library::ParkingLot => Ok(Box::<condvar::ParkingLot>::default()),
+            Library::StdCondvar => Ok(Box::<condvar::Std>::default()),
+            Library::PthreadCond => Ok(Box::<pthread::Pthread>::default()),
+            Library::StdPark => Err("it wakes one named thread, and here several share the word"),
         }
     }
 }

@@ -8,6 +8,6 @@ mod library;
 mod park;
 mod pthread;
 
-pub(crate) use ends::{Sleeper, Waker};
+pub(crate) use ends::{Room, Sleeper, Waker};
 pub(crate) use library::Library;
 pub use library::library_versions;

@@ -3,8 +3,9 @@
 use std::cell::UnsafeCell;
 
 use super::condvar::Monitor;
+use crate::futex::Wake;
 
-/// It must not move once used, and does not: it lives in an `Arc`.
+/// It must not move once used, and does not: it lives on the heap.
 #[repr(align(128))]
 pub(super) struct Pthread {
     mutex: UnsafeCell<libc::pthread_mutex_t>,
@@ -34,10 +35,14 @@ impl Pthread {
 }
 
 impl Monitor for Pthread {
-    fn change_and_notify(&self, change: &dyn Fn()) {
+    fn change_and_notify(&self, change: &dyn Fn(), whom: Wake) {
         self.locked(change);
+        let notify = match whom {
+            Wake::One => libc::pthread_cond_signal,
+            Wake::All => libc::pthread_cond_broadcast,
+        };
         // SAFETY: the condition variable is initialised.
-        unsafe { libc::pthread_cond_signal(self.condition.get()) };
+        unsafe { notify(self.condition.get()) };
     }
 
     fn wait_while(&self, condition: impl Fn() -> bool) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::arch::Features;
 use crate::program::Program;
 use crate::stage::Stage;
-use crate::{HINT, arch, posix_time};
+use crate::{HINT, arch, clock, posix_time, signal};
 
 fn stage(text: &str) -> Stage {
     Program::new(&text.parse().unwrap(), &Features::detect(), None)
@@ -14,12 +14,20 @@ fn stage(text: &str) -> Stage {
         .stages[0]
 }
 
-/// On a word that never changes. The shortest of several is the one that no other thread disturbed.
+/// On a word that never changes.
+fn run_quietly(stage: &Stage) {
+    let word = AtomicU32::new(0);
+    stage.run(&word, 0, &|deadline_ticks| {
+        signal::sleep(&word, 0, || deadline_ticks.map(clock::time_until));
+    });
+}
+
+/// The shortest of several is the one that no other thread disturbed.
 fn shortest_run(text: &str) -> Duration {
     let stage = stage(text);
     let run = |_| {
         let start = Instant::now();
-        stage.run(&AtomicU32::new(0), 0);
+        run_quietly(&stage);
         start.elapsed()
     };
     (0..50).map(run).min().unwrap()
@@ -72,7 +80,7 @@ fn a_coarse_tick_wakes_only_on_its_multiples() {
         // Off the tick, where a plain sleep of 50 ms would stay.
         std::thread::sleep(tick * 3 / 4);
         let before_ns = now_ns();
-        stage.run(&AtomicU32::new(0), 0);
+        run_quietly(&stage);
         let after_ns = now_ns();
         assert!(after_ns / tick.as_nanos() > before_ns / tick.as_nanos());
         after_ns % tick.as_nanos()

@@ -73,7 +73,7 @@ fn trace(text: &str, store_before: usize, max_time_ticks: Option<u64>) -> Trace 
         }
     };
     emulate(Trap::SingleStep, max_time_ticks, &mut observer, || {
-        stage.run(word, 0)
+        stage.run(word, 0, &|_| unreachable!("it is no futex stage"))
     });
     trace
 }

@@ -10,7 +10,7 @@ use crate::{Loop, Notifier};
 const LOST_AFTER: Duration = Duration::from_secs(30);
 
 /// Two spinning threads need two CPUs, so games take turns.
-static TABLE: Mutex<()> = Mutex::new(());
+pub(crate) static TABLE: Mutex<()> = Mutex::new(());
 
 /// Sends that many signals. A loop that gives up its CPU can be very slow on a busy host, so
 /// `time_limit` may end the game sooner.

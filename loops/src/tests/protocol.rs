@@ -5,52 +5,11 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use loom::cell::Cell;
-use loom::sync::atomic::AtomicU32;
-use loom::sync::{Arc, Condvar, Mutex};
+use loom::sync::Arc;
 
-use crate::signal::{self, Futex};
-
-#[derive(Default)]
-struct ModelFutex {
-    word: AtomicU32,
-    /// The kernel's lock on the queue of sleepers.
-    queue: Mutex<()>,
-    woken: Condvar,
-    /// Sleeps still to end at once, as after EINTR. Not shared: only the waiter touches it.
-    interruptions: std::sync::atomic::AtomicI32,
-    wake_calls: std::sync::atomic::AtomicU32,
-}
-
-impl Futex for ModelFutex {
-    fn load(&self, order: Ordering) -> u32 {
-        self.word.load(order)
-    }
-
-    fn swap(&self, value: u32, order: Ordering) -> u32 {
-        self.word.swap(value, order)
-    }
-
-    fn replace(&self, current: u32, new: u32) -> bool {
-        self.word
-            .compare_exchange(current, new, Ordering::Relaxed, Ordering::Relaxed)
-            .is_ok()
-    }
-
-    fn sleep(&self, expected: u32, timeout: Option<Duration>) {
-        let returns_at_once =
-            timeout.is_some() || self.interruptions.fetch_sub(1, Ordering::Relaxed) > 0;
-        let queue = self.queue.lock().unwrap();
-        if !returns_at_once && self.word.load(Ordering::Relaxed) == expected {
-            drop(self.woken.wait(queue));
-        }
-    }
-
-    fn wake(&self) {
-        self.wake_calls.fetch_add(1, Ordering::Relaxed);
-        let _queue = self.queue.lock().unwrap();
-        self.woken.notify_one();
-    }
-}
+use super::model_futex::ModelFutex;
+use crate::futex::Futex;
+use crate::signal;
 
 /// What `futex` does, after an optional stage `futex:T` that times out.
 fn wait(word: &ModelFutex, seen: u32, timed_stage_first: bool) -> u32 {
@@ -70,10 +29,7 @@ fn wait(word: &ModelFutex, seen: u32, timed_stage_first: bool) -> u32 {
 /// Sends two signals, without waiting for the first to be seen.
 fn check(publish: fn(&ModelFutex, u32), interruptions: i32, timed_stage_first: bool) {
     loom::model(move || {
-        let word = Arc::new(ModelFutex {
-            interruptions: interruptions.into(),
-            ..Default::default()
-        });
+        let word = Arc::new(ModelFutex::interrupted(interruptions));
         let message = std::rc::Rc::new(Cell::new(false));
         let (sender_word, sender_message) = (Arc::clone(&word), message.clone());
         let sender = loom::thread::spawn(move || {
@@ -117,6 +73,6 @@ fn a_waiter_that_is_awake_costs_no_system_call() {
         signal::publish_and_wake(&word, 2);
         signal::sleep(&word, 2, || Some(Duration::ZERO));
         signal::publish_and_wake(&word, 4);
-        assert_eq!(word.wake_calls.load(Ordering::Relaxed), 0);
+        assert_eq!(word.wake_calls(), 0);
     });
 }
