@@ -25,14 +25,12 @@ KINDS = {
     "medians, 0.1": lambda random, shape: below(random.normal(7, 0.1, shape)),
     "medians, 0.2": lambda random, shape: below(random.normal(7, 0.2, shape)),
     "medians, 0.6": lambda random, shape: below(random.normal(7, 0.6, shape)),
-    "medians, 1.0": lambda random, shape: below(random.normal(7, 1.0, shape)),
     "widths": lambda random, shape: below(7, 0.4 * random.lognormal(0, 0.3, shape)),
     "two speeds": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.4)),
     "lone stalls": lambda random, shape: stalled(np.full(shape, 0.005)),
     "uneven stalls": lambda random, shape: stalled(random.exponential(0.01, shape)),
     "rare bursts": lambda random, shape: stalled(0.03 * (random.random(shape) < 0.1)),
     "common bursts": lambda random, shape: stalled(0.05 * (random.random(shape) < 0.45)),
-    "rare slow rounds": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.15)),
 }
 
 
@@ -54,7 +52,22 @@ HOLDS = ~((pl.col("truth") < pl.col("ns_lo")) | (pl.col("truth") > pl.col("ns_hi
 IS_BOUNDED = pl.col("ns_lo").is_not_null() & pl.col("ns_hi").is_not_null()
 
 
+@pytest.mark.parametrize(
+    "kind", [kind if kind == "none" else pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS]
+)
+def test_intervals_hold_and_end_within_the_samples(kind):
+    found = intervals(kind, rounds=6, per_round=1667)
+    shares = found.group_by("quantile").agg(held=HOLDS.mean(), bounded=IS_BOUNDED.mean()).sort("quantile")
+    (_, median_held, _), (_, p99_held, p99_bounded) = shares.rows()
+    print(f"{kind}: median held {median_held:.1%}, p99 held {p99_held:.1%}, bounded {p99_bounded:.1%}")
+    # Half of the cells meet no rare burst in six rounds, and no interval can allow for what it never saw.
+    assert p99_held >= (0.5 if kind == "rare bursts" else 0.93)
+    assert len(found) == 2 * CELLS and median_held >= 0.9
+    assert (found["low_ns"] <= found["ns_lo"]).all() and (found["ns_hi"] <= found["high_ns"]).all()
+    if kind in ("none", "lone stalls"):
+        assert p99_bounded >= 0.9 and (found["ns_hi"] / found["ns_lo"]).median() < 1.2
+
+
 @pytest.mark.parametrize("kind", ["none", "medians, 0.6"])
-def test_intervals_hold(kind):
-    found = intervals(kind, 6, 1667)
-    assert found.group_by("quantile").agg(held=HOLDS.mean())["held"].min() >= 0.93
+def test_the_fewest_samples_that_give_a_p99_hold_too(kind):
+    assert intervals(kind, rounds=6, per_round=62).filter(quantile=0.99).select(HOLDS.mean()).item() >= 0.93

@@ -70,7 +70,7 @@ def _groups_by(pairs: Iterable[tuple[_T, Member]]) -> dict[_T, dict[str, None]]:
     return groups
 
 
-def _aspects(member: Member) -> dict[str, object]:
+def aspects_of(member: Member) -> dict[str, object]:
     """What should be the same in every run. None says nothing either way."""
     manifest, host = member.manifest, member.manifest["host"]
     description = manifest.get("meter_description")
@@ -101,7 +101,7 @@ def _aspects(member: Member) -> dict[str, object]:
 
 
 def _differences(members: Sequence[Member]) -> Iterator[Weakness]:
-    aspects = [_aspects(member) for member in members]
+    aspects = [aspects_of(member) for member in members]
     for name in aspects[0]:
         values = [(each[name], member) for each, member in zip(aspects, members, strict=True)]
         texts = _groups_by((_text(value), member) for value, member in values if value is not None)

@@ -71,7 +71,7 @@ def _with_effective_size(
     points: pl.DataFrame, each_round: pl.DataFrame, sizes: pl.DataFrame, at: pl.Expr
 ) -> pl.DataFrame:
     """Lowers `effective` to the number of independent samples whose share below `at` would vary as much."""
-    rounds = points.select(*_POINT, "total", at=at.cast(pl.Float64)).join(sizes, on="cell")
+    rounds = points.select(*_POINT, "total", "t", at=at.cast(pl.Float64)).join(sizes, on="cell")
     found = rounds.sort(*_ROUND, "at").join_asof(
         each_round, left_on="at", right_on="edge", by=_ROUND, check_sortedness=False
     )
@@ -79,14 +79,16 @@ def _with_effective_size(
     share = ordered_sum(below) / _TOTAL.first()
     squares = ordered_sum(((below - share * pl.col("size")) / _TOTAL) ** 2)
     per_sample = squares * pl.len() / (pl.len() - 1) / (share * (1 - share))
-    # What rounds add to chance grows with the square of a share, so it is carried to the quantile's own.
-    growth = ((1 - _QUANTILE.first()) / (1 - share) - 1).clip(0)
-    spread = found.group_by(_POINT).agg(
-        alike=1 / (per_sample + (per_sample - 1 / _TOTAL.first()).clip(0) * growth)
-    )
     # The variance rests on few rounds, which costs as much precision as t exceeds the normal quantile.
-    size = pl.col("alike").fill_nan(None) * (float(ndtri(1 - TAIL)) / pl.col("t")) ** 2
-    points = points.join(spread, on=_POINT).with_columns(effective=pl.min_horizontal("effective", size))
+    penalty = (pl.col("t").first() / float(ndtri(1 - TAIL))) ** 2
+    # What rounds add to chance grows with the square of a share, so it is carried to the quantile's own.
+    # In a tail it is skewed too: a few rounds mostly understate it, so there it pays the penalty twice.
+    growth = ((1 - _QUANTILE.first()) / (1 - share)).clip(1)
+    growth *= pl.when(_IN_HIGH_TAIL.first()).then(penalty).otherwise(1)
+    added = (per_sample - 1 / _TOTAL.first()).clip(0)
+    spread = found.group_by(_POINT).agg(alike=1 / (per_sample + added * (growth - 1)) / penalty)
+    lowered = pl.min_horizontal("effective", pl.col("alike").fill_nan(None))
+    points = points.join(spread, on=_POINT).with_columns(effective=lowered)
     return points.drop("alike")
 
 

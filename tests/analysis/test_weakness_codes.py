@@ -1,0 +1,24 @@
+"""Programs match on `Weakness.code`, so the manual names every one."""
+
+import re
+
+from spinwatt.compare.differences import aspects_of
+from spinwatt.compare.groups import read_members
+from spinwatt.experiments import EXPERIMENTS
+from support.command import REPOSITORY
+
+SECTION = (REPOSITORY / "docs" / "files.md").read_text().split("# Weakness codes\n")[1].split("\n#")[0]
+ROWS = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", SECTION, re.MULTILINE))
+
+
+def test_the_manual_names_every_code_and_no_other():
+    source = "".join(path.read_text() for path in (REPOSITORY / "analysis").rglob("*.py"))
+    codes = set(re.findall(r"\bWeakness\(\s*([^,]+),", source))
+    of_flags_and_differences = {"flag.name", "name", 'f"{name}_differs"'}
+    assert {code.strip('"') for code in codes - of_flags_and_differences} == ROWS.keys() - {"X_differs"}
+
+
+def test_the_manual_names_all_that_runs_can_differ_in():
+    (member,) = read_members([REPOSITORY / "fixtures" / "runs" / "format-2"], strict=False)
+    settings = {key for experiment in EXPERIMENTS.values() for key in experiment.settings}
+    assert set(re.findall(r"`(\w+)`", ROWS["X_differs"])) - settings == aspects_of(member).keys() - settings
