@@ -14,7 +14,8 @@ SOURCE = """
 __attribute__((constructor)) static void load(void) { ON_LOAD; }
 void spinwatt_wait(volatile uint32_t *word, uint32_t seen) {
     static int windows;
-    if (seen == 0 && ++windows == 3) { IN_THIRD_WINDOW; }
+    static __thread int calls; /* Each window has a thread of its own. */
+    if (calls++ == 0 && ++windows == 3) { IN_THIRD_WINDOW; }
     while (*word == seen) {}
 }
 """

@@ -26,6 +26,10 @@ FORMAT_1 = [
 ]
 
 
+def last_tries(run, **wanted):
+    return [row for row in rows(run, **wanted) if row.get("retaken") != "true"]
+
+
 def test_the_run_of_format_1_gives_the_estimates_that_are_written_down():
     tables = load(STORED[0]).tables
     for table, cell, name, expected in FORMAT_1:
@@ -39,7 +43,7 @@ def test_net_power_is_what_the_raw_files_give_by_hand(stored):
     watts = {row["window_id"]: float(row["joules"]) / float(row["duration_s"]) for row in readings}
 
     def mean_watts(**wanted):
-        return mean(watts[row["window_id"]] for row in rows(stored, **wanted))
+        return mean(watts[row["window_id"]] for row in last_tries(stored, **wanted))
 
     tables = load(stored).tables
     for row in tables["wake"].iter_rows(named=True):
@@ -59,9 +63,10 @@ def test_a_stored_run_gives_every_cell_of_every_experiment(spinwatt, tmp_path, s
     spinwatt("analyze", run)
     for experiment in ("wake", "cost", "neighbor", "storm", "pool"):
         analysed = sum(int(row["windows"]) for row in rows(run / "results", experiment))
-        assert analysed == len(rows(run, experiment=experiment, kind="cell")) > 0
+        assert analysed == len(last_tries(run, experiment=experiment, kind="cell")) > 0
     wakeups = [
-        sum(int(row["wakeups"] or 0) for row in table) for table in (rows(run / "results", "wake"), rows(run))
+        sum(int(row["wakeups"] or 0) for row in table)
+        for table in (rows(run / "results", "wake"), last_tries(run))
     ]
     assert wakeups[0] == wakeups[1]
 

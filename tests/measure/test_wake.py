@@ -189,9 +189,9 @@ def test_a_long_sleepers_median_latency_is_half_its_sleep(spinwatt, tmp_path, wi
 
 
 def test_a_waker_is_judged_by_the_gap_between_signals(measure):
-    # A wake and a switch take longer than this gap, while no signal is a millisecond late or dropped.
-    args = ("--loop", "futex", "--waiters", 1, "--placement", "same-cpu", "--rounds", 3)
-    behind = measure(*args, "--rate", "2M", "--window", "1ms", "--settle", "0ms")
+    args = ("--loop", "spin", "--waiters", 1, "--rounds", 5)
+    # No waker sends a signal in 20 ns. But in so short a window, none is a millisecond late.
+    behind = measure(*args, "--rate", "50M", "--window", "1ms", "--settle", "0ms")
     assert all("waker_behind" in row["flags"] for row in rows(behind, kind="cell"))
-    on_time = measure(*args, "--rate", "100", "--window", "100ms")
-    assert min("waker_behind" in row["flags"] for row in rows(on_time, kind="cell")) is False
+    on_time = measure(*args, "--rate", "100", "--window", "50ms")
+    assert not all("waker_behind" in row["flags"] for row in rows(on_time, kind="cell"))

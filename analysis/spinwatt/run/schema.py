@@ -40,7 +40,7 @@ def windows_file(experiments: Experiments) -> RawFile:
         + _typed(pl.String, "experiment kind loop cpus sockets flags")
         + [_of_key(name) for name in SETTINGS]
         + [Raw(name, pl.String, since_format=2) for name in ("waker_cpus", "awake_cpus")]
-        + [Raw("attempt", since_format=3), Raw("retaken", pl.Boolean, since_format=3)],
+        + [Raw("attempt", since_format=2), Raw("retaken", pl.Boolean, since_format=2)],
         key=("window_id",),
         never_empty=("window_id", "round", "experiment", "kind", "duration_s"),
         words={"kind": ("cell", "control", "idle"), "experiment": (*experiments, "idle")},
