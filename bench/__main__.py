@@ -14,7 +14,7 @@ BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
-    *(scale.logs, scale.compare, scale.growth),
+    *(scale.logs, scale.traces, scale.compare, scale.growth),
 ]
 
 

@@ -1,12 +1,23 @@
-"""`import`, `analyze` and `compare` on large inputs."""
+"""`import`, `--trace`, `analyze` and `compare` on large inputs."""
 
+import itertools
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.programs import SPINWATT, Programs
 from bench.result import Result, Target, against, under_limit
 
 LOG_FORMS = ("turbostat", "turbostat-summary", "perf-csv", "perf-json", "perf-reports")
+TRACE_BYTES = 256 << 20
+# A line, with its second or date in braces and `@` for the millisecond, and the flags that it needs.
+TRACE_FORMS = {
+    "{0}.@\n": (),
+    "17{0:08}@,98,home\n": ("--trace-column", 1),
+    "{1:%Y-%m-%dT%H:%M:%S}.@Z\n": (),
+    "server 4100 [001] {0}.@000: sched:sched_wakeup:\n": (),
+    '{{"t": {0}.@}}\n': ("--trace-pattern", r'"t": ([\d.]+)'),
+}
 
 
 def logs(programs: Programs) -> Iterator[Result]:
@@ -18,6 +29,27 @@ def logs(programs: Programs) -> Iterator[Result]:
     seconds, megabytes = map(max, zip(*usages, strict=True))
     yield under_limit("`import` of 100 MB, slowest form", "s", seconds, 5)
     yield under_limit("`import` of 100 MB, memory", "MB", megabytes, 50)
+
+
+def _write_trace(path: Path, form: str) -> None:
+    """A thousand arrivals a second, up to the limit of size."""
+    with path.open("wb") as file:
+        for second in itertools.count():
+            head, tail = form.format(second, datetime.fromtimestamp(second, UTC)).split("@")
+            lines = "".join(f"{head}{ms:03}{tail}" for ms in range(1000)).encode()
+            if file.tell() + len(lines) > TRACE_BYTES:
+                return
+            file.write(lines)
+
+
+def traces(programs: Programs) -> Iterator[Result]:
+    trace, seconds = programs.new_path(), []
+    for form, flags in TRACE_FORMS.items():
+        _write_trace(trace, form)
+        dry_run = ("measure", "--dry-run", "--meter", "none", "--trace", trace, *flags)
+        seconds.append(programs.usage(SPINWATT, *dry_run)[0])
+    trace.unlink()
+    yield under_limit("Reading a trace of 256 MiB, slowest form", "s", max(seconds), 15)
 
 
 def _paper_run(programs: Programs, rounds: int, seed: int) -> Path:

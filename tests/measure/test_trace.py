@@ -3,8 +3,13 @@
 import shutil
 
 import pytest
-from support.measured import manifest, rows
+from support.command import REPOSITORY
+from support.measured import SHORT, manifest, rows
 
+from spinwatt import load
+
+TRACES = REPOSITORY / "fixtures" / "traces"
+DRY_RUN = ("measure", "--dry-run", "--meter", "none", "--loop", "futex", "--trace")
 BURSTS_MS = [burst * 10 + within / 10 for burst in range(4) for within in range(5)]
 
 
@@ -24,16 +29,77 @@ def test_a_short_trace_is_replayed_whole_and_travels_with_the_run(spinwatt, tmp_
     assert manifest(second)["trace_sha256"] == manifest(moved)["trace_sha256"]
 
 
-def test_a_long_trace_is_sampled_and_its_rate_is_the_replayed_one(measure, tmp_path):
-    busy_then_quiet = [n / 1000 for n in range(10_000)] + [10 + n / 100 for n in range(1000)]
-    (tmp_path / "trace").write_text("\n".join(map(str, busy_then_quiet)))
+@pytest.mark.parametrize(
+    ("name", "flags", "taken"),
+    [
+        ("tcpdump-tt.txt", ("--trace-column", 1), "column 1, in s"),
+        ("nginx-msec.log", ("--trace-column", 1), "column 1, in s"),
+        ("perf-script.txt", ("--trace-column", 3), "column 3, in s"),
+        ("perf-script.txt", (), "column 3, in s"),
+        ("jmeter.jtl", (), "column 1 (`timeStamp`), in ms"),
+        ("json-lines.jsonl", ("--trace-pattern", r'"timestamp": (\d+)', "--trace-unit", "ms"), "group 1"),
+    ],
+)
+def test_a_dry_run_says_what_was_taken(spinwatt, name, flags, taken):
+    done = spinwatt(*DRY_RUN, TRACES / name, *flags)
+    assert taken in done.stdout and "wake: rate 500," in done.stdout
+    assert "12 arrivals in 0.024 s, at a mean rate of 500 a second" in done.stdout
+    assert ("out of order" in done.stderr) == (name == "jmeter.jtl")
+
+
+def test_the_pattern_that_is_suggested_for_json_reads_it_and_stays_out_of_the_plan(spinwatt, measure):
+    trace = TRACES / "json-lines.jsonl"
+    pattern = spinwatt(*DRY_RUN, trace, status=2).stderr.split("--trace-pattern ")[1].strip("'\n")
+    run = measure("--loop", "futex", "--trace", trace, "--trace-pattern", pattern, "--trace-unit", "ms")
+    assert (run / "arrivals.txt").read_text().split()[:3] == ["0ns", "2000000ns", "3000000ns"]
+    assert "12 arrivals" in spinwatt("measure", "--dry-run", "--plan", run / "plan.toml").stdout
+
+
+def test_end_times_are_taken_only_when_asked_for(spinwatt):
+    trace = TRACES / "end-timestamp.csv"
+    refusal = spinwatt(*DRY_RUN, trace, status=2).stderr
+    assert "`end_timestamp` seems to hold end times" in refusal and "--trace-column" in refusal
+    assert "(`end_timestamp`)" in spinwatt(*DRY_RUN, trace, "--trace-column", "end_timestamp").stdout
+
+
+def test_coarse_times_are_spread_and_flagged_in_a_rerun_and_its_tables(spinwatt, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    trace = ("--trace", TRACES / "whole-seconds.csv", "--trace-column", 1)
+    said = spinwatt("measure", *SHORT, "--loop", "futex", *trace, "--window", "100ms", "--out", first).stderr
+    assert "too coarse" in said and said.index("200 arrivals") < said.index("round 1")
+    lines = (first / "arrivals.txt").read_text().splitlines()
+    assert len({line for line in lines if line.endswith("ns")}) == 200
+    spinwatt("measure", "--plan", first / "plan.toml", "--no-analyze", "--out", second)
+    assert manifest(second)["trace_sha256"] == manifest(first)["trace_sha256"]
+    for run in (first, second):
+        assert [(row["signals"], "trace_spread" in row["flags"]) for row in rows(run, kind="cell")] == [
+            (str(2 * int(row["waiters"])), True) for row in rows(run, kind="cell")
+        ]
+    assert "trace_spread" in load(second).tables["wake"]["flags"][0]
+
+
+def test_each_slice_of_a_bursty_trace_has_the_rate_of_the_whole(measure, tmp_path):
+    quiet, burst = [n / 100 for n in range(2000)], [7 + n / 80_000 for n in range(8000)]
+    (tmp_path / "trace").write_text("\n".join(f"{time:.7f}s" for time in sorted(quiet + burst)))
     run = measure("--loop", "futex", "--waiters", 1, "--trace", tmp_path / "trace", "--window", "100ms")
     cells = rows(run, kind="cell")
-    # The second slice starts half way, 4 ms before the quiet part.
-    assert [row["signals"] for row in cells] == ["100", "14"]
-    assert {row["rate_hz"] for row in cells} == {"570.0"}
-    warnings = " ".join(manifest(run)["warnings"])
-    assert "2 slices of 100ms" in warnings and "read as s" in warnings
+    # 10,000 arrivals in 20 s.
+    assert [int(row["signals"]) for row in cells] == pytest.approx([50, 50], abs=2)
+    assert float(cells[0]["rate_hz"]) == sum(int(row["signals"]) for row in cells) / 0.2
+    assert not any("slices" in warning for warning in manifest(run)["warnings"])
+
+
+def test_slices_that_cannot_stand_for_the_trace_are_warned_of(spinwatt, tmp_path):
+    (tmp_path / "trace").write_text("0s\n10s\n25s\n")
+    assert "cannot stand for" in spinwatt(*DRY_RUN, tmp_path / "trace", "--window", "10ms").stderr
+
+
+def test_a_trace_over_the_limit_is_refused_unread(spinwatt, tmp_path):
+    with (tmp_path / "trace").open("wb") as file:
+        file.truncate((256 << 20) + 1)
+    # Reading it would take more memory than this.
+    refusal = spinwatt(*DRY_RUN, tmp_path / "trace", status=2, wrapper=("prlimit", f"--data={64 << 20}"))
+    assert "limit of 256 MiB" in refusal.stderr
 
 
 def test_a_wrong_line_is_named(spinwatt, tmp_path):

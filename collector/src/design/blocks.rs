@@ -16,6 +16,8 @@ pub struct Design {
     pub blocks: Vec<Block>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
+    /// What the user should know before the run, though nothing is amiss.
+    pub notes: Vec<String>,
 }
 
 impl Design {
@@ -30,10 +32,10 @@ impl Design {
             .sum()
     }
 
-    /// One line for each reason to skip.
-    pub fn skipped_lines(&self) -> impl Iterator<Item = String> {
+    /// The notes, and one line for each reason to skip.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
         let reasons = self.skipped.iter().map(|skipped| &skipped.reason).unique();
-        reasons.map(|reason| {
+        let skipped = reasons.map(|reason| {
             let entries = || {
                 self.skipped
                     .iter()
@@ -45,7 +47,8 @@ impl Design {
                 .unique()
                 .join(", ");
             format!("skipped in {experiments}: {what}: {reason}")
-        })
+        });
+        self.notes.iter().unique().cloned().chain(skipped)
     }
 
     /// A plan may lose parts to the host, but not all of them.

@@ -76,6 +76,10 @@ impl<'a> BlockBuilder<'a> {
         }
     }
 
+    pub fn note(&mut self, note: &str) {
+        self.design.notes.push(note.to_owned());
+    }
+
     pub fn warn(&mut self, warning: impl Into<String>) {
         let warning = warning.into();
         if !self.design.warnings.contains(&warning) {

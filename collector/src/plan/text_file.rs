@@ -14,14 +14,16 @@ const MICRO_SIGN_ON_WINDOWS: u8 = 0xb5;
 /// Reads UTF-8, or UTF-16 with a BOM. Other bytes are replaced, and every line end becomes `\n`.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let (shown, mut bytes) = (path.display(), Vec::new());
+    let too_large = || bad_input!("{shown} is over the limit of {} MiB", max_bytes >> 20);
+    if path.metadata().is_ok_and(|file| file.len() > max_bytes) {
+        return Err(too_large());
+    }
+    // A pipe has no size to ask for.
     File::open(path)
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
         .map_err(|error| bad_input!("cannot read {shown}: {error}"))?;
     if bytes.len() as u64 > max_bytes {
-        return Err(bad_input!(
-            "{shown} is over the limit of {} MiB",
-            max_bytes >> 20
-        ));
+        return Err(too_large());
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {

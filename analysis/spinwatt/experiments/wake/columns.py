@@ -60,6 +60,11 @@ class WakeFlags:
         "Most signals piled up behind another, so the waiter woke far less often than it was signalled.",
         after=Flags.load_stopped_early,
     )
+    trace_spread = Flag(
+        "The trace's times were too coarse for its gaps, so the bursts within each step are made up.",
+        "Log finer times.",
+        after=Flags.firmware_stall,
+    )
     unsynchronised_clock = Flag(
         "The CPUs' clocks may disagree, so latency is left out.", DOCTOR, after=Flags.load_stopped_early
     )

@@ -36,7 +36,7 @@ pub fn print(measurement: &Measurement) -> Result<()> {
             writeln!(out, "    {}{}", wait.spec(), own.unwrap_or_default())?;
         }
     }
-    for line in design.skipped_lines() {
+    for line in design.remarks() {
         writeln!(out, "{line}")?;
     }
     let cells: usize = design.blocks.iter().map(|block| block.loops.len()).sum();

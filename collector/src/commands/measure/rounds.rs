@@ -50,10 +50,7 @@ pub fn run(
         .warnings
         .iter()
         .for_each(|warning| say!("warning: {warning}"));
-    measurement
-        .design
-        .skipped_lines()
-        .for_each(|line| say!("{line}"));
+    measurement.design.remarks().for_each(|line| say!("{line}"));
 
     let mut state = RunState::new(
         &measurement.plan,

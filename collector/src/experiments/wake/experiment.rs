@@ -53,7 +53,7 @@ impl Experiment for Wake {
 
     fn run(&self, window: &mut Window) -> Result<Outcome> {
         let block = window.block;
-        let schedule = Schedule::new(block, window.round, window.rounds(), &mut window.random());
+        let schedule = Schedule::new(block, window.round, &mut window.random());
         let signals_each = (schedule.settling.len() + schedule.measured.len()) / block.threads;
         let unheard = Loop::new(&built_in_loops(&["spin"])[0])?;
         let shares = schedule.share_among(1 + block.helper_cpus.len());

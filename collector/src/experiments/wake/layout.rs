@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 use spinwatt_loops::format_duration;
 
 use super::keys::{ARRIVAL, RATE, WAKER};
-use super::schedule::{Signal, arrivals_in, slices_ns};
+use super::schedule::Signal;
 use super::trace::Trace;
 use crate::bad_input;
 use crate::design::{Block, BlockBuilder};
@@ -17,6 +17,7 @@ use crate::plan::keys::{MAX_WINDOW_NS, WINDOW};
 use crate::vocabulary::{Flag, Pace, Placement, Rate, Ticks, Whole};
 
 const WAKER_OVERLOADED: Flag = Flag::Own("waker_overloaded");
+const TRACE_SPREAD: Flag = Flag::Own("trace_spread");
 const MAX_DEFAULT_WAITERS: usize = 4;
 /// A futex wake takes 2 to 4 us. A waker with less time than this would send a blocking loop
 /// fewer signals than a spinning one, which would make it look cheaper.
@@ -102,7 +103,12 @@ fn default_waiters(placements: &[(Placement, Vec<usize>)], builder: &BlockBuilde
         .into_iter()
         .map(|rate| rate.0);
     let top_hz = rates_hz
-        .chain(builder.blank.input().map(Trace::mean_hz))
+        .chain(
+            builder
+                .blank
+                .input()
+                .map(|trace: &Trace| trace.cycle.mean_hz()),
+        )
         .fold(0.0, f64::max);
     let have_wakers = |cpus: &[usize]| {
         1 + builder.target.cpus.near_lead(cpus).count() >= wakers_needed(cpus.len(), top_hz)
@@ -179,8 +185,10 @@ fn fit_to_rate(block: &mut Block, builder: &BlockBuilder) -> Result<()> {
 }
 
 fn fit_to_trace(block: &mut Block, trace: &Trace, builder: &mut BlockBuilder) -> Result<()> {
-    let (cycle, rounds) = (Duration::from_nanos(trace.cycle_ns()), builder.rounds);
-    let mean_hz = trace.mean_hz();
+    let (cycle, rounds) = (Duration::from_nanos(trace.cycle.length_ns), builder.rounds);
+    let mean_hz = trace.cycle.mean_hz();
+    builder.note(&trace.summary);
+    block.flags.extend(trace.is_spread.then_some(TRACE_SPREAD));
     if builder.plan.values.one(&WINDOW).is_none() {
         block.window = block.window.max(Duration::from_secs_f64(
             signals_for_p99(block, builder) / mean_hz,
@@ -188,31 +196,30 @@ fn fit_to_trace(block: &mut Block, trace: &Trace, builder: &mut BlockBuilder) ->
         check_size(block, 0.0)?;
         if cycle <= SHORT_TRACE.max(block.window) {
             block.window = Duration::from_nanos(
-                (block.window.as_nanos() as u64).next_multiple_of(trace.cycle_ns()),
+                (block.window.as_nanos() as u64).next_multiple_of(trace.cycle.length_ns),
             );
         }
     }
+    let slices = trace.choose_slices(block.window, rounds);
     let mut replayed = 0.0;
     for round in 0..rounds {
-        let [settling, measured] = slices_ns(trace, block, round, rounds)
-            .map(|slice| arrivals_in(trace, &slice).len() as f64);
+        let [settling, measured] = trace
+            .slices_ns(block.settle, block.window, round)
+            .map(|slice| trace.cycle.arrivals_in(&slice).len() as f64);
         check_size(block, settling + measured)?;
         replayed += measured;
-    }
-    let window = format_duration(block.window);
-    if replayed == 0.0 {
-        return Err(bad_input!(
-            "no arrival of the trace falls in {rounds} windows of {window}: lengthen --window"
-        ));
     }
     let replayed_hz = replayed / (rounds as f64 * block.window.as_secs_f64());
     let rate = Rate(format!("{replayed_hz:.5e}").parse()?);
     block.keys.set(&RATE, rate);
-    if block.window * (rounds as u32) < cycle {
+    let window = format_duration(block.window);
+    let taken = format!("{rounds} slices of {window}, at a mean rate of {replayed_hz:.1} a second");
+    if let Some(how) = &slices.mismatch {
         builder.warn(format!(
-            "the trace lasts {:.1} s, at a mean rate of {mean_hz:.1}. {rounds} slices of {window} are replayed, at a mean rate of {rate}: more --rounds or a longer --window cover more",
-            cycle.as_secs_f64()
+            "{taken}, cannot stand for the whole trace: {how}. Lengthen --window, add --rounds, or cut the trace to the part that matters"
         ));
+    } else if block.window < cycle {
+        builder.note(&format!("{taken}, match the whole trace in rate and gaps"));
     }
     Ok(())
 }

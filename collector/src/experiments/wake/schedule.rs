@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::Rng;
 
 use super::keys::{ARRIVAL, Arrival, RATE};
-use super::trace::Trace;
+use super::trace::{Cycle, Trace};
 use crate::design::Block;
 use crate::vocabulary::Ticks;
 
@@ -23,12 +23,12 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(block: &Block, round: u64, rounds: u64, random: &mut impl Rng) -> Schedule {
+    pub fn new(block: &Block, round: u64, random: &mut impl Rng) -> Schedule {
         let waiters = block.threads;
-        let [settling, measured] = match block.input() {
-            Some(trace) => {
-                slices_ns(trace, block, round, rounds).map(|slice| replayed(trace, slice, waiters))
-            }
+        let [settling, measured] = match block.input::<Trace>() {
+            Some(trace) => trace
+                .slices_ns(block.settle, block.window, round)
+                .map(|slice| replayed(&trace.cycle, slice, waiters)),
             None => [block.settle, block.window].map(|span| {
                 let count = (block.keys.get(&RATE).0 * span.as_secs_f64()).round() as usize;
                 drawn(block.keys.get(&ARRIVAL), count, span, waiters, random)
@@ -72,20 +72,15 @@ fn drawn(
 }
 
 /// Each waiter gets the slice turned by its own share of it, so that their bursts do not coincide.
-fn replayed(trace: &Trace, slice_ns: Range<u64>, waiters: usize) -> Vec<Signal> {
-    let arrivals = arrivals_in(trace, &slice_ns);
+fn replayed(cycle: &Cycle, slice_ns: Range<u64>, waiters: usize) -> Vec<Signal> {
+    let arrivals = cycle.arrivals_in(&slice_ns);
     let span_ns = slice_ns.end - slice_ns.start;
     merged(
         arrivals.len(),
         Duration::from_nanos(span_ns),
         waiters,
         |index, waiter| {
-            let (cycles, nth) = (
-                (arrivals.start + index) / trace.arrivals_ns.len(),
-                (arrivals.start + index) % trace.arrivals_ns.len(),
-            );
-            let offset_ns =
-                cycles as u64 * trace.cycle_ns() + trace.arrivals_ns[nth] - slice_ns.start;
+            let offset_ns = cycle.time_ns(arrivals.start + index) - slice_ns.start;
             (offset_ns as f64 / span_ns as f64 + waiter as f64 / waiters as f64).fract()
         },
     )
@@ -108,30 +103,6 @@ fn merged(
     }
     signals.sort_unstable_by_key(|signal| signal.due);
     signals
-}
-
-/// The parts of the endlessly repeated trace that a round settles on and measures. The rounds
-/// are spread evenly over the trace.
-pub fn slices_ns(trace: &Trace, block: &Block, round: u64, rounds: u64) -> [Range<u64>; 2] {
-    let (cycle_ns, settle_ns) = (trace.cycle_ns(), block.settle.as_nanos() as u64);
-    let start_ns = settle_ns.next_multiple_of(cycle_ns) + cycle_ns / rounds * round;
-    [
-        start_ns - settle_ns..start_ns,
-        start_ns..start_ns + block.window.as_nanos() as u64,
-    ]
-}
-
-/// The indices of a slice's arrivals, counted on through the repeats.
-pub fn arrivals_in(trace: &Trace, slice_ns: &Range<u64>) -> Range<usize> {
-    let before = |time_ns: u64| {
-        let in_last_cycle = trace
-            .arrivals_ns
-            .partition_point(|&arrival| arrival < time_ns % trace.cycle_ns());
-        ((time_ns / trace.cycle_ns()) as usize)
-            .saturating_mul(trace.arrivals_ns.len())
-            .saturating_add(in_last_cycle)
-    };
-    before(slice_ns.start)..before(slice_ns.end)
 }
 
 #[cfg(test)]
@@ -190,10 +161,8 @@ mod tests {
 
     #[test]
     fn a_trace_keeps_its_gaps_and_starts_over() {
-        let trace = Trace {
-            arrivals_ns: vec![0, 10_000, 200_000],
-        };
-        let signals = replayed(&trace, 100_000..700_000, 2);
+        let cycle = Cycle::new(vec![0, 10_000, 200_000]);
+        let signals = replayed(&cycle, 100_000..700_000, 2);
         assert_eq!(
             times_us(&signals, 0),
             [100.0, 200.0, 210.0, 400.0, 500.0, 510.0]

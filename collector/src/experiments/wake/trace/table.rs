@@ -1,229 +1,256 @@
-//! Finds the arrival times in a trace's text: its separator, header, column and unit.
-
-use std::char::REPLACEMENT_CHARACTER;
+//! A list or a table: its separator, its header, and the time in each row.
 
 use csv::StringRecord;
 
-use super::time::{Unit, parse_ns};
-use crate::vocabulary::suggest;
+use super::clock::{self, Kind};
+use super::column;
+use super::time::is_time;
+use super::times::Times;
 
-const SEPARATORS: [u8; 4] = *b"\t;,|";
+pub const SEPARATORS: [char; 4] = ['\t', ';', ',', '|'];
 const MAX_TITLE_LINES: usize = 10;
 
-/// Each time in nanoseconds, after its line's number.
-pub fn read_times(
+fn pieces(line: &str) -> impl Iterator<Item = &str> {
+    let pieces = line
+        .split(SEPARATORS)
+        .map(|piece| piece.trim().trim_matches('"'));
+    pieces.filter(|piece| !piece.is_empty())
+}
+
+pub fn has_time_field(line: &str) -> bool {
+    pieces(line).any(is_time)
+}
+
+/// `start` holds the text's first lines. Returns where the times were found.
+pub fn read(
     text: &str,
-    column: Option<&str>,
-    unit: Option<Unit>,
-    notes: &mut Vec<String>,
-) -> Result<Vec<(u64, i128)>, String> {
-    let (start, first_line) = table_start(text).ok_or("it holds no arrival times")?;
-    let second_line = content_lines(text).find(|&(line, _)| line > start);
-    let delimiter = delimiter_of(first_line, second_line.map(|(_, text)| text));
-    let mut rows = rows(text, delimiter)
-        .skip_while(|&(line, _)| line < start)
-        .peekable();
-    let (_, first) = rows.peek().cloned().ok_or("it holds no arrival times")?;
-    let has_header = first
-        .iter()
-        .all(|field| parse_ns(field, Unit::SECONDS).is_none());
-    let header = has_header
-        .then(|| rows.next())
-        .flatten()
-        .map(|(_, header)| header);
-    let index = time_column(header.as_ref(), &first, column)?;
-    let mut unit = unit.or_else(|| {
-        words(header.as_ref()?.get(index)?)
-            .iter()
-            .rev()
-            .find_map(|word| Unit::named(word))
-    });
-    let mut times = Vec::new();
-    for (line, row) in rows {
-        if Some(&row) == header.as_ref() {
-            continue;
+    start: &[(u32, &str)],
+    asked: Option<&str>,
+    times: &mut Times,
+) -> Result<String, String> {
+    let start = &start[titles(start, asked)..];
+    let separator = separator_of(start, asked.and_then(column::number));
+    let mut rows = Rows::new(text, separator);
+    while rows.advance()? && rows.line < start[0].0 {}
+    let first: Vec<String> = rows.fields().map(str::to_owned).collect();
+    let first: Vec<&str> = first.iter().map(String::as_str).collect();
+    let has_header = !first.iter().any(|field| is_time(field))
+        || asked.is_some_and(|asked| !is_time(asked) && first.contains(&asked));
+    let names = if has_header { &first[..] } else { &[] };
+    let index = match asked {
+        Some(asked) => column::asked_for(asked, names, first.len())?,
+        None => {
+            let filled = (0..first.len()).filter(|&index| !first[index].is_empty());
+            column::guess(names, &Vec::from_iter(filled))?
         }
-        if row.iter().skip(first.len()).any(|field| !field.is_empty()) {
-            return Err(format!(
-                "line {line} has {} fields, but the first has {}",
-                row.len(),
-                first.len()
-            ));
+    };
+    let name = names.get(index);
+    times.unit = times.unit.or_else(|| column::unit_in(name?));
+
+    let (mut usual_run, mut date_index) = (None, None);
+    let mut has_row = !has_header || rows.advance()?;
+    if has_row {
+        date_index = rows.date_beside(index);
+    }
+    while has_row {
+        if !(has_header && rows.fields().eq(names.iter().copied())) {
+            rows.check(index, first.len(), &mut usual_run)?;
+            match date_index {
+                Some(date_index) => times.add(rows.line, &rows.joined(date_index))?,
+                None => times.add(rows.line, rows.field(index))?,
+            }
         }
+        has_row = rows.advance()?;
+    }
+    let name = name.map(|name| format!(" (`{}`)", name.escape_debug()));
+    Ok(format!("column {}{}", index + 1, name.unwrap_or_default()))
+}
+
+/// How many lines stand above the header.
+fn titles(start: &[(u32, &str)], asked: Option<&str>) -> usize {
+    let lines = || start.iter().map(|&(_, line)| line);
+    let has_time_word = |line: &str| line.split_whitespace().any(is_time);
+    let later = || lines().skip(start.len() / 2);
+    let is_spaced = 2 * later().filter(|line| has_time_field(line)).count() < later().count();
+    let above_data = lines()
+        .take(MAX_TITLE_LINES)
+        .take_while(|line| !(has_time_field(line) || is_spaced && has_time_word(line)));
+    let is_header = |line: &str| {
+        pieces(line).count() > 1
+            || column::is_telling(line.trim(), asked)
+            || line
+                .split_whitespace()
+                .any(|name| column::is_telling(name, asked))
+    };
+    let headers = above_data.enumerate().filter(|(_, line)| is_header(line));
+    headers.last().map_or(0, |(index, _)| index)
+}
+
+/// The first mark of the first line that sets a time apart. `None` for a plain list, in which a
+/// comma is a decimal mark.
+fn separator_of(start: &[(u32, &str)], index: Option<usize>) -> Option<char> {
+    let is_spaced = |&(_, line): &(u32, &str)| line.trim().contains(' ') && !is_time(line);
+    let marks = SEPARATORS
+        .into_iter()
+        .filter(|&mark| start[0].1.trim().contains(mark));
+    let mut marks =
+        marks.chain((start.len() > 1 && start[..2].iter().all(is_spaced)).then_some(' '));
+    let sets_time_apart = |&mark: &char| {
+        start.iter().take(2).all(|&(number, line)| {
+            let mut row = Rows::new(line, Some(mark));
+            let is_read = row.advance().is_ok();
+            let is_header = number == start[0].0
+                && !row.fields().any(is_time)
+                && !line.split_whitespace().any(is_time);
+            is_read
+                && (is_header
+                    || index.map_or(row.fields().any(is_time), |index| is_time(row.field(index))))
+        })
+    };
+    let best = marks.clone().find(sets_time_apart);
+    // The comma of `Dec 26, 2026 07:03:47` parts no fields.
+    best.or(marks
+        .next()
+        .filter(|_| clock::parse(start[0].1.trim()).is_none()))
+}
+
+/// The rows of a table, one at a time, without its blank lines and comments.
+struct Rows<'a> {
+    text: &'a str,
+    separator: char,
+    reader: csv::Reader<&'a [u8]>,
+    /// The byte and the number of lines at which the reader began.
+    origin: (usize, u32),
+    row: StringRecord,
+    line: u32,
+}
+
+impl<'a> Rows<'a> {
+    fn new(text: &'a str, separator: Option<char>) -> Self {
+        let separator = separator.unwrap_or('\t');
+        Rows {
+            text,
+            separator,
+            reader: Self::reader(text, separator, true),
+            origin: (0, 0),
+            row: StringRecord::new(),
+            line: 0,
+        }
+    }
+
+    fn reader(text: &'a str, separator: char, quoting: bool) -> csv::Reader<&'a [u8]> {
+        csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .quoting(quoting)
+            .comment(Some(b'#'))
+            .delimiter(separator as u8)
+            .from_reader(text.as_bytes())
+    }
+
+    /// Goes to the next row, if there is one.
+    fn advance(&mut self) -> Result<bool, String> {
+        loop {
+            let before = self.reader.position().clone();
+            if !self
+                .reader
+                .read_record(&mut self.row)
+                .map_err(|error| error.to_string())?
+            {
+                return Ok(false);
+            }
+            let [start, end] =
+                [&before, self.reader.position()].map(|at| self.origin.0 + at.byte() as usize);
+            // The reader has passed over any blank lines and comments before the row.
+            let mut written = &self.text[start..end];
+            self.line = self.origin.1 + before.line() as u32;
+            while written.starts_with(['\n', '#']) {
+                written = written.split_once('\n').unwrap_or_default().1;
+                self.line += 1;
+            }
+            if self.has_open_quote(written) {
+                // It would swallow the rows below. In such a file, quotes are plain text.
+                self.origin = (end - written.len(), self.line - 1);
+                self.reader = Self::reader(&self.text[self.origin.0..], self.separator, false);
+                continue;
+            }
+            let leading = self.fields().find(|field| !field.is_empty());
+            if leading.is_some_and(|it| !it.starts_with('#') && !it.starts_with("sep=")) {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Whether a row of several lines has a quote that does not close at the end of a field.
+    fn has_open_quote(&self, written: &str) -> bool {
+        let mut outside = written.split('"').step_by(2).skip(1);
+        written.trim_end_matches('\n').contains('\n')
+            && (written.matches('"').count() % 2 == 1
+                || outside
+                    .any(|text| !text.is_empty() && !text.starts_with([self.separator, '\n'])))
+    }
+
+    fn fields(&self) -> impl Iterator<Item = &str> {
+        let is_padding = |field: &str| self.separator == ' ' && field.is_empty();
+        let fields = self.row.iter().map(|field| field.trim().trim_matches('"'));
+        fields.filter(move |field| !is_padding(field))
+    }
+
+    fn field(&self, index: usize) -> &str {
+        self.fields().nth(index).unwrap_or_default()
+    }
+
+    fn joined(&self, index: usize) -> String {
+        [self.field(index), self.field(index + 1)].join(" ")
+    }
+
+    /// The index of the date, if this field is one half of a date and a time in two fields.
+    fn date_beside(&self, index: usize) -> Option<usize> {
+        let is_pair = |&date: &usize| {
+            matches!(
+                clock::scan(self.field(date + 1)),
+                Some((_, Kind::TimeOfDay, ""))
+            ) && clock::parse(&self.joined(date)).is_some_and(|(_, kind)| kind != Kind::TimeOfDay)
+        };
+        (index.saturating_sub(1)..=index).find(is_pair)
+    }
+
+    /// Refuses a row whose field at `index` may be no arrival. `usual_run` is how many numbers
+    /// stand in a row from there on, in a row of the table's own `width`.
+    fn check(
+        &self,
+        index: usize,
+        width: usize,
+        usual_run: &mut Option<usize>,
+    ) -> Result<(), String> {
+        let (line, label) = (self.line, self.field(0));
         if ["total", "totals", "sum", "average"]
             .iter()
-            .any(|word| row[0].eq_ignore_ascii_case(word))
+            .any(|word| label.eq_ignore_ascii_case(word))
         {
             return Err(format!(
                 "line {line} is a summary row, not an arrival: delete it"
             ));
         }
-        let field = row.get(index).unwrap_or_default();
-        if let (None, Ok(number)) = (unit, field.replace(',', ".").parse()) {
-            let assumed = Unit::of_unix_time(number).unwrap_or(Unit::SECONDS);
-            notes.push(format!(
-                "its numbers have no unit, and are read as {}. --trace-unit sets another",
-                assumed.word()
+        let run = || {
+            self.fields()
+                .skip(index)
+                .take_while(|field| is_time(field))
+                .count()
+        };
+        if self.row.len() <= width || self.fields().skip(width).all(str::is_empty) {
+            usual_run.get_or_insert_with(run);
+            return Ok(());
+        }
+        // Further fields are harmless, unless a separator has cut the time in two or pushed it on.
+        let may_be_cut = self.separator == ',' && label.len() <= 10 && label.parse::<i64>().is_ok();
+        if (index > 0 || may_be_cut) && run() > usual_run.unwrap_or(1) {
+            return Err(format!(
+                "line {line} has {} fields, but the first has {width}, so {:?} may not be its time. Quote the fields that hold the separator, or give --trace-pattern",
+                self.fields().count(),
+                self.field(index)
             ));
-            unit = Some(assumed);
         }
-        let time = parse_ns(field, unit.unwrap_or(Unit::SECONDS));
-        let shown = || field.chars().take(40).collect::<String>();
-        times.push((
-            line,
-            time.ok_or_else(|| format!("line {line}: {:?} is not a time", shown()))?,
-        ));
+        Ok(())
     }
-    Ok(times)
-}
-
-fn content_lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
-    let is_content =
-        |line: &str| !(line.is_empty() || line.starts_with('#') || line.starts_with("sep="));
-    (1..)
-        .zip(text.lines())
-        .filter(move |(_, line)| is_content(line.trim()))
-}
-
-/// The table's first line: its header, below any titles.
-fn table_start(text: &str) -> Option<(u64, &str)> {
-    fn pieces(line: &str) -> impl Iterator<Item = &str> {
-        let pieces = line
-            .split(SEPARATORS.map(char::from))
-            .map(|piece| piece.trim().trim_matches('"'));
-        pieces.filter(|piece| !piece.is_empty())
-    }
-    let has_no_time = |line| pieces(line).all(|piece| parse_ns(piece, Unit::SECONDS).is_none());
-    let above_data = content_lines(text)
-        .take(MAX_TITLE_LINES)
-        .take_while(|&(_, line)| has_no_time(line));
-    let header = above_data
-        .filter(|(_, line)| pieces(line).count() > 1)
-        .last();
-    header.or_else(|| content_lines(text).next())
-}
-
-/// `None` for a plain list, in which a comma is a decimal mark.
-fn delimiter_of(first_line: &str, second_line: Option<&str>) -> Option<u8> {
-    let first_line = first_line.trim();
-    let mark = SEPARATORS
-        .into_iter()
-        .find(|&mark| first_line.as_bytes().contains(&mark));
-    let is_one_time = |line: &str| parse_ns(line.trim().trim_matches('"'), Unit::SECONDS).is_some();
-    let is_spaced = |line: &str| line.trim().contains(' ') && !is_one_time(line);
-    mark.or((is_spaced(first_line) && second_line.is_some_and(is_spaced)).then_some(b' '))
-}
-
-fn rows(text: &str, delimiter: Option<u8>) -> impl Iterator<Item = (u64, StringRecord)> {
-    let reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .comment(Some(b'#'))
-        .delimiter(delimiter.unwrap_or(b'\t'))
-        .from_reader(text.as_bytes());
-    // Text in memory, read flexibly, has no errors to report.
-    reader.into_records().flatten().filter_map(move |row| {
-        let start = row.position()?;
-        // A position points at the blank lines and comments before its record.
-        let skipped = text[start.byte() as usize..]
-            .lines()
-            .take_while(|line| line.is_empty() || line.starts_with('#'));
-        let line = start.line() + skipped.count() as u64;
-        let leading = row.iter().find(|field| !field.is_empty())?;
-        if leading.starts_with('#') || leading.starts_with("sep=") {
-            return None;
-        }
-        let is_padding = |field: &&str| delimiter == Some(b' ') && field.is_empty();
-        Some((
-            line,
-            row.iter().filter(|field| !is_padding(field)).collect(),
-        ))
-    })
-}
-
-fn time_column(
-    header: Option<&StringRecord>,
-    first_row: &StringRecord,
-    asked: Option<&str>,
-) -> Result<usize, String> {
-    let names: Vec<&str> = header.iter().flat_map(|header| header.iter()).collect();
-    if let Some(asked) = asked {
-        let by_name = names.iter().position(|name| is_named(name, asked));
-        let by_number = asked
-            .parse()
-            .ok()
-            .filter(|number| (1..=first_row.len()).contains(number));
-        return by_name
-            .or(by_number.map(|number: usize| number - 1))
-            .ok_or_else(|| match header {
-                Some(_) => format!("no column `{asked}`: {}", suggest(asked, &names)),
-                None => format!(
-                    "no column `{asked}`: it has no header, so give a number from 1 to {}",
-                    first_row.len()
-                ),
-            });
-    }
-    let filled: Vec<usize> = (0..first_row.len())
-        .filter(|&index| !first_row[index].is_empty())
-        .collect();
-    let named = |fits: &dyn Fn(&[String]) -> bool| -> Vec<usize> {
-        (0..names.len())
-            .filter(|&index| fits(&words(names[index])))
-            .collect()
-    };
-    let is_time = |word: &String| {
-        [
-            "t", "ts", "time", "times", "datetime", "epoch", "offset", "start",
-        ]
-        .contains(&word.as_str())
-    };
-    let guesses = [
-        filled,
-        named(&|words| {
-            words.iter().any(|word| word.starts_with("arriv"))
-                && !words.iter().any(|word| word == "inter")
-        }),
-        named(&|words| words.iter().any(|word| word == "timestamp")),
-        named(&|words| {
-            !words.is_empty()
-                && words
-                    .iter()
-                    .all(|word| is_time(word) || Unit::named(word).is_some())
-        }),
-    ];
-    guesses.iter().find(|columns| columns.len() == 1).map(|columns| columns[0]).ok_or_else(|| match header {
-        Some(_) => format!("name its column of arrival times with --trace-column: {}", names.join(", ")),
-        None => format!(
-            "it has {} columns and no header: give --trace-column N. For decimal commas, add a first line such as `time_s`",
-            first_row.len()
-        ),
-    })
-}
-
-/// A letter that was replaced, as it was not UTF-8, stands for any.
-fn is_named(name: &str, asked: &str) -> bool {
-    let fits = |(own, other): (char, char)| {
-        own == REPLACEMENT_CHARACTER || own.eq_ignore_ascii_case(&other)
-    };
-    name.chars().count() == asked.chars().count() && name.chars().zip(asked.chars()).all(fits)
-}
-
-/// The lower-case words of `Time (ms)`, `time_ms` or `timeMs`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        let mut before = spaced.chars().rev().take_while(|it| it.is_alphabetic());
-        // `mS` and `µS` are one word, or their times would be read as seconds.
-        let ends_unit =
-            letter == 'S' && before.nth(1).is_none() && spaced.ends_with(['m', 'u', 'µ', 'μ', 'n']);
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) && !ends_unit {
-            spaced.push(' ');
-        }
-        spaced.push(letter);
-    }
-    let words = spaced
-        .split(|mark: char| !mark.is_alphabetic() && mark != REPLACEMENT_CHARACTER)
-        .filter(|word| !word.is_empty());
-    words.map(str::to_lowercase).collect()
 }

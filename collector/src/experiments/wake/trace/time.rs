@@ -1,7 +1,13 @@
 //! One arrival time in a trace, as nanoseconds. Integers all the way: a 64-bit float cannot hold
 //! an epoch time to the nanosecond.
 
+use std::ops::Range;
+
+use super::clock::{self, Kind};
 use crate::vocabulary::{Value, choose};
+
+/// From 2001 to 2096.
+pub const UNIX_NS: Range<i128> = 10i128.pow(18)..4 * 10i128.pow(18);
 
 /// A unit of time, as the power of ten that turns it into nanoseconds.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -28,9 +34,12 @@ impl Unit {
         UNIT_WORDS[3 - self.0 as usize / 3].1[0]
     }
 
-    /// The one unit in which `number` is a Unix time between 2001 and 2096.
-    pub fn of_unix_time(number: f64) -> Option<Unit> {
-        let fits = |unit: &Unit| (1e18..4e18).contains(&(number * 10f64.powi(unit.0)));
+    /// The one unit in which a number is a Unix time, given what it is in seconds.
+    pub fn of_unix_time(as_seconds_ns: i128) -> Option<Unit> {
+        let fits = |unit: &Unit| {
+            let scale = 10i128.pow(9 - unit.0 as u32);
+            (UNIX_NS.start * scale..UNIX_NS.end * scale).contains(&as_seconds_ns)
+        };
         UNIT_WORDS.iter().map(|(power, _)| Unit(*power)).find(fits)
     }
 }
@@ -50,63 +59,59 @@ impl Value for Unit {
     }
 }
 
-/// `1.5` in `unit`, `1.5ms`, `1e-3`, `12:00:01.5` or an ISO 8601 date and time. A comma is a
-/// decimal mark.
-pub fn parse_ns(text: &str, unit: Unit) -> Option<i128> {
-    if text.contains(':') {
-        return clock_time_ns(text);
+/// A number, or a clock time with or without its date. `unit` is that of a bare number.
+pub fn parse(text: &str, unit: Unit) -> Option<(i128, Kind)> {
+    number(text, unit).or_else(|| clock::parse(text))
+}
+
+pub fn is_time(text: &str) -> bool {
+    parse(text.trim().trim_matches('"'), Unit::SECONDS).is_some()
+}
+
+/// `1.5`, `1.5ms` or `1e-3`. A comma is a decimal mark.
+pub fn number(text: &str, unit: Unit) -> Option<(i128, Kind)> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    if digits.len() == text.len() {
+        return Some((decimal_ns(text, unit)?, Kind::Number));
     }
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = if number == text {
-        unit
-    } else {
-        Unit::named(&text[number.len()..])?
-    };
-    decimal_ns(number.trim_end(), unit)
+    let unit = Unit::named(&text[digits.len()..])?;
+    Some((decimal_ns(digits.trim_end(), unit)?, Kind::NumberWithUnit))
 }
 
 fn decimal_ns(text: &str, unit: Unit) -> Option<i128> {
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
-    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (mut digits, mut power, mut has_mark) = (None, unit.0, false);
+    for (index, byte) in unsigned.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' if digits < Some(i128::MAX / 10) => {
+                digits = Some(digits.unwrap_or(0) * 10 + i128::from(byte - b'0'));
+                power -= i32::from(has_mark);
+            }
+            b'.' | b',' if !has_mark => has_mark = true,
+            b'e' | b'E' => {
+                power += i32::from(unsigned[index + 1..].parse::<i8>().ok()?);
+                break;
+            }
+            _ => return None,
+        }
     }
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let power =
-        unit.0 + i32::from(exponent.parse::<i8>().ok()?) - i32::try_from(fraction.len()).ok()?;
     let scale = 10i128.checked_pow(power.unsigned_abs())?;
-    let nanoseconds = if power >= 0 {
-        digits.checked_mul(scale)?
+    let size_ns = if power >= 0 {
+        digits?.checked_mul(scale)?
     } else {
-        digits / scale
+        digits? / scale
     };
-    (nanoseconds.unsigned_abs() < 1 << 100).then_some(nanoseconds)
-}
-
-fn clock_time_ns(text: &str) -> Option<i128> {
-    use jiff::civil::{DateTime, Time};
-    let text = text.strip_suffix(" UTC").unwrap_or(text);
-    if let Ok(instant) = text.parse::<jiff::Timestamp>() {
-        return Some(instant.as_nanosecond());
-    }
-    if let Ok(local) = text.parse::<DateTime>() {
-        return Some(
-            local
-                .duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0))
-                .as_nanos(),
-        );
-    }
-    // With one colon, 12:30 could be hours or minutes.
-    let time: Time = text
-        .parse()
-        .ok()
-        .filter(|_| text.matches(':').count() == 2)?;
-    Some(time.duration_since(Time::midnight()).as_nanos())
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    (size_ns < 1 << 100).then_some(sign * size_ns)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_ns(text: &str, unit: Unit) -> Option<i128> {
+        parse(text, unit).map(|(ns, _)| ns)
+    }
 
     #[test]
     fn every_spelling_keeps_its_nanoseconds() {
@@ -119,6 +124,18 @@ mod tests {
             ("1700000000.000000001", 1_700_000_000_000_000_001),
             ("1970-01-01T01:00:01.25+01:00", 1_250_000_000),
             ("1970-01-01 00:00:02,5", 2_500_000_000),
+            ("1970/1/2 0:00:01:500", 86_401_500_000_000),
+            ("1970.01.01-00.00.01.5", 1_500_000_000),
+            ("1970_01_01_00_00_01", 1_000_000_000),
+            ("1970:01:01:00:00:01", 1_000_000_000),
+            ("1970年1月1日 00:00:01", 1_000_000_000),
+            ("19700101T000001.5Z", 1_500_000_000),
+            ("1970-01-01T00:01Z", 60_000_000_000),
+            ("01/Jan/1970:00:00:01 -0130", 5_401_000_000_000),
+            ("Jan  1, 1970 12:00:01.5 AM UTC", 1_500_000_000),
+            ("Thu Jan 01 00:00:01.5 1970", 1_500_000_000),
+            ("Thu, 01 Jan 1970 01:00:01 BST", 1_000_000_000),
+            ("1:00:00 PM", 46_800_000_000_000),
             ("00:01:00.000001", 60_000_001_000),
         ] {
             assert_eq!(parse_ns(text, Unit::SECONDS), Some(expected_ns), "{text}");
@@ -128,7 +145,21 @@ mod tests {
     #[test]
     fn what_is_no_time_is_refused() {
         for text in [
-            "", "nan", "1,000.5", "1.2.3", "5 min", "1e99", "12:30", "ms",
+            "",
+            "nan",
+            "1,000.5",
+            "1.2.3",
+            "5 min",
+            "1e99",
+            "12:30",
+            "ms",
+            ".",
+            "e5",
+            "192.168.100.200",
+            "25:00:00",
+            "2024-02-30 10:00:00",
+            "00:11:22:33:44:55",
+            "1,2,3,10:00:00",
         ] {
             assert_eq!(parse_ns(text, Unit::SECONDS), None, "{text}");
         }

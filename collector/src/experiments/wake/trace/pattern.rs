@@ -1,0 +1,83 @@
+//! `--trace-pattern`: the time is what a regular expression finds in a line.
+
+use regex::{Regex, RegexBuilder};
+
+use super::column;
+use super::times::{Times, shown};
+use crate::vocabulary::Value;
+
+/// Matching takes time in proportion to the text's length and to this size.
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+#[derive(Clone)]
+pub struct Pattern(Regex);
+
+impl Value for Pattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let regex = RegexBuilder::new(&String::parse(text)?)
+            .size_limit(MAX_COMPILED_BYTES)
+            .build();
+        regex.map(Pattern).map_err(|error| error.to_string())
+    }
+
+    fn canonical(&self) -> toml::Value {
+        self.0.as_str().into()
+    }
+}
+
+impl Pattern {
+    /// Returns where the times were found.
+    pub fn read<'a>(
+        &self,
+        lines: impl Iterator<Item = (u32, &'a str)>,
+        times: &mut Times,
+    ) -> Result<String, String> {
+        let named = self.0.capture_names().position(|name| name == Some("time"));
+        let group = named.unwrap_or(usize::from(self.0.captures_len() > 1));
+        let (mut groups, mut first_cut) = (self.0.capture_locations(), None);
+        let skipped = times.add_found(lines, |line, text| {
+            self.0.captures_read(&mut groups, text)?;
+            let (start, end) = groups.get(group)?;
+            if matches!(
+                text.as_bytes()[end..],
+                [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]
+            ) {
+                first_cut.get_or_insert(line);
+            }
+            Some(text[start..end].trim().trim_matches('"'))
+        })?;
+        if let Some(line) = skipped.filter(|_| times.ns.is_empty()) {
+            return Err(format!(
+                "--trace-pattern matches no line, such as {}",
+                times.place(line)
+            ));
+        }
+        if let Some(line) = first_cut {
+            let warning = format!(
+                "{}: --trace-pattern leaves out the time's last digits",
+                times.place(line)
+            );
+            times.warnings.push(warning);
+        }
+        Ok(match group {
+            0 => "the pattern's whole match".to_owned(),
+            _ => format!("group {group} of the pattern"),
+        })
+    }
+}
+
+/// The refusal of a JSON file, with a pattern for the key that is likeliest its time.
+pub fn advice_for_json(start: &str, asked: Option<&str>) -> String {
+    let key = Regex::new(r#""([\w@ -]+)"\s*:"#).expect("the pattern is valid");
+    let keys: Vec<&str> = key
+        .captures_iter(start)
+        .map(|it| it.extract::<1>().1[0])
+        .collect();
+    let named = asked.filter(|asked| keys.contains(asked));
+    let guessed = column::guess(&keys, &[]).ok().map(|index| keys[index]);
+    let key = named.or(guessed).unwrap_or("KEY");
+    format!(
+        r#"it is JSON ({}). Pick each line's time out with --trace-pattern '"{key}":\s*"?([^",}}]+)'"#,
+        shown(start)
+    )
+}
