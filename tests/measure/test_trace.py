@@ -3,10 +3,9 @@
 import shutil
 
 import pytest
+from spinwatt import load
 from support.command import REPOSITORY
 from support.measured import SHORT, manifest, rows
-
-from spinwatt import load
 
 TRACES = REPOSITORY / "fixtures" / "traces"
 DRY_RUN = ("measure", "--dry-run", "--meter", "none", "--loop", "futex", "--trace")

@@ -65,7 +65,8 @@ pub fn days_since_1970(year: i64, month: i64, day: i64) -> Option<i64> {
 
 /// For a text that is a clock time and nothing else.
 pub fn parse(text: &str) -> Option<(i128, Kind)> {
-    match scan(text) {
+    let in_brackets = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+    match scan(in_brackets.unwrap_or(text)) {
         Some((ns, kind, "")) => Some((ns, kind)),
         _ if text.contains(':') => rarer_iso_8601(text.strip_suffix(" UTC").unwrap_or(text)),
         _ => None,

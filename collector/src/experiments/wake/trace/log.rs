@@ -39,14 +39,14 @@ enum Form {
 /// Each word of a line, with all that follows it.
 fn tails(line: &str) -> impl Iterator<Item = &str> {
     let start = |word: &str| word.as_ptr().addr() - line.as_ptr().addr();
-    line.split_ascii_whitespace()
+    line.split_whitespace()
         .map(move |word| &line[start(word)..])
 }
 
 impl<'a> Stamp<'a> {
     fn at((index, tail): (usize, &'a str)) -> Option<Self> {
         let tail = tail.trim_start_matches(['[', '"']);
-        let word = tail.split_ascii_whitespace().next()?;
+        let word = tail.split_whitespace().next()?;
         let number = word.trim_end_matches([']', '"', ':', ',', ';']);
         let (text, form) = match time::number(number, Unit::SECONDS) {
             Some((ns, _)) if !number.contains(',') => match Unit::of_unix_time(ns) {
@@ -69,7 +69,10 @@ impl<'a> Stamp<'a> {
             _ => Form::Dated(discriminant(&kind)),
         };
         let next = after.trim_start_matches([':', ',', ';', '|']);
-        let is_whole = next.is_empty() || next.starts_with([' ', '\t', ']', '"']);
+        let is_whole = next
+            .chars()
+            .next()
+            .is_none_or(|it| it.is_whitespace() || "]\"".contains(it));
         is_whole.then(|| Stamp::new(index, tail, tail.len() - after.len(), form))
     }
 
@@ -103,13 +106,18 @@ impl<'a> Stamp<'a> {
                 let words = stamp.index..stamp.index + tails(stamp.text).count();
                 stamp.is_telling() && asked.is_none_or(|index| words.contains(&index))
             })?;
-        let before = &line[..line.len() - stamp.after.len() - stamp.text.len()];
-        let opens_with_field = SEPARATORS.iter().any(|&mark| {
+        // The numbers among a call's arguments or in a quoted request are no table's fields.
+        let to_separator = stamp.after.split(SEPARATORS).next().unwrap_or_default();
+        let is_text = to_separator.contains('(') || to_separator.contains(" \"");
+        let is_row = SEPARATORS.iter().any(|&mark| {
             // The comma of `10:00:00,123 INFO` is a decimal mark.
             let is_inside = stamp.text.contains(mark) && stamp.after.starts_with([' ', ']']);
-            !is_inside && line.split(mark).next().is_some_and(is_time)
+            let mut fields = line.split(mark).enumerate();
+            let may_be_taken =
+                |index| index == 0 || (!is_text && asked.is_none_or(|it| it == index));
+            !is_inside && fields.any(|(index, field)| may_be_taken(index) && is_time(field))
         });
-        (!opens_with_field && !before.trim_start().contains(SEPARATORS)).then_some(stamp)
+        (!is_row).then_some(stamp)
     }
 
     /// The time in `line` that answers to this one: at the same word, or written alike near it.
@@ -164,7 +172,8 @@ fn is_header(line: &str, next: &str) -> bool {
         return false;
     }
     if line.trim().contains(SEPARATORS) {
-        return has_time_field(next);
+        let mut names = line.split(SEPARATORS);
+        return has_time_field(next) || names.any(|name| column::is_telling(name, None));
     }
     let is_prose = line.contains([':', '\'']) || line.ends_with('.');
     let is_as_wide = words().count() == next.split_whitespace().count();

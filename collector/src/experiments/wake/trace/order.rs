@@ -56,11 +56,7 @@ fn check_order(times: &mut Times, sorted: &[i64]) -> Result<(), String> {
         [-1, 1].map(|sign| steps().filter(|step| step.1.signum() == sign).count());
     let is_jumbled = back.min(forward) as f64 > MAX_SHARE_OUT_OF_ORDER * (back + forward) as f64;
     // A log may list the newest first.
-    let is_reversed = if is_jumbled {
-        ns[count - 1] < ns[0]
-    } else {
-        back > forward
-    };
+    let is_reversed = back > forward && (!is_jumbled || ns[count - 1] < ns[0]);
     let strays = || steps().filter(|&(_, step)| step != 0 && (step > 0) == is_reversed);
     let (Some((stray, _)), Some((worst, step_ns))) =
         (strays().next(), strays().max_by_key(|it| it.1.abs()))

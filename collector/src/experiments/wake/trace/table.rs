@@ -244,7 +244,10 @@ impl<'a> Rows<'a> {
         }
         // Further fields are harmless, unless a separator has cut the time in two or pushed it on.
         let may_be_cut = self.separator == ',' && label.len() <= 10 && label.parse::<i64>().is_ok();
-        if (index > 0 || may_be_cut) && run() > usual_run.unwrap_or(1) {
+        let may_be_pushed = !self.fields().take(index).all(is_time)
+            && run() > 0
+            && is_time(self.field(index + self.fields().count() - width));
+        if may_be_pushed || ((index > 0 || may_be_cut) && run() > usual_run.unwrap_or(1)) {
             return Err(format!(
                 "line {line} has {} fields, but the first has {width}, so {:?} may not be its time. Quote the fields that hold the separator, or give --trace-pattern",
                 self.fields().count(),
