@@ -2,10 +2,13 @@
 
 import json
 import shlex
+from itertools import product
 
 import polars as pl
 import pytest
 from pytest import approx
+from spinwatt import BadInput, load
+from spinwatt.advice import advise as advise_in_python
 from spinwatt.cli import main
 from spinwatt.derive.selection import by_setting
 from support.made_up_run import make_run, waiting
@@ -22,7 +25,8 @@ def run(tmp_path_factory):
 @pytest.fixture
 def advise(capsys):
     def call(run, rate, p99, *more, status=0):
-        assert main(["advise", str(run), f"--rate={rate}", f"--p99={p99}", *more]) == status
+        flags = [f"--{name}={value}" for name, value in {"rate": rate, "p99": p99}.items() if value]
+        assert main(["advise", str(run), *flags, *more]) == status
         out, err = capsys.readouterr()
         return json.loads(out) if "--json" in more else out + err
 
@@ -58,10 +62,98 @@ def test_a_loop_that_costs_the_same_is_a_tie(advise, tmp_path):
     assert sorted([advice["loop"], *advice["ties"]]) == ["futex", "std-park"]
 
 
-def test_a_target_inside_the_interval_is_not_promised(advise, run):
-    p99_ns = advise(run, "1k", "1ms", "--json")["latency_p99_ns"]
-    assert "may miss it" in advise(run, "1k", f"{p99_ns + 1}ns")
-    assert "may miss it" not in advise(run, "1k", f"{p99_ns * 2}ns")
+def meets(advice):
+    return {each["loop"]: each["meets"] for each in advice["candidates"]}
+
+
+def test_an_easy_question_gets_a_plain_answer(advise, run):
+    advice = advise(run, "10k", "1us", "--json")
+    assert (advice["verdict"], advice["next_command"]) == ("decided", None)
+    assert meets(advice) == {"spin": "yes", "pause": "yes", "futex": "no", "std-park": "no"}
+    assert [each["cost"] for each in advice["candidates"]] == approx([0.6, 0.75, 2.4, 3], rel=0.1)
+    text = advise(run, "10k", "1us")
+    assert text.startswith("Decided: pause is the cheapest") and "To decide" not in text
+    assert "fn main()" in text and "wait_for_signal" in text
+
+
+def test_the_json_keeps_its_released_keys(advise, run):
+    estimates = "latency_p50_ns latency_p99_ns net_watts_per_waiter waiter_cpu_share waker_ns_per_wakeup"
+    ends = product([*estimates.split(), "joules_per_wakeup", "saving"], ("", "_lo", "_hi"))
+    others = "loop ties closest rate_hz p99_target_ns interpolated measured_rates_hz setting meter ranked_by"
+    released = {*map("".join, ends), *others.split(), "saving_over", "rust", "flags", "notes"}
+    assert released < set(advise(run, "10k", "1ms", "--json"))
+
+
+def test_the_released_python_call_still_answers(run):
+    found = advise_in_python(load(run), 10_000, 1e6, {})
+    assert (found.choice["loop"], found.meets_target, found.p99_target_ns) == ("futex", True, 1e6)
+    assert (found.ties, found.unjudged, found.reference["gap"]) == ([], [], approx(1.8, rel=0.02))
+    with pytest.raises(BadInput, match="no latency target"):
+        advise_in_python(load(run), 10_000, None, {})
+
+
+def test_a_target_at_the_true_p99_is_not_promised(advise, run):
+    advice = advise(run, "1k", "15.2us", "--json")
+    assert (advice["loop"], advice["verdict"], meets(advice)["futex"]) == ("pause", "undecided", "maybe")
+    assert "--loop futex --loop pause --rounds 12" in advice["next_command"] and advice["next_duration_s"] > 0
+    assert "futex would be cheaper, and may meet" in advise(run, "1k", "15.2us")
+
+
+def test_a_cost_that_is_not_resolved_is_no_tie(advise, tmp_path):
+    run = make_run(tmp_path / "run", **CHOICES | {"rates": (1000,), "noise_watts": 0.3})
+    advice = advise(run, None, "1ms", "--json")
+    assert (advice["verdict"], advice["ties"], advice["rate_hz"]) == ("undecided", [], 1000)
+    assert advice["loop"] in ("futex", "std-park") and "spin" not in advice["next_command"].split()
+    assert "is undecided against" in advise(run, None, "1ms")
+
+
+@pytest.mark.parametrize(
+    ("targets", "loop"),
+    [("--p50=7us", "futex"), ("--p90=7us", "pause"), ("--p50=100ns --p90=1ms --p99=1ms", "spin")],
+)
+def test_every_target_must_be_met(advise, run, targets, loop):
+    advice = advise(run, "10k", None, "wake", *targets.split(), "--json")
+    assert (advice["loop"], advice["verdict"]) == (loop, "decided")
+
+
+def test_a_question_that_lacks_something(advise, run):
+    assert "--p50" in advise(run, "1k", None, status=2)
+    assert "give --rate, since this run measured several" in advise(run, None, "1ms", status=2)
+    assert "no advice on 'cost'" in advise(run, "1k", "1ms", "cost", status=2)
+
+
+@pytest.mark.parametrize("loops", [("pause", "futex"), ("futex",)])
+def test_a_loop_that_did_not_carry_its_load_is_never_advised(advise, tmp_path, loops):
+    def falls_behind(row, _energy):
+        if row["loop"] == "futex" and row["rate_hz"] == 10_000:
+            row["signals"] //= 8
+
+    run = make_run(tmp_path / "run", loops=loops, rates=(1000, 10_000), edit=falls_behind)
+    other = "pause" if "pause" in loops else None
+    at, between = (
+        advise(run, "10k", "1ms", "--json", status=int(not other)),
+        advise(run, "9k", "1ms", "--json"),
+    )
+    assert (at["loop"], meets(at)["futex"], at["verdict"]) == (other, "no", "decided")
+    assert (between["loop"], meets(between)["futex"], between["verdict"]) == (other, "maybe", "undecided")
+    assert "futex did not carry 10 kHz" in advise(run, "9k", "1ms")
+
+
+@pytest.mark.parametrize(
+    ("version", "answers"), [(1, ["maybe"] * 4), (2, ["no", "maybe", "maybe", "yes"])], ids=["1", "2"]
+)
+def test_disturbed_windows_decide_only_what_is_plain(advise, tmp_path, version, answers):
+    def busy(row, _energy):
+        row["flags"] = "foreign_load" if row["loop"] == "futex" else None
+
+    run = make_run(
+        tmp_path / "run", loops=("spin", "futex"), rates=(1000,), format_version=version, edit=busy
+    )
+    assert [
+        meets(advise(run, "1k", p99, "--json"))["futex"] for p99 in ("1us", "8us", "40us", "1ms")
+    ] == answers
+    text = advise(run, "1k", "40us")
+    assert "disturbed\n" in text and "while the host is quiet" in text
 
 
 def test_when_nothing_meets_the_target_it_names_the_closest(advise, run):
@@ -105,7 +197,9 @@ def test_a_run_that_cannot_answer(advise, tmp_path):
     cost_only = make_run(tmp_path / "cost", experiments=("cost",), rounds=1)
     assert "no wake experiment" in advise(cost_only, "1k", "1ms", status=2)
     too_short = make_run(tmp_path / "short", rates=(100,), rounds=1)
-    assert "no loop has both a p99 and a cost" in advise(too_short, "100", "1ms", status=1)
+    advice = advise(too_short, "100", "1ms", "--json")
+    assert (advice["verdict"], set(meets(advice).values())) == ("undecided", {"maybe"})
+    assert "--rounds 6" in advice["next_command"]
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from textwrap import indent
 from typing import Any
 
-from spinwatt.advice.choice import ESTIMATES, Advice
+from spinwatt.advice.c_snippet import c_source, why_no_c
+from spinwatt.advice.candidates import Candidate
+from spinwatt.advice.choice import Advice
+from spinwatt.advice.question import SHARES, advisable
+from spinwatt.advice.snippets import rust_line, rust_program
 from spinwatt.analysis import Results
 from spinwatt.model.columns import column
 from spinwatt.model.flags import FLAGS, Flags, flags_of
-from spinwatt.model.words import Row, listed, setting_text
+from spinwatt.model.loop_names import HINTS
+from spinwatt.model.words import listed, setting_text
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
+from spinwatt.present.verdicts import against
+from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.intervals import bounds
+from spinwatt.stats.shares import MAYBE, NO
 
 _RUN_WEAKNESSES = (
     "simulated",
@@ -18,117 +27,213 @@ _RUN_WEAKNESSES = (
     "unfinished",
     "windows_missing",
     "few_rounds",
+    "disturbed",
     "virtual_machine",
     "spinning_waker",
 )
 
 
 def as_text(advice: Advice, results: Results) -> str:
-    choice = advice.choice
-    lines = {
-        "p99 latency": with_interval(choice, "latency_p99_ns"),
-        "median latency": with_interval(choice, "latency_p50_ns"),
-        "power a waiter": _if_known(choice, "net_watts_per_waiter"),
-        "energy a wakeup": _if_known(choice, "joules_per_wakeup"),
-        "CPU share": choice["waiter_cpu_share"] is not None and value_of(choice, "waiter_cpu_share"),
-        "waker's time": choice["waker_ns_per_wakeup"] is not None
-        and f"{value_of(choice, 'waker_ns_per_wakeup')} a wakeup",
-        "saving": _saving_text(advice),
-        "ties": ", ".join(f"{tie['loop']} (p99 {value_of(tie, 'latency_p99_ns')})" for tie in advice.ties)
-        or ("none" if choice[f"{advice.ranked_by}_lo"] is not None else "unknown without intervals"),
-    }
-    heading = f"{choice['loop']} is the cheapest measured loop with {_target(advice)}."
-    facts = [f"  {name:<17}{text}" for name, text in lines.items() if text]
-    rust = ["In Rust, with the spinwatt-loops crate:", f"  {rust_line(choice['loop'])}"]
-    return "\n".join(
-        [heading, "", *facts, "", *rust, "", *(f"note: {note}" for note in notes(advice, results))]
-    ).rstrip()
+    parts = [
+        " ".join(_verdict(advice)),
+        advice.loop and _facts(advice),
+        _candidates_table(advice),
+        _next_step(advice),
+        "\n".join(f"note: {note}" for note in notes(advice, results)),
+    ]
+    if loop := advice.loop:
+        c = _c(loop, results)
+        parts += [
+            f"In Rust, with the spinwatt-loops crate:\n{indent(rust_program(loop), '  ')}",
+            f"In C11, for GCC on Linux:\n{indent(c, '  ')}" if c else why_no_c(loop),
+        ]
+    return "\n\n".join(filter(None, parts))
 
 
 def miss_text(advice: Advice) -> str:
-    closest = advice.choice
-    how = ", interpolated" if len(advice.measured_rates_hz) > 1 else ""
-    return (
-        f"no measured loop has {_target(advice)}. "
-        f"The closest is {closest['loop']}, at {with_interval(closest, 'latency_p99_ns')}{how}"
-    )
+    closest, sentences = advice.best, [f"no measured loop has {_target(advice)}."]
+    columns = {name: advice.question.advised.quantile(name) for name in advice.question.targets_ns}
+    known = {name: own for name, own in columns.items() if closest.row[own] is not None}
+    if closest.carried_load and known:
+        how = ", interpolated" * advice.question.is_interpolated
+        latencies = listed(f"a {name} of {with_interval(closest.row, own)}" for name, own in known.items())
+        sentences.append(f"The closest is {closest.loop}, with {latencies}{how}.")
+    return " ".join([*sentences, *_overloaded(advice)]).removesuffix(".")
 
 
 def as_json(advice: Advice, results: Results) -> str:
-    choice, reference = advice.choice, advice.reference
+    question, loop, reference, step = advice.question, advice.loop, advice.reference, advice.follow_up
+    gaps = zip(bounds("saving"), bounds("gap"), strict=True)
     document: dict[str, Any] = {
-        "loop": choice["loop"] if advice.meets_target else None,
+        "loop": loop,
         "ties": [tie["loop"] for tie in advice.ties],
-        "closest": None if advice.meets_target else choice["loop"],
+        "closest": None if loop else advice.best.loop,
         "rate_hz": advice.rate_hz,
         "p99_target_ns": advice.p99_target_ns,
-        "interpolated": len(advice.measured_rates_hz) > 1,
+        "interpolated": question.is_interpolated,
         "measured_rates_hz": advice.measured_rates_hz,
         "setting": dict(advice.setting),
         "meter": results.manifest["meter"],
         "ranked_by": advice.ranked_by,
-        **{end: choice[end] for name in (*ESTIMATES, "joules_per_wakeup") for end in bounds(name)},
+        **{end: advice.choice[end] for name in question.estimates for end in bounds(name)},
         "saving_over": reference and reference["loop"],
-        **{
-            ours: reference and reference[gap]
-            for ours, gap in zip(bounds("saving"), bounds("gap"), strict=True)
-        },
-        "rust": rust_line(choice["loop"]) if advice.meets_target else None,
-        "flags": flags_of(choice),
+        **{name: reference and reference[gap] for name, gap in gaps},
+        "rust": loop and rust_line(loop),
+        "flags": flags_of(advice.choice),
         "notes": list(notes(advice, results)),
+        "verdict": "decided" if advice.is_decided else "undecided",
+        "candidates": [_candidate_json(advice, each) for each in advice.candidates],
+        "next_command": step and step.command,
+        "next_duration_s": step and step.duration_s,
+        "experiment": question.experiment.name,
+        "p50_target_ns": question.targets_ns.get("p50"),
+        "p90_target_ns": question.targets_ns.get("p90"),
+        "c": loop and _c(loop, results),
     }
     return json.dumps(document, indent=2, allow_nan=False)
 
 
-def rust_line(loop: str) -> str:
-    spec = "&" + json.dumps(loop, ensure_ascii=False) + ".parse()?"
-    made = f"spinwatt_loops::Loop::new({spec})?"
-    if "plugin=" in loop:
-        made = f"unsafe {{ spinwatt_loops::Loop::with_plugins({spec}) }}?"
-    features = {"crossbeam": "libraries", "parking_lot": "libraries", "plugin": "plugin"}
-    needs = f' // feature "{feature}"' if (feature := features.get(loop.partition("=")[0])) else ""
-    return f"let (mut notifier, mut waiter) = {made}.channel();{needs}"
-
-
 def notes(advice: Advice, results: Results) -> Iterator[str]:
-    choice = advice.choice
-    if len(advice.measured_rates_hz) > 1:
+    best, name = advice.best, advice.question.experiment.name
+    if len(offered := advisable(results)) > 1:
+        yield f"The run has {listed(offered)}, and this is for {name}. To choose, name one after the run."
+    if advice.question.is_interpolated:
         below, above = (amount(hz, "Hz") for hz in advice.measured_rates_hz)
         yield (
-            f"This rate was not measured: every figure is interpolated between {below} and {above}. "
-            "A loop with a spin budget can change abruptly in between."
+            f"This rate was not measured: latencies and costs are interpolated between {below} and {above}. "
+            "A loop is a yes or a no only if it is one at both, and the lower of its two shares is shown."
         )
-    if advice.meets_target and (choice["latency_p99_ns_hi"] or 0) > advice.p99_target_ns:
-        yield "The interval of this p99 reaches beyond the target, so the loop may miss it."
     if advice.swept_keys:
         chosen = setting_text(advice.setting, advice.swept_keys)
         yield f"The run has several settings, and this is for {chosen}. Choose with --where KEY=VALUE."
     if advice.unjudged:
-        yield f"Not judged, for lack of a p99 or a cost at this rate: {listed(advice.unjudged)}."
+        yield f"Not judged, for lack of a latency or a cost: {listed(advice.unjudged)}."
+    yield from _overloaded(advice)
     for weakness in results.weaknesses:
-        is_about_another_waker = weakness.code == "spinning_waker" and advice.setting["waker"] != "spin"
+        is_about_another_waker = weakness.code == "spinning_waker" and advice.setting.get("waker") != "spin"
         if weakness.code in _RUN_WEAKNESSES and not is_about_another_waker:
             yield weakness.text
-    for name in flags_of(choice):
-        if name in FLAGS and FLAGS[name].weakens:
-            yield f"{choice['loop']} is flagged {name}. {FLAGS[name].meaning}"
+    for flag in flags_of(best.row):
+        if flag in FLAGS and FLAGS[flag].weakens:
+            yield f"{best.loop} is flagged {flag}. {FLAGS[flag].meaning}"
+
+
+def _candidate_json(advice: Advice, candidate: Candidate) -> dict[str, Any]:
+    cost = [candidate.row[end] for end in bounds(advice.ranked_by)]
+    return {
+        "loop": candidate.loop,
+        "meets": candidate.meets,
+        **dict(zip(bounds("cost"), cost, strict=True)),
+        "cost_against_loop": advice.costs.get(candidate.loop)
+        if advice.loop and candidate.carried_load
+        else None,
+        **{f"share_within_{name}": share for name, share in candidate.within.items()},
+        "flags": flags_of(candidate.row),
+    }
+
+
+def _verdict(advice: Advice) -> Iterator[str]:
+    best, target = advice.best, _target(advice)
+    if not advice.loop:
+        yield f"Undecided: no loop is shown to carry this load with {target}."
+    elif advice.is_decided:
+        if Verdict.SAME in (advice.costs.get(each.loop) for each in advice.candidates if each.meets != NO):
+            yield f"Decided: {best.loop} has {target}, and no measured loop meets that for less."
+        else:
+            yield f"Decided: {best.loop} is the cheapest measured loop with {target}."
+        if same := listed(tie["loop"] for tie in advice.ties):
+            yield f"Its cost is {against(Verdict.SAME, f'that of {same}')}."
+    elif best.meets == MAYBE:
+        yield f"Undecided: no loop is shown to have {target}. {best.loop} is the best choice so far."
+    else:
+        yield f"Undecided: {best.loop} has {target}, and is the best choice so far."
+        if cheaper := [each.loop for each in advice.open_rivals if advice.costs[each.loop] == Verdict.BETTER]:
+            yield f"{listed(cheaper)} would be cheaper, and may meet the target too."
+        if close := [each.loop for each in advice.open_rivals if each.loop not in cheaper]:
+            yield f"The cost of {best.loop} is {against(Verdict.UNDECIDED, f'that of {listed(close)}')}."
+
+
+def _next_step(advice: Advice) -> str | None:
+    if not (step := advice.follow_up):
+        return None
+    is_disturbed = any(each.was_disturbed for each in (advice.best, *advice.open_rivals))
+    how = "add rounds" if step.resumes else "measure the loops in doubt"
+    again = "again" if step.resumes else "about the new run"
+    when = " while the host is quiet" * is_disturbed
+    return f"To decide it, {how}{when} ({step.duration}), and ask {again}:\n  {step.command}"
+
+
+def _facts(advice: Advice) -> str:
+    row, question = advice.choice, advice.question
+    unasked = [
+        question.advised.quantile(name)
+        for name in SHARES
+        if name == "p90" and name not in question.targets_ns
+    ]
+    lines = [
+        [_label(name), (energy_text if column(name).is_energy else with_interval)(row, name)]
+        for name in question.estimates
+        if row[name] is not None and name not in unasked
+    ]
+    if (reference := advice.reference) and advice.costs[reference["loop"]] == Verdict.WORSE:
+        size = with_interval(reference, "gap", column(advice.ranked_by).unit)
+        simulated = "a simulated " * _is_simulated(advice)
+        lines.append(["saving", f"{simulated}{size} over {reference['loop']}, in {_label(advice.ranked_by)}"])
+    return _aligned(lines)
+
+
+def _candidates_table(advice: Advice) -> str:
+    cost, question = advice.ranked_by, advice.question
+    limits = [f"{question.advised.event}s within {amount(ns, 'ns')}" for ns in question.targets_ns.values()]
+    rows = [["loop", "meets", *limits, "simulated " * _is_simulated(advice) + _label(cost), ""]]
+    for each in advice.candidates:
+        price = "-" if each.row[cost] is None else value_of(each.row, cost)
+        rows.append(
+            [each.loop, each.meets, *map(_percent, each.within.values()), price, _remark(advice, each)]
+        )
+    return _aligned(rows)
+
+
+def _remark(advice: Advice, candidate: Candidate) -> str:
+    if not candidate.carried_load:
+        return "load not carried"
+    remarks = ["disturbed"] * candidate.was_disturbed
+    if candidate is not advice.best and candidate.meets != NO:
+        remarks.insert(0, f"cost {against(advice.costs[candidate.loop], advice.best.loop)}")
+    return "; ".join(remarks)
+
+
+def _overloaded(advice: Advice) -> Iterator[str]:
+    if loops := [each.loop for each in advice.candidates if not each.carried_load]:
+        load = amount(advice.measured_rates_hz[-1], "Hz") if advice.measured_rates_hz else "the load"
+        yield f"{listed(loops)} did not carry {load} (load_not_carried), and a smaller load wins nothing."
 
 
 def _target(advice: Advice) -> str:
-    return f"a p99 of at most {amount(advice.p99_target_ns, 'ns')} at {amount(advice.rate_hz, 'Hz')}"
+    targets = advice.question.targets_ns.items()
+    limits = listed(f"a {name} of at most {amount(ns, 'ns')}" for name, ns in targets)
+    return f"{limits} at {amount(advice.rate_hz, 'Hz')}" if advice.rate_hz else limits
 
 
-def _if_known(row: Row, name: str) -> str | None:
-    return None if row[name] is None else energy_text(row, name)
+def _c(loop: str, results: Results) -> str | None:
+    hint = HINTS[results.manifest["host"].get("architecture") == "aarch64"]
+    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint)
 
 
-def _saving_text(advice: Advice) -> str | None:
-    if not (reference := advice.reference):
-        return None
-    by_watts = advice.ranked_by == "net_watts_per_waiter"
-    saving = with_interval(reference, "gap", column(advice.ranked_by).unit)
-    simulated = "a simulated " if by_watts and Flags.simulated.is_on(reference) else ""
-    text = f"{simulated}{saving} {'a waiter' if by_watts else 'of a CPU'} over {reference['loop']}"
-    if reference["gap_lo"] is None or reference["gap_lo"] <= 0 <= reference["gap_hi"]:
-        return f"{text}, which is not resolved"
-    return text if reference["gap"] > 0 else f"{text}, which is cheaper but misses the target"
+def _is_simulated(advice: Advice) -> bool:
+    return column(advice.ranked_by).is_energy and Flags.simulated.is_on(advice.choice)
+
+
+def _label(name: str) -> str:
+    label = column(name).label
+    return label if label[:2].isupper() else label[0].lower() + label[1:]
+
+
+def _percent(share: float | None) -> str:
+    # Rounded down, so that a loop that missed never reads as 100%.
+    return "-" if share is None else f"{int(share * 10_000 + 1e-9) / 100:.2f}%"
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -45,10 +45,20 @@ def compare(
 
 
 def advise(
-    run: Path, rate_hz: float, p99_ns: float, settings: Sequence[tuple[str, str]], in_json: bool, strict: bool
+    run: Path,
+    experiment: str | None,
+    rate_hz: float | None,
+    p50_ns: float | None,
+    p90_ns: float | None,
+    p99_ns: float | None,
+    settings: Sequence[tuple[str, str]],
+    in_json: bool,
+    strict: bool,
 ) -> None:
     results = load(run, strict=strict)
-    found = advice.advise(results, rate_hz, p99_ns, dict(settings))
+    found = advice.advise(
+        results, rate_hz, p99_ns, dict(settings), p50_ns=p50_ns, p90_ns=p90_ns, experiment=experiment
+    )
     if in_json:
         print(as_json(found, results), flush=True)
     elif found.meets_target:

@@ -21,6 +21,8 @@ from spinwatt.stats.quantiles import samples_needed
 
 LEAST_ROUNDS, MOST_ROUNDS = 6, 10_000
 """Those of the default plan, and the limit of `--rounds`."""
+SPARE_SAMPLES = 1.25
+"""Arrivals are random, so a window that is just long enough would often fall short."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,15 @@ class FollowUp:
         return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
 
 
-def follow_up(run: Run, experiment: Experiment, in_doubt: pl.DataFrame) -> FollowUp:
-    """Twice the rounds. `in_doubt` holds rows of the experiment's table, to which a new run is narrowed."""
+def follow_up(run: Run, experiment: Experiment, in_doubt: pl.DataFrame, times: float = 2) -> FollowUp:
+    """`times` the rounds. `in_doubt` holds rows of the experiment's table, to which a new run is narrowed."""
     done = run.windows["round"].n_unique()
-    rounds = min(max(2 * done, run.manifest["rounds"], LEAST_ROUNDS), MOST_ROUNDS)
+    rounds = min(max(math.ceil(times * done), run.manifest["rounds"], LEAST_ROUNDS), MOST_ROUNDS)
     if rounds <= done or not can_resume(run):
         return new_run(run, experiment, in_doubt, rounds)
     words = ["--resume", "--rounds", str(rounds), "--out", _path(run.path)]
-    round_s = float(run.windows["duration_s"].sum() + len(run.windows) * _between_windows_s(run)) / max(
-        done, 1
-    )
+    spent_s = float(run.windows["duration_s"].sum()) + len(run.windows) * _between_windows_s(run)
+    round_s = spent_s / max(done, 1)
     return FollowUp(shlex.join(["spinwatt", "measure", *words]), (rounds - done) * round_s, resumes=True)
 
 
@@ -73,7 +74,8 @@ def new_run(
     blocks = windows.group_by("block").agg(pl.col("duration_s").median())["duration_s"].to_list()
     if rate_hz:
         # The collector gives each rate's windows room for a p99 over all rounds.
-        needed_s = samples_needed(0.99) / (rounds * cells["waiters"][0] * rate_hz)
+        streams = cells["waiters"][0] if "waiters" in cells else 1
+        needed_s = SPARE_SAMPLES * samples_needed(0.99) / (rounds * streams * rate_hz)
         shortest_s = min(own.group_by("block").agg(pl.col("duration_s").median())["duration_s"])
         blocks = [max(shortest_s, needed_s)]
         if _fixes_window(run, experiment) and (needed_s > shortest_s):

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, Subcommand, ValueHint};
+use clap::{ArgGroup, Args, Subcommand, ValueHint};
 use serde::Serialize;
 use spinwatt_loops::parse_nanoseconds;
 
@@ -43,17 +43,26 @@ pub enum Request {
         windows: Windows,
     },
     /// Name the cheapest measured loop that meets a latency target
+    #[command(group = ArgGroup::new("targets").required(true).multiple(true))]
     Advise {
-        /// A run of the wake experiment
+        /// A folder that `spinwatt measure` wrote
         #[arg(value_parser = folder(), value_hint = ValueHint::DirPath)]
         run: PathArgument,
-        /// Wakeups a second for each waiter, such as 10k
+        /// The experiment to advise on [default: the run's first that has latencies]
+        experiment: Option<String>,
+        /// The rate, as `measure --rate` counts it, such as 10k [default: the run's, if it has only one]
         #[arg(long = "rate", value_name = "RATE", value_parser = rate_hz)]
-        rate_hz: f64,
-        /// The latency target, such as 5us
-        #[arg(long = "p99", value_name = "TIME", value_parser = target_ns)]
-        p99_ns: f64,
-        /// In a sweep, the setting as wake.csv spells it, such as waiters=4; repeatable
+        rate_hz: Option<f64>,
+        /// The latency that half of the wakeups must keep to, such as 1us
+        #[arg(long = "p50", value_name = "TIME", value_parser = target_ns, group = "targets")]
+        p50_ns: Option<f64>,
+        /// The latency that 90% of them must keep to
+        #[arg(long = "p90", value_name = "TIME", value_parser = target_ns, group = "targets")]
+        p90_ns: Option<f64>,
+        /// The latency that 99% of them must keep to
+        #[arg(long = "p99", value_name = "TIME", value_parser = target_ns, group = "targets")]
+        p99_ns: Option<f64>,
+        /// In a sweep, the setting as the experiment's table spells it, such as waiters=4; repeatable
         #[arg(long = "where", value_name = "KEY=VALUE", value_parser = key_and_value())]
         settings: Vec<(OsString, OsString)>,
         /// Print one JSON object

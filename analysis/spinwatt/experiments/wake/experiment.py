@@ -14,7 +14,7 @@ from spinwatt.experiments.wake.findings import wake_findings
 from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
 from spinwatt.experiments.wake.table import ranked_by, wake_tables
 from spinwatt.model.columns import Key
-from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import has_flag
 from spinwatt.model.run import Run, Weakness
 from spinwatt.model.words import counted, listed
@@ -63,6 +63,13 @@ class Wake(Experiment):
     )
     compared = (*_LATENCIES, "net_watts_per_waiter", "joules_per_wakeup", "waiter_cpu_share")
     compared_along = "rate_hz"
+    advised = Advised(
+        event="wakeup",
+        series="wakeup",
+        latency="latency",
+        costs=("net_watts_per_waiter", "waiter_cpu_share"),
+        shown=("joules_per_wakeup", "waker_ns_per_wakeup"),
+    )
 
     charts = wake_charts
     findings = wake_findings
