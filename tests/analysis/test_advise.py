@@ -99,6 +99,11 @@ def test_a_target_at_the_true_p99_is_not_promised(advise, run):
     assert "futex would be cheaper, and may meet" in advise(run, "1k", "15.2us")
 
 
+def test_without_a_yes_the_best_so_far_is_the_cheapest_that_kept_or_the_nearest(advise, tmp_path):
+    run = make_run(tmp_path / "run", **CHOICES | {"rates": (10_000,), "rounds": 1})
+    assert [advise(run, None, p99, "--json")["loop"] for p99 in ("1ms", "150ns")] == ["futex", "spin"]
+
+
 def test_a_cost_that_is_not_resolved_is_no_tie(advise, tmp_path):
     run = make_run(tmp_path / "run", **CHOICES | {"rates": (1000,), "noise_watts": 0.3})
     advice = advise(run, None, "1ms", "--json")

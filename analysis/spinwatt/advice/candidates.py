@@ -94,6 +94,8 @@ def _between(sides: Sequence[Row], question: Question) -> Row:
 
 def _stays_cheaper(choice: Candidate, rival: Candidate, question: Question, among: int) -> bool:
     """A wakeup costs no more as the rate rises, so a cost grows at most in proportion to the rate."""
+    if choice.was_disturbed or rival.was_disturbed:
+        return False
     below, cost = choice.sides[0], question.cost
     growth = question.rate_hz / below["rate_hz"]
     at_most = {**below, **{end: below[end] and below[end] * growth for end in bounds(cost)}}

@@ -138,7 +138,9 @@ def _doubt(loop: Candidate, question: Question) -> tuple[bool | float, ...]:
     targets = question.targets_ns.items()
     shortfall = max(0, *(SHARES[name] - (loop.within[name] or 0) for name, _ in targets))
     overshoot = max(_or_last(loop.row[question.advised.quantile(name)]) / ns for name, ns in targets)
-    return loop.meets == NO, not loop.carried_load, loop.meets == MAYBE, shortfall and overshoot, shortfall
+    # Loops that miss by far can all keep nothing, so only their quantiles tell them apart.
+    distance = overshoot if loop.meets == NO else 0
+    return loop.meets == NO, not loop.carried_load, loop.meets == MAYBE, distance, shortfall
 
 
 def _next_step(run: Run, question: Question, in_doubt: Sequence[Candidate]) -> FollowUp:

@@ -44,7 +44,7 @@ def as_text(advice: Advice, results: Results) -> str:
     if loop := advice.loop:
         c = _c(loop, results)
         parts += [
-            f"In Rust, with the spinwatt-loops crate:\n{indent(rust_program(loop), '  ')}",
+            f"In Rust, for one waiter, with the spinwatt-loops crate:\n{indent(rust_program(loop), '  ')}",
             f"In C11, for GCC on Linux:\n{indent(c, '  ')}" if c else why_no_c(loop),
         ]
     return "\n\n".join(filter(None, parts))
