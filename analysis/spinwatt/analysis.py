@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spinwatt.claims.studies import claims_findings, claims_tables
+from spinwatt.claims.studies import claims_findings, claims_tables, experiments_of_undecided_claims
 from spinwatt.derive.cells import derive_tables
 from spinwatt.derive.idle import idle_table
 from spinwatt.derive.rounds import published
 from spinwatt.derive.weaknesses import weaknesses
 from spinwatt.experiments import EXPERIMENTS
-from spinwatt.model.experiment import Experiments, Tables
+from spinwatt.model.experiment import Experiments, Tables, measured
 from spinwatt.model.results import RunAnalysis
 from spinwatt.present import figures
 from spinwatt.present.findings import disturbance, findings
+from spinwatt.present.undecided import how_to_decide, left_undecided
 from spinwatt.run.folder import read_run
 
 if TYPE_CHECKING:
@@ -44,5 +45,7 @@ def load(path: str | os.PathLike[str], *, strict: bool = False) -> Results:
     tables = derive_tables(run, EXPERIMENTS, strict) or {"idle": idle_table(run, strict)}
     tables |= claims_tables(tables, run.manifest)
     found = [*disturbance(EXPERIMENTS, tables), *claims_findings(tables), *findings(EXPERIMENTS, tables)]
+    undecided = left_undecided(found) | experiments_of_undecided_claims(tables)
+    found += how_to_decide(run, (each for each in measured(EXPERIMENTS, tables) if each[0].name in undecided))
     shown = published(tables)
     return Results(run, shown, found, weaknesses(run, EXPERIMENTS, shown, strict), strict, with_rounds=tables)

@@ -263,7 +263,7 @@ def test_findings_give_the_tables_numbers_and_weaknesses_name_their_cause(tmp_pa
     assert (
         "At 1 kHz, pause has the lowest median latency" in findings and "draws a simulated 2.4 W" in findings
     )
-    assert "Below 40 kHz (40 to 40.1 kHz), futex costs less simulated energy than pause" in findings
+    assert "futex costs less simulated energy than pause up to 40 kHz and more from 40.1 kHz" in findings
     weaknesses = {weakness.code: weakness.text for weakness in results.weaknesses}
     assert next(iter(weaknesses)) == "simulated"
     assert {"few_rounds", "virtual_machine", "spinning_waker", "new_flag"} < weaknesses.keys()

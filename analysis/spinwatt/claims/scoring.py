@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from spinwatt.derive.selection import by_setting, swept
-from spinwatt.derive.verdicts import CARRIED, differences
+from spinwatt.derive.verdicts import CARRIED, UNDISTURBED, differences
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.columns import HOST_SETTINGS
 from spinwatt.model.flags import NOISY, Flags, flags_of, joined_flags
@@ -23,6 +23,8 @@ HOLDS, DOES_NOT_HOLD, UNTESTABLE = "holds", "does not hold", "cannot be tested h
 UNDECIDED = (
     "It is undecided: the interval lies on both sides of the rule's limit, and more --rounds may decide."
 )
+UNDECIDED_IN = "_undecided_in"
+"""A private column of the claims: the experiment that needs more rounds."""
 How = Literal["ratio", "difference"]
 
 
@@ -64,7 +66,8 @@ class Measurements:
         return rows.with_columns(
             *renamed(metric, "measured"),
             setting=pl.lit(chosen),
-            mostly_noisy=pl.col("windows_noisy") > pl.col("rounds") / 2,
+            mostly_noisy=(pl.col("windows_noisy") > pl.col("rounds") / 2) | ~UNDISTURBED,
+            experiment=pl.lit(experiment),
         )
 
     def contrast(
@@ -130,6 +133,7 @@ class Claim:
         found = evidence.sentence.replace("{}", with_interval(evidence.row, "measured", self.unit), 1)
         setting = evidence.row["setting"] and f"Measured with {evidence.row['setting']}."
         row |= {name: evidence.row[name] for name in ("measured", "measured_lo", "measured_hi", "flags")}
+        row[UNDECIDED_IN] = evidence.row["experiment"] if why == UNDECIDED else None
         return row | {"verdict": verdict, "reason": " ".join(filter(None, [found, setting, why]))}
 
     def _lack_of_cpus(self, measurements: Measurements, row: Row) -> str | None:
@@ -150,7 +154,7 @@ class Claim:
         noise = [flag for flag in flags_of(row) if flag in spoilers]
         if noise and row["mostly_noisy"]:
             flags = " and ".join(noise)
-            return UNTESTABLE, f"Most of its windows were noisy ({flags}): measure on a quiet host."
+            return UNTESTABLE, f"Too many of its windows were noisy ({flags}): measure on a quiet host."
         if self.least <= low and high <= self.most:
             return HOLDS, None
         if high < self.least or self.most < low:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from spinwatt.claims import evidence
-from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS, UNDECIDED, Claim, Measurements
+from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS, UNDECIDED_IN, Claim, Measurements
 from spinwatt.model.columns import Column, Metric
 from spinwatt.model.experiment import Tables
 from spinwatt.model.run import Finding
@@ -210,14 +210,19 @@ def claims_tables(tables: Tables, manifest: Mapping[str, Any]) -> Tables:
     if not tables.keys() & {"cost", "neighbor", "storm", "pool"}:
         return {}
     measurements = Measurements(tables, manifest)
-    return {"claims": pl.DataFrame([claim.score(measurements) for claim in CLAIMS], schema=_SCHEMA)}
+    schema = {**_SCHEMA, UNDECIDED_IN: pl.String}
+    return {"claims": pl.DataFrame([claim.score(measurements) for claim in CLAIMS], schema=schema)}
+
+
+def experiments_of_undecided_claims(tables: Tables) -> set[str]:
+    return set(tables["claims"][UNDECIDED_IN].drop_nulls()) if "claims" in tables else set()
 
 
 def claims_findings(tables: Tables) -> Iterator[Finding]:
     verdicts = tables["claims"]["verdict"].to_list() if "claims" in tables else []
     holding, failing = verdicts.count(HOLDS), verdicts.count(DOES_NOT_HOLD)
     if holding or failing:
-        undecided = tables["claims"]["reason"].str.ends_with(UNDECIDED).sum()
+        undecided = tables["claims"][UNDECIDED_IN].count()
         why = f", {undecided} of them because the result is undecided" if undecided else ""
         yield Finding(
             "claims",

@@ -14,7 +14,12 @@ from spinwatt.compare.pooling import pooled
 from spinwatt.compare.ratios import with_ratios
 from spinwatt.derive.rounds import published
 from spinwatt.experiments import EXPERIMENTS
+from spinwatt.experiments.wake.experiment import WAKE
+from spinwatt.model.experiment import measured
 from spinwatt.model.results import Comparison
+from spinwatt.model.run import Finding
+from spinwatt.present.undecided import how_to_decide, left_undecided
+from spinwatt.run.folder import read_run
 
 
 def compare(
@@ -42,15 +47,29 @@ def compare(
     if tables.keys() & {"wake", "cost"}:
         tables["generations"] = generations_table(tables, p99_target_ns)
 
+    findings = comparison_findings(tables, reference, p99_target_ns)
+    findings += _how_to_decide(findings, [*groups[reference], *members])
+    tables = published(tables)
     return Comparison(
-        tables=published(tables),
+        tables=tables,
         groups=list(groups),
         reference=reference,
         manifests=[member.manifest for member in members],
-        findings=comparison_findings(tables, reference, p99_target_ns),
+        findings=findings,
         weaknesses=comparison_weaknesses(members, tables, reference),
         strict=strict,
         experiments=EXPERIMENTS,
         layouts=[GENERATIONS_LAYOUT],
         charts=[generations_chart(tables["generations"])] if len(tables.get("generations", ())) else [],
+    )
+
+
+def _how_to_decide(findings: Sequence[Finding], members: Sequence[Member]) -> list[Finding]:
+    """Each host needs its own command. The first run that has all the experiments in doubt is the example."""
+    # The only verdict in the generations table is that on wake's cheapest loop.
+    names = {WAKE.name if name == "generations" else name for name in left_undecided(findings)}
+    example = max(members, key=lambda member: len(names & member.tables.keys()))
+    in_doubt = [each for each in measured(EXPERIMENTS, example.tables) if each[0].name in names]
+    return (
+        [*how_to_decide(read_run(example.folder, EXPERIMENTS), in_doubt, example.group)] if in_doubt else []
     )

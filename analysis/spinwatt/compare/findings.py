@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from spinwatt.compare.generations import NAMED_SETTINGS
+from spinwatt.compare.generations import BEST_TEXT, NAMED_SETTINGS
 from spinwatt.compare.ratios import verdict_column
 from spinwatt.derive.selection import highest, swept
 from spinwatt.experiments import EXPERIMENTS
@@ -44,12 +44,12 @@ def _generations(table: pl.DataFrame, p99_target_ns: float | None) -> Iterator[s
     rows, rate = table.filter(rate_hz=rate_hz), amount(rate_hz, "Hz")
     if waiters := [_waiter_text(row) for row in rows.drop_nulls("latency_p50_ns").iter_rows(named=True)]:
         yield f"At {rate}, the spin hint wakes in a median {listed(waiters)}."
-    winners = rows.group_by("best_loop", maintain_order=True).agg("group").iter_rows()
-    best = [f"{loop or 'none'} on {listed(groups, 4)}" for loop, groups in winners]
-    target = ", whatever its latency,"
-    if p99_target_ns:
-        target = f" with a p99 of at most {amount(p99_target_ns, 'ns')}"
-    yield f"At {rate}, the cheapest loop{target} is {'; '.join(best)}."
+    winners = rows.group_by(BEST_TEXT, maintain_order=True).agg("group").iter_rows()
+    best = [f"on {listed(groups, 4)}, {text}" for text, groups in winners]
+    target = (
+        f"for a p99 of at most {amount(p99_target_ns, 'ns')}" if p99_target_ns else "whatever the latency"
+    )
+    yield f"At {rate} and {target}: {'; '.join(best)}."
 
 
 def _chosen_settings(tables: Tables) -> Iterator[str]:
@@ -62,13 +62,13 @@ def _chosen_settings(tables: Tables) -> Iterator[str]:
 
 
 def _step_text(row: Row) -> str:
-    cycles = "" if row["cycles_per_call"] is None else f" ({value_of(row, 'cycles_per_call')})"
-    return f"{value_of(row, 'ns_per_call')}{cycles} on {row['group']}"
+    cycles = "" if row["cycles_per_call"] is None else f" or {value_of(row, 'cycles_per_call')}"
+    return f"{with_interval(row, 'ns_per_call')}{cycles} on {row['group']}"
 
 
 def _waiter_text(row: Row) -> str:
     power = "" if row["net_watts_per_waiter"] is None else f" for {energy_text(row, 'net_watts_per_waiter')}"
-    return f"{value_of(row, 'latency_p50_ns')}{power} on {row['group']}"
+    return f"{with_interval(row, 'latency_p50_ns')}{power} on {row['group']}"
 
 
 def _changes(experiment: Experiment, table: pl.DataFrame, reference: str) -> Iterator[str]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from spinwatt.compare.cheapest import cheapest
 from spinwatt.derive.selection import by_setting, first
-from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.published import published_cycles
 from spinwatt.experiments.wake.experiment import WAKE
 from spinwatt.experiments.wake.table import COSTS, ranked_by
@@ -23,12 +23,16 @@ class Best:
     best_net_watts_per_waiter = Metric("Its net power per waiter", "W", no_effect=0)
     best_waiter_cpu_share = Metric("Its CPU share", "share")
     best_latency_p99_ns = Metric("Its p99 latency", "ns")
+    best_verdict = Column("That choice is")
+
+
+BEST_TEXT = "_best_text"
 
 
 _OF_STEP = [end for name in ("ns_per_call", "cycles_per_call") for end in bounds(name)]
 _OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for end in bounds(name)]
 _OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
-BY_RATE = ["rate_hz", *_OF_WAITER, *(f"best_{end}" for end in ("loop", *_OF_BEST))]
+BY_RATE = ["rate_hz", *_OF_WAITER, *(f"best_{end}" for end in ("loop", "verdict", *_OF_BEST))]
 NAMED_SETTINGS = [name for name in WAKE.settings if name != "core_type"]
 """Those that a run can sweep. The core type follows from the host."""
 _SCHEMA = (
@@ -39,6 +43,7 @@ _SCHEMA = (
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
     | {"flags": pl.String()}
     | {name: key(name).dtype() for name in NAMED_SETTINGS}
+    | dict.fromkeys(("best_verdict", BEST_TEXT), pl.String())
 )
 _IS_HINT = pl.col("loop").is_in(HINTS)
 
@@ -72,11 +77,10 @@ def _rows(
             yield _row(group, step, None, None) | {name: step[name] for name in HOST_SETTINGS}
         return
     for block in wake.sort("rate_hz").partition_by("rate_hz", maintain_order=True):
-        meeting = block.filter(pl.col("latency_p99_ns") <= p99_target_ns) if p99_target_ns else block
-        ranked = ranking(meeting, ranked_by(wake))
-        best = ranked.best if ranked else None
+        best = cheapest(block, ranked_by(wake), p99_target_ns)
         keys = block.select("rate_hz", *NAMED_SETTINGS).row(0, named=True)
-        yield _row(group, step, first(block.filter(_IS_HINT)), best) | keys
+        verdict = {"best_verdict": "decided" if best.is_decided else "undecided", BEST_TEXT: best.text}
+        yield _row(group, step, first(block.filter(_IS_HINT)), best.row) | keys | verdict
 
 
 def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> dict[str, Any]:

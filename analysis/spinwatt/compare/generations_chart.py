@@ -29,7 +29,7 @@ def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
 GENERATIONS_LAYOUT = Layout(
     "generations",
     "Generations",
-    ("cycles_per_call", "latency_p50_ns", "net_watts_per_waiter", "best_loop"),
+    ("cycles_per_call", "latency_p50_ns", "net_watts_per_waiter", "best_loop", "best_verdict"),
     ("published_cycles", "ns_per_call", "latency_p99_ns", "best_net_watts_per_waiter", "best_latency_p99_ns"),
     names=("group", "loop"),
     keys=tuple(WAKE.keys),
@@ -68,6 +68,8 @@ def generations_chart(generations: pl.DataFrame) -> Chart:
 def _cheapest(record: words.Row) -> str:
     """The loop's watts follow its name where they are resolved."""
     watts = cells.estimate(record, "best_net_watts_per_waiter")
+    if record["best_verdict"] == "undecided":
+        return f"{record['best_loop']} so far: undecided" if record["best_loop"] else "undecided"
     if record["best_loop"] and watts and not watts.holds(0):
         return f"{record['best_loop']}, {alone(watts, WATTS)}"
     if record["best_loop"] and not watts:

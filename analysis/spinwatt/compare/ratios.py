@@ -25,7 +25,7 @@ def with_ratios(experiment: Experiment, table: pl.DataFrame, reference: str) -> 
         "loop",
         *matched,
         CARRIED.alias("base_carried"),
-        pl.col("meter", "runs", "rounds", *loose).name.prefix("base_"),
+        pl.col("meter", "runs", "rounds", "flags", *loose).name.prefix("base_"),
         *(end for metric in metrics for end in renamed(metric, f"base_{metric}")),
     )
     pairs = table.join(base, on=["loop", *matched], how="left", nulls_equal=True, maintain_order="left")
@@ -58,7 +58,7 @@ def verdict_column(metric: str) -> str:
 
 def _verdicts(pairs: pl.DataFrame, metric: str) -> pl.Expr:
     """For each cell that has a ratio, allowing for the number of those."""
-    names = [*bounds(metric), "runs", "rounds"]
+    names = [*bounds(metric), "runs", "rounds", "flags"]
     own = pairs.select(*names, pl.selectors.by_name(CLOCK_STEP, require_all=False)).to_dicts()
     base = pairs.select(pl.col(f"base_{name}").alias(name) for name in names).to_dicts()
     resolved = pairs[f"{metric}_ratio_resolved"]

@@ -24,6 +24,10 @@ UNDISTURBED = ~has_flag(*DISTURBED)
 CAN_WIN = CARRIED & UNDISTURBED
 
 
+def is_disturbed(row: Row) -> bool:
+    return any(flag.is_on(row) for flag in DISTURBED)
+
+
 def margin_of(name: str, rows: Sequence[Row] = ()) -> Margin:
     if metric(name).geometric:
         step_ns = max((row.get(CLOCK_STEP) or 0 for row in rows), default=0)
@@ -35,7 +39,8 @@ def side(rows: Sequence[Row], name: str, paired: bool = True) -> Side:
     value, low, high = (np.array([row[end] for row in rows], float) for end in bounds(name))
     units = [row["runs"] if (row.get("runs") or 1) > 1 else row.get("rounds") for row in rows]
     by_round = round_array(rows, name) if paired else np.empty((len(rows), 0, 0))
-    return Side(value, low, high, np.array(units, float), by_round)
+    is_sound = np.array([not is_disturbed(row) for row in rows], bool)
+    return Side(value, low, high, np.array(units, float), by_round, is_sound)
 
 
 def differences(
@@ -88,12 +93,15 @@ class Ranking(NamedTuple):
 
 
 def ranking(table: pl.DataFrame, name: str, from_worst: bool = False) -> Ranking | None:
-    """A cell that did not carry its load takes no part. `from_worst` turns the order round."""
+    """A cell that did not carry its load takes no part, and a disturbed one is undecided against all.
+
+    `from_worst` turns the order round.
+    """
     descending = more_is_better(name) != from_worst
     rows = (
         table.drop_nulls(name)
         .filter(CARRIED)
-        .sort(name, descending=descending, maintain_order=True)
+        .sort(UNDISTURBED, name, descending=[True, descending], maintain_order=True)
         .to_dicts()
     )
     if not rows:

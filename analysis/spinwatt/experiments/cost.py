@@ -98,7 +98,7 @@ class Cost(Experiment):
             yield text
         calls = rows.filter(pl.col("loop").is_in(["sched_yield", "select0", "sleep=0"]))
         shown = calls if hint or len(calls) else rows
-        if times := [f"{value_of(row, 'ns_per_call')} for {row['loop']}" for row in shown.to_dicts()]:
+        if times := [f"{with_interval(row, 'ns_per_call')} for {row['loop']}" for row in shown.to_dicts()]:
             yield f"One call takes {listed(times)}"
         timed = rows.filter(pl.col("requested_ns") > 0).sort("requested_ns", maintain_order=True).to_dicts()
         late = [row for row in timed if judge_against(row, 0, "overshoot_ns", len(timed)) is Verdict.WORSE]

@@ -74,7 +74,7 @@ class Neighbor(Experiment):
             slowing = [row for row, verdict in zip(cells, verdicts, strict=True) if verdict is Verdict.WORSE]
             if not slowing:
                 tally = tally_text(verdicts, "loop")
-                yield f"With a waiter {place}, the worker's speed against that alone is {tally}"
+                yield f"Against working alone, the worker's speed with a waiter {place} is {tally}"
                 continue
             worst, mildest = slowing[-1], cells[0]
             slowdown = with_interval(worst, "slowdown_ratio")

@@ -55,17 +55,15 @@ class Pool(Experiment):
             return
         best = quickest.best
         text = f"With {counted(best['threads'], 'thread')} and {amount(best['task_ns'], 'ns')} tasks, "
-        if len(block) > 1:
+        if block["tasks_per_s"].count() > 1:
             text += f"{leader_text(quickest, 'the highest throughput')}: "
-        text += f"{best['loop']} finishes {with_interval(best, 'tasks_per_s')}"
+        is_named = bool(quickest.worse) and len(quickest.contenders) == 1
+        text += f"{'it' if is_named else best['loop']} finishes {with_interval(best, 'tasks_per_s')}"
         for worst in quickest.worse[-1:]:
             text += f", and {worst['loop']} only {with_interval(worst, 'tasks_per_s')}"
         if thrifty := ranking(block.filter(~has_flag(Flags.below_baseline)), "joules_per_task"):
-            text += (
-                f". Of these, {leader_text(thrifty, 'the lowest energy')}: with"
-                if len(block) > 1
-                else ". With"
-            )
+            has_rivals = len(thrifty.contenders) + len(thrifty.worse) > 1
+            text += f". There, {leader_text(thrifty, 'the lowest energy')}: with" if has_rivals else ". With"
             text += f" {thrifty.best['loop']} a task costs {energy_text(thrifty.best, 'joules_per_task')}"
         yield text
 

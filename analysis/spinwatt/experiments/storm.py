@@ -63,8 +63,10 @@ class Storm(Experiment):
         return parts.sweep_charts(self, tables["storm"], "threads", "timer", text, is_log)
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
-        if top := highest(rows, "calls_per_s"):
-            yield from _peak(rows.filter(timer=top["timer"], pinned=top["pinned"]))
+        # The plainest setting, and not the one that happened to come out on top.
+        untimed = rows.filter(_IS_UNTIMED)
+        plain = untimed if len(untimed) else rows.filter(timer=rows["timer"].min())
+        yield from _peak(plain.filter(pinned=plain["pinned"].max()))
         timed = rows.drop_nulls("throughput_kept").filter(timer="process")
         fitting = timed.filter(~has_flag(Flags.oversubscribed))
         busiest_first = (fitting if len(fitting) else timed).sort(-pl.col("calls_per_s"), maintain_order=True)
@@ -84,10 +86,12 @@ def _peak(rows: pl.DataFrame) -> Iterator[str]:
     def named(row: Row) -> str:
         return f"{row['loop']} with {counted(row['threads'], 'thread')}"
 
-    if ranked := ranking(rows, "calls_per_s"):
-        lead = (
-            f"In the storm, {leader_text(ranked, 'the highest rate', named)}: "
-            if len(rows) > 1
-            else "In the storm, "
-        )
-        yield f"{lead}{named(ranked.best)} makes {with_interval(ranked.best, 'calls_per_s')}"
+    if not (ranked := ranking(rows, "calls_per_s")):
+        return
+    best = ranked.best
+    timer = "no timer" if best["timer"] == "none" else f"a {best['timer']} timer"
+    text = f"In the storm, {'pinned' if best['pinned'] else 'unpinned'} and with {timer}, "
+    if ranked.worse or len(ranked.contenders) > 1:
+        text += f"{leader_text(ranked, 'the highest rate', named)}: "
+    is_named = bool(ranked.worse) and len(ranked.contenders) == 1
+    yield f"{text}{'it' if is_named else named(best)} makes {with_interval(best, 'calls_per_s')}"

@@ -13,6 +13,8 @@ class Finding:
 
     experiment: str
     text: str
+    command: str | None = None
+    """In a finding that says how to decide what others leave undecided: the command that ends its text."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from spinwatt.model.results import RunAnalysis
 from spinwatt.model.words import counted, cpu_ranges, listed, sockets_text
 from spinwatt.present import cells, escape
 from spinwatt.present.numbers import formatted
+from spinwatt.present.verdicts import METHOD
 
 _METERS = {
     "powercap": "the RAPL counters, through Linux's powercap interface",
@@ -165,6 +166,7 @@ def _statistics(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterato
     if results.raw.last_tries["round"].n_unique() > 1:
         yield "Intervals are 95%, from Student's t over rounds."
         yield "An effect whose interval includes zero is reported as unresolved."
+        yield METHOD if own else ""
     else:
         yield "One round gives no interval for a mean."
     yield from dict.fromkeys(methods.statistics for methods in own.values())

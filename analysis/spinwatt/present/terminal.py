@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product, zip_longest
 
@@ -10,6 +11,7 @@ from tabulate import tabulate
 
 from spinwatt.model.columns import Metric, column, metric
 from spinwatt.model.results import Analysis, Comparison, RunAnalysis
+from spinwatt.model.run import Finding
 from spinwatt.present.caveats import SIMULATED
 from spinwatt.present.display_table import Cell, DisplayTable, display_tables, flag_letters
 from spinwatt.present.numbers import MISSING, TO_ASCII, UNRESOLVED, alone, unit_of
@@ -39,13 +41,22 @@ def _summary(source: Analysis, title: list[str]) -> str:
     sections += [_table(table, width) for table in display_tables(source, in_terminal=True)]
     if isinstance(source, RunAnalysis) and "claims" in source.tables:
         sections.append(_claims(source.tables["claims"], width))
-    findings = [finding.text for finding in source.findings[:_MOST_FINDINGS]]
-    if rest := len(source.findings[_MOST_FINDINGS:]):
-        findings.append(f"The report has {rest} more.")
-    sections.append(_list("Findings", findings, width))
+    sections.append(_findings(source.findings, width))
     weaknesses = [f"{weakness.text} {weakness.remedy or ''}" for weakness in source.weaknesses]
     sections.append(_list("What weakens these results", weaknesses, width))
     return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _findings(findings: Sequence[Finding], width: int) -> list[str]:
+    texts = [finding.text for finding in findings if not finding.command]
+    rest = [f"The report has {len(texts) - _MOST_FINDINGS} more."] if len(texts) > _MOST_FINDINGS else []
+    lines = _list("Findings", texts[:_MOST_FINDINGS] + rest, width)
+    for finding in findings:
+        if finding.command:
+            lines += _hanging("- ", finding.text.removesuffix(f" {finding.command}"), width)
+            # A command that was broken into lines could not be pasted.
+            lines.append(f"  {finding.command}")
+    return lines
 
 
 def _list(title: str, items: list[str], width: int) -> list[str]:

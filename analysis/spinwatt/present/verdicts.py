@@ -3,11 +3,17 @@
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from spinwatt.derive.verdicts import Ranking, margin_of
+from spinwatt.derive.verdicts import COST_MARGIN, LATENCY_MARGIN, Ranking, is_disturbed
 from spinwatt.model.words import Row, counted, listed
 from spinwatt.stats.comparison import Verdict
 
-_MOST_NAMED = 4
+METHOD = (
+    "Two cells were compared by their difference in each round. One was called better only if the interval "
+    f"of that difference lay beyond a margin ({COST_MARGIN:.0%} of the value, or {LATENCY_MARGIN:.0%} for a "
+    "latency) and still excluded zero after Bonferroni's correction for the comparisons that it was picked "
+    "from. They were called the same if it lay within the margin, and otherwise undecided."
+)
+_MOST_NAMED = 5
 _RELATIONS = {
     Verdict.BETTER: "better than",
     Verdict.WORSE: "worse than",
@@ -30,14 +36,13 @@ def tally_text(verdicts: Sequence[Verdict], noun: str) -> str:
     )
 
 
-def margin_text(name: str) -> str:
-    return f"{margin_of(name).share:.0%}"
-
-
 def leader_text(ranked: Ranking, title: str, named: Callable[[Row], str] = itemgetter("loop")) -> str:
     """Who has `title`, such as `the lowest cost`. A cell is named alone only if it beat every other."""
     if ranked.undecided:
-        return f"{title} is undecided between {listed(map(named, ranked.contenders), _MOST_NAMED)}"
+        disturbed = [named(row) for row in ranked.contenders if is_disturbed(row)]
+        whose = "all of them" if len(disturbed) == len(ranked.contenders) else listed(disturbed, _MOST_NAMED)
+        why = f" (the host was disturbed for {whose})" if disturbed else ""
+        return f"{title} is undecided between {listed(map(named, ranked.contenders), _MOST_NAMED)}{why}"
     if ranked.same:
         return f"{listed(map(named, ranked.contenders), _MOST_NAMED)} are the same, with {title}"
     return f"{named(ranked.best)} has {title}"

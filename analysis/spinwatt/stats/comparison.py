@@ -37,6 +37,8 @@ class Side(NamedTuple):
     """How many rounds or runs each interval rests on."""
     by_round: Values
     """Has two more axes, the run and the round. With no rounds, the comparison is unpaired."""
+    is_sound: NDArray[np.bool_]
+    """False where an estimate may be off by more than its interval says, so that it decides nothing."""
 
 
 class Margin(NamedTuple):
@@ -59,11 +61,18 @@ class Difference(NamedTuple):
     family_high: Values
     """Widened so that all the comparisons that it was picked from hold together at 95%."""
     margin: Values
+    is_sound: NDArray[np.bool_] | bool = True
 
     @property
     def reversed(self) -> "Difference":
         return Difference(
-            -self.value, -self.high, -self.low, -self.family_high, -self.family_low, self.margin
+            -self.value,
+            -self.high,
+            -self.low,
+            -self.family_high,
+            -self.family_low,
+            self.margin,
+            self.is_sound,
         )
 
     @property
@@ -73,7 +82,8 @@ class Difference(NamedTuple):
         is_more = (self.family_low > 0) & (self.low > self.margin)
         is_same = (-self.margin <= self.low) & (self.high <= self.margin)
         answers = [Verdict.BETTER.value, Verdict.WORSE.value, Verdict.SAME.value]
-        return np.select([is_less, is_more, is_same], answers, Verdict.UNDECIDED.value)
+        shown = [each & self.is_sound for each in (is_less, is_more, is_same)]
+        return np.select(shown, answers, Verdict.UNDECIDED.value)
 
 
 def compare(first: Side, second: Side, margin: Margin, among: int = 1) -> Difference:
@@ -92,7 +102,7 @@ def compare(first: Side, second: Side, margin: Margin, among: int = 1) -> Differ
         value = first.value - second.value
         ends = zip(_paired(gaps, value, among), _unpaired(first, second, among), strict=True)
         low, high, family_low, family_high = (np.where(is_paired, *both) for both in ends)
-    return Difference(value, low, high, family_low, family_high, matters)
+    return Difference(value, low, high, family_low, family_high, matters, first.is_sound & second.is_sound)
 
 
 def pairs_among(count: int) -> int:
@@ -102,7 +112,7 @@ def pairs_among(count: int) -> int:
 
 def _logarithms(side: Side, floor: float) -> Side:
     value, low, high, by_round = (np.log(np.maximum(each, floor)) for each in (*side[:3], side.by_round))
-    return Side(value, low, high, side.units, by_round)
+    return side._replace(value=value, low=low, high=high, by_round=by_round)
 
 
 def _paired(gaps: Values, value: Values, among: int) -> list[Values]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from spinwatt.derive.verdicts import CARRIED, differences
+from spinwatt.derive.verdicts import CAN_WIN, differences
 from spinwatt.experiments.wake.columns import WakeFlags
 from spinwatt.experiments.wake.table import COSTS, ranked_by
 from spinwatt.model.experiment import Experiment
@@ -21,7 +21,7 @@ _BRACKET = ("rate_below_hz", "rate_above_hz")
 
 def break_even_table(wake: Experiment, cells: pl.DataFrame) -> pl.DataFrame:
     cost = ranked_by(cells)
-    usable = cells.drop_nulls(cost).filter(CARRIED).sort("rate_hz")
+    usable = cells.drop_nulls(cost).filter(CAN_WIN).sort("rate_hz")
     among = sum(map(pairs_among, usable.group_by(wake.keys).len()["len"]))
 
     rows = []

@@ -50,7 +50,7 @@ class Wake(Experiment):
             ("latency_p999_ns", "waker_ns_per_wakeup"),
             star=(
                 "pareto",
-                "On the Pareto front: no loop is shown to be cheaper, or quicker at p99, at no loss.",
+                "On the Pareto front: no other loop is shown to beat it, by cost and p99 latency.",
             ),
         ),
         Layout(

@@ -13,6 +13,7 @@ from spinwatt.model.loop_names import HINTS
 from spinwatt.model.words import Row, listed
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
 from spinwatt.present.verdicts import leader_text
+from spinwatt.stats.intervals import bounds
 
 
 def wake_findings(wake: Experiment, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
@@ -27,37 +28,36 @@ def _waiter_text(row: Row, cost: str) -> str:
     """What follows a loop's name: how quickly one waiter wakes, and what it costs."""
     facts = []
     if row["latency_p50_ns"] is not None:
-        tail = "" if row["latency_p99_ns"] is None else f" (p99 {value_of(row, 'latency_p99_ns')})"
-        facts.append(f"wakes in a median {value_of(row, 'latency_p50_ns')}{tail}")
+        facts.append(f"wakes in a median {with_interval(row, 'latency_p50_ns')}")
     if row[cost] is not None and cost == "waiter_cpu_share":
-        facts.append(f"takes {value_of(row, cost)} of a CPU")
+        facts.append(f"takes {with_interval(row, cost)} of a CPU")
     elif row[cost] is not None:
-        doubt = ", which cannot be told from zero" if Flags.unresolved.is_on(row) else ""
+        holds_zero = Flags.unresolved.is_on(row) and row[f"{cost}_lo"] is not None
+        doubt = ", which cannot be told from zero" if holds_zero else ""
         facts.append(f"draws {energy_text(row, cost)}{doubt}")
     return " and ".join(facts)
 
 
 def _trade_off(block: pl.DataFrame, cost: str) -> Iterator[str]:
-    quickest, cheapest = ranking(block, "latency_p50_ns"), ranking(block, cost)
-    at = f"At {amount(block['rate_hz'][0], 'Hz')}"
-    short = listed(block.filter(~CARRIED)["loop"], 4)
-    left_out = [f"The load was not carried with {short}, which is left out of this"] if short else []
-    if not (ranked := quickest or cheapest):
-        yield from [f"{at} the load was not carried, so no loop is ranked"] if short else []
-    elif len(block.filter(CARRIED)) == 1:
-        yield ". ".join(
-            [f"{at} a waiter in {ranked.best['loop']} {_waiter_text(ranked.best, cost)}", *left_out]
-        )
-    else:
-        titles = {"the lowest median latency": quickest, "the lowest cost": cheapest}
-        leaders = {leader_text(each, title): each.best for title, each in titles.items() if each}
-        described: list[str] = []
-        parts = []
-        for text, row in leaders.items():
-            is_new = row["loop"] not in described
-            parts.append(f"{text}: a waiter in {row['loop']} {_waiter_text(row, cost)}" if is_new else text)
-            described.append(row["loop"])
-        yield ". ".join([f"{at}, {'. At that rate '.join(parts)}", *left_out])
+    titles = {"latency_p50_ns": "the lowest median latency", cost: "the lowest cost"}
+    carried = block.filter(CARRIED)
+    sentences, described = [], []
+    for name, title in titles.items():
+        if not (ranked := ranking(carried, name)):
+            continue
+        loop, parts = ranked.best["loop"], []
+        if carried[name].count() > 1:
+            lacking = listed(carried.filter(pl.col(name).is_null())["loop"], 4)
+            parts.append(leader_text(ranked, title) + (f" (none is known for {lacking})" if lacking else ""))
+        if loop not in described:
+            waiter = "a waiter" if parts and len(ranked.contenders) == 1 else f"a waiter in {loop}"
+            parts.append(f"{waiter} {_waiter_text(ranked.best, cost)}")
+            described.append(loop)
+        sentences += [": ".join(parts)] if parts else []
+    if short := listed(block.filter(~CARRIED)["loop"], 4):
+        sentences.append(f"the load was not carried with {short}, so that is not ranked")
+    if sentences:
+        yield f"At {amount(block['rate_hz'][0], 'Hz')}, {'. At that rate, '.join(sentences)}"
 
 
 def _crossing(crossings: pl.DataFrame) -> Iterator[str]:
@@ -65,8 +65,12 @@ def _crossing(crossings: pl.DataFrame) -> Iterator[str]:
     if row := first(spinning.filter(loop_a="futex")) or first(spinning) or first(crossings):
         energy = "simulated energy" if Flags.simulated.is_on(row) else "energy"
         cost = "CPU time" if row["ranked_by"] == "waiter_cpu_share" else energy
-        more = f". There are {len(crossings)} such break-even rates in all" if len(crossings) > 1 else ""
+        turns_again = len(crossings.filter(loop_a=row["loop_b"], loop_b=row["loop_a"])) > 0
+        again = ", though they also change places at another rate" if turns_again else ""
+        more = f". This run shows {len(crossings)} break-even rates" if len(crossings) > 1 else ""
+        rate, low, high = (value_of(row, end) for end in bounds("rate_hz"))
+        # Inside the interval nobody knows which loop is the cheaper.
         yield (
-            f"Below {with_interval(row, 'rate_hz')}, {row['loop_a']} costs less {cost} than {row['loop_b']}, "
-            f"and above that rate more{more}"
+            f"Within the rates measured, {row['loop_a']} costs less {cost} than {row['loop_b']} up to {low} "
+            f"and more from {high}: they break even at about {rate}{again}{more}"
         )

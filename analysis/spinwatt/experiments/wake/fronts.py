@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from spinwatt.derive.verdicts import CARRIED, differences
+from spinwatt.derive.verdicts import CARRIED, UNDISTURBED, differences
 from spinwatt.model.words import Row
 from spinwatt.stats.comparison import Difference, Verdict, pairs_among
 
@@ -16,9 +16,9 @@ _FAR_WORSE = 5
 
 
 def with_fronts(cells: pl.DataFrame, block: list[str], cost: str) -> pl.DataFrame:
-    """A cell with no cost or latency has no mark, and one that did not carry its load is on no front."""
+    """A cell that is disturbed or lacks a value has no mark. One short of its load is on no front."""
     for mark, latency in FRONTS.items():
-        is_known = pl.col(cost).is_not_null() & pl.col(latency).is_not_null()
+        is_known = pl.col(cost).is_not_null() & pl.col(latency).is_not_null() & UNDISTURBED
         blocks = cells.with_row_index("row").filter(is_known, CARRIED).partition_by(block)
         # A reader looks over the marks of the whole table.
         among = 2 * sum(pairs_among(len(rows)) for rows in blocks)

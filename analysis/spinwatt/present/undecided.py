@@ -1,0 +1,36 @@
+"""The findings that say how to decide what the others leave undecided."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from spinwatt.derive.verdicts import UNDISTURBED
+from spinwatt.model.experiment import Experiment
+from spinwatt.model.run import Finding, Run
+from spinwatt.model.words import listed
+from spinwatt.present.follow_up import LEAST_ROUNDS, FollowUp, follow_up, new_run
+from spinwatt.stats.comparison import Verdict
+
+
+def left_undecided(findings: Iterable[Finding]) -> set[str]:
+    """The experiments of these findings. The comparison has one wording, so its word finds them all."""
+    return {finding.experiment for finding in findings if Verdict.UNDECIDED.value in finding.text}
+
+
+def how_to_decide(
+    run: Run, in_doubt: Iterable[tuple[Experiment, pl.DataFrame]], group: str | None = None
+) -> Iterator[Finding]:
+    """One finding for each command. In a comparison, `group` names the run that serves as the example."""
+    names: dict[tuple[str, FollowUp], list[str]] = {}
+    for experiment, table in in_doubt:
+        if table.select(UNDISTURBED.all()).item():
+            step = "measure more rounds", follow_up(run, experiment, table)
+        else:
+            # More rounds of this run would be pooled with the disturbed ones.
+            rounds = max(run.manifest["rounds"], LEAST_ROUNDS)
+            step = "measure again while nothing else runs", new_run(run, experiment, table, rounds)
+        names.setdefault(step, []).append(experiment.name)
+    for (what, next_), own in names.items():
+        takes = f" on each host. For {group} this takes" if group else ". This takes"
+        text = f"To decide what is undecided in {listed(own)}, {what}{takes} {next_.duration}"
+        yield Finding(own[0], f"{text}: {next_.command}", next_.command)
