@@ -125,13 +125,10 @@ def test_a_cell_that_was_disturbed_or_fell_short_wins_nothing(tmp_path):
 
 
 def test_an_undecided_claim_says_how_to_decide_it(tmp_path):
-    choices = {"experiments": ("cost",), "loops": ("pause", "sched_yield"), "jitter": 0.5, "rounds": 3}
+    choices = {"experiments": ("cost",), "loops": ("pause", "sched_yield", "sleep=0"), "jitter": 0.3, "rounds": 3}
     results = load(make_run(tmp_path / "run", **choices))
-    assert (
-        "1 of them because the result is undecided" in said(results)
-        or not results.findings[0].experiment == "claims"
-    )
-    assert results.tables["claims"]["reason"].str.contains("undecided").any()
+    assert results.tables["claims"]["reason"].str.contains("It is undecided").sum() == 1
+    assert "1 of them because the result is undecided" in said(results)
     assert results.findings[-1].command.startswith("spinwatt measure cost")
 
 

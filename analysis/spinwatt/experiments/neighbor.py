@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, summarise
-from spinwatt.derive.verdicts import judge, judge_against
+from spinwatt.derive.verdicts import is_disturbed, judge, judge_against
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.common import CALLS_PER_S, ON_OTHER_SOCKET, TASKS_PER_S, Common, keeper_sentence
 from spinwatt.model.chart import Chart
@@ -14,7 +14,7 @@ from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flag
 from spinwatt.model.run import Run
 from spinwatt.present.charts import parts
-from spinwatt.present.numbers import with_interval
+from spinwatt.present.numbers import amount, with_interval
 from spinwatt.present.verdicts import tally_text
 from spinwatt.stats.comparison import Verdict, pairs_among
 from spinwatt.stats.intervals import Mean
@@ -74,7 +74,11 @@ class Neighbor(Experiment):
             slowing = [row for row, verdict in zip(cells, verdicts, strict=True) if verdict is Verdict.WORSE]
             if not slowing:
                 tally = tally_text(verdicts, "loop")
-                yield f"Against working alone, the worker's speed with a waiter {place} is {tally}"
+                text = f"Against working alone, the worker's speed with a waiter {place} is {tally}"
+                if all(row["slowdown_ratio_hi"] and not is_disturbed(row) for row in cells):
+                    most = amount(max(row["slowdown_ratio_hi"] for row in cells))
+                    text += f". With none does it take over {most} times as long"
+                yield text
                 continue
             worst, mildest = slowing[-1], cells[0]
             slowdown = with_interval(worst, "slowdown_ratio")
