@@ -48,7 +48,7 @@ def differences(
 ) -> Difference:
     """At `[i, j]`, row i less row j. The rows are of one run, or of one group of repeats."""
     each = side(rows, name)
-    down, across = Side(*(part[:, None] for part in each)), Side(*(part[None] for part in each))
+    down, across = Side._make(part[:, None] for part in each), Side._make(part[None] for part in each)
     return compare(down, across, margin or margin_of(name, rows), among or pairs_among(len(rows)))
 
 
