@@ -105,7 +105,8 @@ def test_an_undecided_finding_says_how_to_decide_it(tmp_path):
     # Twelve rounds of three cells, two controls and an idle window, at 0.36 s each.
     assert "measure more rounds. This takes about 26 s: spinwatt measure wake" in last.text
     assert shlex.split(last.command)[-2:] == ["--rounds", "12"]
-    assert f"  {last.command}" in terminal_summary(results).splitlines()
+    shown = terminal_summary(results).split("26 s:\n")[1].split("\n\n")[0]
+    assert "\\\n" in shown and shlex.split(shown.replace("\\\n", "")) == shlex.split(last.command)
 
 
 def test_a_cell_that_was_disturbed_or_fell_short_wins_nothing(tmp_path):
@@ -125,7 +126,12 @@ def test_a_cell_that_was_disturbed_or_fell_short_wins_nothing(tmp_path):
 
 
 def test_an_undecided_claim_says_how_to_decide_it(tmp_path):
-    choices = {"experiments": ("cost",), "loops": ("pause", "sched_yield", "sleep=0"), "jitter": 0.3, "rounds": 3}
+    choices = {
+        "experiments": ("cost",),
+        "loops": ("pause", "sched_yield", "sleep=0"),
+        "jitter": 0.3,
+        "rounds": 3,
+    }
     results = load(make_run(tmp_path / "run", **choices))
     assert results.tables["claims"]["reason"].str.contains("It is undecided").sum() == 1
     assert "1 of them because the result is undecided" in said(results)

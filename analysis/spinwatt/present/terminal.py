@@ -15,7 +15,7 @@ from spinwatt.model.run import Finding
 from spinwatt.present.caveats import SIMULATED
 from spinwatt.present.display_table import Cell, DisplayTable, display_tables, flag_letters
 from spinwatt.present.numbers import MISSING, TO_ASCII, UNRESOLVED, alone, unit_of
-from spinwatt.present.wrapping import wrap, wrap_name
+from spinwatt.present.wrapping import wrap, wrap_command, wrap_name
 
 _MOST_FINDINGS = 8
 _MOST_COMPARED_LINES = 60
@@ -54,8 +54,7 @@ def _findings(findings: Sequence[Finding], width: int) -> list[str]:
     for finding in findings:
         if finding.command:
             lines += _hanging("- ", finding.text.removesuffix(f" {finding.command}"), width)
-            # A command that was broken into lines could not be pasted.
-            lines.append(f"  {finding.command}")
+            lines += wrap_command(finding.command, width)
     return lines
 
 

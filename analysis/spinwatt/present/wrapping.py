@@ -1,6 +1,7 @@
 """Wraps text by characters, for the terminal and for LaTeX cells."""
 
 import re
+import shlex
 import textwrap
 
 from spinwatt.present.escape import plain
@@ -9,6 +10,17 @@ from spinwatt.present.escape import plain
 def wrap(text: str, width: int) -> list[str]:
     """A hyphen is no place to break: it belongs to a flag or a loop's name."""
     return textwrap.wrap(plain(text), width, break_on_hyphens=False) or [""]
+
+
+def wrap_command(command: str, width: int) -> list[str]:
+    """Lines that a shell joins again. Only a word that is longer than a line sticks out."""
+    lines = [" "]
+    for word in (shlex.quote(plain(word)) for word in shlex.split(command)):
+        if len(f"{lines[-1]} {word} \\") > width and lines[-1].strip():
+            lines[-1] += " \\"
+            lines.append("   ")
+        lines[-1] += f" {word}"
+    return lines
 
 
 def wrap_name(text: str, width: int) -> list[str]:
