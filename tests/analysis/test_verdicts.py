@@ -99,12 +99,14 @@ def test_an_undecided_finding_says_how_to_decide_it(tmp_path):
     def alike(*_):
         return Waiting(2.4, 1, 100)
 
-    results = load(make_run(tmp_path / "run", truth=alike, **ONE_RATE | {"noise_watts": 1}))
+    results = load(
+        make_run(tmp_path / "run", truth=alike, label="it's $a long " * 9, **ONE_RATE | {"noise_watts": 1})
+    )
     assert "the lowest cost is undecided between" in said(results)
     last = results.findings[-1]
     # Twelve rounds of three cells, two controls and an idle window, at 0.36 s each.
     assert "measure more rounds. This takes about 26 s: spinwatt measure wake" in last.text
-    assert shlex.split(last.command)[-2:] == ["--rounds", "12"]
+    assert "--rounds 12 --label" in last.command
     shown = terminal_summary(results).split("26 s:\n")[1].split("\n\n")[0]
     assert "\\\n" in shown and shlex.split(shown.replace("\\\n", "")) == shlex.split(last.command)
 

@@ -13,13 +13,18 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 def wrap_command(command: str, width: int) -> list[str]:
-    """Lines that a shell joins again. Only a word that is longer than a line sticks out."""
+    """Lines that a shell joins again."""
     lines = [" "]
-    for word in (shlex.quote(plain(word)) for word in shlex.split(command)):
-        if len(f"{lines[-1]} {word} \\") > width and lines[-1].strip():
+    for word in shlex.split(command):
+        # Quoted pieces with nothing but a line's end between them are one word.
+        first, *rest = map(shlex.quote, re.findall(rf".{{1,{width - 16}}}", plain(word)) or [""])
+        if len(f"{lines[-1]} {first} \\") > width:
             lines[-1] += " \\"
             lines.append("   ")
-        lines[-1] += f" {word}"
+        lines[-1] += f" {first}"
+        for piece in rest:
+            lines[-1] += "\\"
+            lines.append(piece)
     return lines
 
 
