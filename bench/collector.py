@@ -64,8 +64,7 @@ def meter(programs: Programs) -> Iterator[Result]:
 
 
 def default(programs: Programs) -> Iterator[Result]:
-    run = programs.new_path()
-    _, megabytes = programs.usage(SPINWATT, "measure", "--meter", "simulated", "--no-analyze", "--out", run)
+    run, megabytes = programs.default_run
     yield under_limit("collector's memory in the default run", "MB", megabytes, 64)
     yield under_limit("analysis of the default run", "s", programs.usage(SPINWATT, "analyze", run)[0], 15)
 

@@ -80,6 +80,13 @@ class Programs:
         seconds, megabytes = output(self._bare, "usage", *command).split()
         return float(seconds), float(megabytes)
 
+    @cached_property
+    def default_run(self) -> tuple[Path, float]:
+        """The default plan's run, and the collector's peak megabytes in it."""
+        run = self.new_path()
+        flags = ("--meter", "simulated", "--retakes", 0, "--no-analyze", "--out", run)
+        return run, self.usage(SPINWATT, "measure", *flags)[1]
+
     def generate(self, generator: str, *args: object) -> None:
         """Runs one of the tests' makers of large inputs."""
         output(sys.executable, REPOSITORY / "tests" / "support" / generator, *args)

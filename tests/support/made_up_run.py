@@ -1,6 +1,6 @@
 """Writes run folders whose true values are known, for every experiment.
 
-Try it: `python tests/support/made_up_run.py FOLDER [default|paper|classics] [ROUNDS] [SEED] [LABEL]`.
+Try it: `python tests/support/made_up_run.py FOLDER [PLAN] [ROUNDS] [SEED] [LABEL]`, with a name in PLANS.
 """
 
 import itertools
@@ -72,6 +72,7 @@ PLANS = {
         "rounds": 10,
         "window_s": 0.25,
     },
+    "many_loops": {"loops": tuple(f"pause:{us}us+futex" for us in range(1, 257)), "rates": (1000, 10000)},
     "classics": {"plan_name": "classics", "experiments": tuple(CLASSIC_LOOPS), "rates": (1000, 10000)},
 }
 
