@@ -1,6 +1,6 @@
 """What every experiment's table shares: the run, the cell's keys, power, conditions, counts and flags."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import starmap
 
@@ -17,6 +17,7 @@ from spinwatt.model.run import Run
 from spinwatt.stats.intervals import Mean, estimate, is_unresolved
 
 CPUS_BUSY = pl.col("cpu_time_ns") / 1e9 / pl.col("duration_s")
+_WINDOWS_AT_ONCE = 1000
 
 
 def derive_tables(run: Run, experiments: Experiments, strict: bool) -> Tables:
@@ -94,5 +95,15 @@ def in_order(experiment: Experiment, cells: pl.DataFrame, *then: str) -> pl.Data
 
 def histograms(run: Run, windows: pl.DataFrame, series: str) -> pl.DataFrame:
     """The buckets of one series in those windows, with their cell and round."""
-    buckets = run.latency.filter(series=series).drop("series")
+    is_wanted = pl.col("window_id").is_in(windows["window_id"].implode())
+    buckets = run.latency.filter(is_wanted, series=series).drop("series")
     return buckets.join(windows.select("window_id", "cell", "round"), on="window_id")
+
+
+def of_histograms(
+    run: Run, windows: pl.DataFrame, series: str, summary: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """The `summary` of `histograms`, taken a few cells at a time: sorting all at once can take gigabytes."""
+    batch = (pl.col("cell").rank("min") // _WINDOWS_AT_ONCE).alias("batch")
+    batches = windows.select("window_id", "cell", "round", batch).sort("cell").partition_by("batch")
+    return pl.concat(summary(histograms(run, each, series)) for each in batches or [windows])

@@ -43,3 +43,9 @@ class Run:
     def last_tries(self) -> pl.DataFrame:
         """`windows`, without the tries that were measured again and so count for nothing."""
         return self.windows.filter(~pl.col("retaken"))
+
+    def sample_counts(self, series: str) -> pl.DataFrame:
+        """`window_id` and the `count` of all its buckets in one series of `latency`."""
+        # Streamed, since a filtered copy would double the memory of a large run.
+        windows = self.latency.lazy().filter(series=series).group_by("window_id")
+        return windows.agg(pl.col("count").sum()).collect(engine="streaming")

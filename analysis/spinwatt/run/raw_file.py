@@ -22,6 +22,7 @@ def read_raw_file(path: Path, file: RawFile, version: int, only: pl.Series | Non
     header = _checked_header(data, file, path)
     schema = {name: each.dtype for name, each in file.schema.items()}
     rows = _parse(data, {name: schema[name] for name in header if name in schema}, path)
+    del data  # It can be hundreds of megabytes.
     in_file = set(rows["experiment"]) if "experiment" in rows else set()
     for part in (file.columns, *(own for name, own in file.of_experiments.items() if name in in_file)):
         if missing := [each.name for each in part if each.since_format <= version and each.name not in rows]:
@@ -31,6 +32,13 @@ def read_raw_file(path: Path, file: RawFile, version: int, only: pl.Series | Non
     if only is not None:
         rows = rows.filter(pl.col("window_id").is_in(only.implode()).fill_null(True))
     refuse_faults(rows, _faults(file), path, LINE, "line {}: {}")
+    # Sorted hashes clear a sound file in a fraction of the memory that finding a repeat takes.
+    if rows.select(file.key).hash_rows().sort().n_unique() < len(rows):
+        repeat = (
+            ~pl.struct(file.key).is_first_distinct(),
+            f"an earlier row has the same {', '.join(file.key)}",
+        )
+        refuse_faults(rows, iter([repeat]), path, LINE, "line {}: {}")
     return rows.drop(LINE)
 
 
@@ -112,4 +120,3 @@ def _faults(file: RawFile) -> Faults:
         yield ~pl.col(name).is_in(words), f"{name} is none of {', '.join(words)}"
     if "low_ns" in file.schema:
         yield pl.col("high_ns") <= pl.col("low_ns"), "high_ns is not above low_ns"
-    yield ~pl.struct(file.key).is_first_distinct(), f"an earlier row has the same {', '.join(file.key)}"

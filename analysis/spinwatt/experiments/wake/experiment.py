@@ -119,7 +119,7 @@ class Wake(Experiment):
         return "sleep" in windows["waker"]
 
     def lacking_rows(self, run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
-        samples = run.latency.filter(series="wakeup").group_by("window_id").agg(pl.col("count").sum())
+        samples = run.sample_counts("wakeup")
         cells = run.last_tries.filter(~has_flag(*SPOILS_LATENCY), experiment=self.name, kind="cell")
         is_short = pl.col("count").fill_null(0) != pl.col("wakeups")
         short = cells.join(samples, on="window_id", how="left").filter(is_short)

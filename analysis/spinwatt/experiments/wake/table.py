@@ -1,13 +1,14 @@
 """The `wake` table, with its Pareto fronts, and the latency tails behind it."""
 
+from functools import partial
+
 import polars as pl
 
-from spinwatt.derive.cells import CPUS_BUSY, finish, histograms, identity, in_order, summarise
+from spinwatt.derive.cells import CPUS_BUSY, finish, identity, in_order, of_histograms, summarise
 from spinwatt.derive.rounds import CLOCK_STEP, by_round, round_lists, round_quantiles
 from spinwatt.derive.windows import KEPT
 from spinwatt.experiments.wake.columns import SPOILS_LATENCY, WakeFlags
 from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
-from spinwatt.experiments.wake.latencies import wakeup_buckets
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import has_flag, joined_flags
 from spinwatt.model.loop_names import first_budget
@@ -50,9 +51,10 @@ def ranked_by(wake: pl.DataFrame) -> str:
 
 def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     kept = windows.filter(KEPT)
-    buckets = wakeup_buckets(run, windows)
-    tails = quantiles(buckets, TAIL_QUANTILES)
-    lateness = quantiles(histograms(run, kept, "waker_late"), [0.99])
+    timed = kept.filter(~has_flag(*SPOILS_LATENCY))
+    tails = of_histograms(run, timed, "wakeup", partial(quantiles, wanted=TAIL_QUANTILES))
+    own_quantiles = of_histograms(run, timed, "wakeup", partial(round_quantiles, shares=_LATENCIES))
+    lateness = of_histograms(run, kept, "waker_late", partial(quantiles, wanted=[0.99]))
 
     totals = kept.group_by("cell").agg(pl.col("wakeups", "coalesced").sum())
     cells = windows.select("cell").unique().join(totals, on="cell", how="left")
@@ -62,7 +64,7 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     cells = _with_load_flags(cells.join(summarise(wake, windows, _MEANS), on="cell"), kept, run)
     # The marks have their place here, but wait for the flags.
     cells = cells.with_columns(**dict.fromkeys(FRONTS)).drop(by_round("net_watts_per_waiter"))
-    cells = cells.join(_by_round(run, windows, buckets), on="cell")
+    cells = cells.join(_by_round(run, windows, own_quantiles), on="cell")
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
@@ -71,11 +73,11 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     return {"wake": table, "latency_tails": _tails_table(wake, run, cells, tails)}
 
 
-def _by_round(run: Run, windows: pl.DataFrame, buckets: pl.DataFrame) -> pl.DataFrame:
+def _by_round(run: Run, windows: pl.DataFrame, own_quantiles: pl.DataFrame) -> pl.DataFrame:
     # The loops of a block share their controls, so two can be compared even in a round whose controls failed.
     watts = pl.col("package_watts") / pl.col("waiters")
     values = windows.filter(KEPT).select("cell", "round", net_watts_per_waiter=watts)
-    values = values.join(round_quantiles(buckets, _LATENCIES), on=["cell", "round"], how="left")
+    values = values.join(own_quantiles, on=["cell", "round"], how="left")
     step_ns = pl.lit(run.manifest["clock"]["resolution_ns"], pl.Float64)
     return round_lists(windows, values).with_columns(step_ns.alias(CLOCK_STEP))
 
