@@ -1,10 +1,12 @@
 """Measures what waiting costs, in joules and in latency.
 
-`load(path)` gives a run's raw and derived tables as polars frames, and its figures.
+`load(path)` gives the tables of a run or a comparison as polars frames, and a run's raw files and figures.
 """
 
-from spinwatt.analysis import Results, load
+from spinwatt.analysis import Results
+from spinwatt.folders import load
 from spinwatt.model.errors import BadInput
 from spinwatt.model.run import Finding, Run, Weakness
+from spinwatt.run.stored_comparison import Compared
 
-__all__ = ["BadInput", "Finding", "Results", "Run", "Weakness", "load"]
+__all__ = ["BadInput", "Compared", "Finding", "Results", "Run", "Weakness", "load"]

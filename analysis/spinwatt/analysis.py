@@ -12,7 +12,8 @@ from spinwatt.derive.rounds import published
 from spinwatt.derive.weaknesses import weaknesses
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.experiment import Experiments, Tables, measured
-from spinwatt.model.results import RunAnalysis
+from spinwatt.model.results import RunAnalysis, is_about_claims
+from spinwatt.model.run import Finding
 from spinwatt.present import figures
 from spinwatt.present.findings import disturbance, findings
 from spinwatt.present.undecided import how_to_decide, left_undecided
@@ -44,8 +45,13 @@ def load(path: str | os.PathLike[str], *, strict: bool = False) -> Results:
     run = read_run(Path(path), EXPERIMENTS)
     tables = derive_tables(run, EXPERIMENTS, strict) or {"idle": idle_table(run, strict)}
     tables |= claims_tables(tables, run.manifest)
-    found = [*disturbance(EXPERIMENTS, tables), *claims_findings(tables), *findings(EXPERIMENTS, tables)]
+    found = [*disturbance(EXPERIMENTS, tables), *_answer_first(tables)]
     undecided = left_undecided(found) | experiments_of_undecided_claims(tables)
     found += how_to_decide(run, (each for each in measured(EXPERIMENTS, tables) if each[0].name in undecided))
     shown = published(tables)
     return Results(run, shown, found, weaknesses(run, EXPERIMENTS, shown, strict), strict, with_rounds=tables)
+
+
+def _answer_first(tables: Tables) -> list[Finding]:
+    claims, own = claims_findings(tables), findings(EXPERIMENTS, tables)
+    return [*claims, *own] if is_about_claims(tables) else [*own, *claims]

@@ -25,7 +25,7 @@ def presenting(monkeypatch):
     """Stands a quick writer in for the figures, which take seconds, and lets a test make it fail."""
 
     def use(then=lambda: None):
-        def write(_results, folder):
+        def write(_results, folder, with_figures):
             (folder / "figures").mkdir()
             (folder / "figures" / "one.svg").write_text("figure")
             then()
@@ -64,6 +64,16 @@ def test_compare_through_the_binary(spinwatt, run, tmp_path):
         contents(tmp_path / "new" / "out")
     )
     assert "Other" in done.stdout
+
+
+def test_no_figures_writes_all_else_and_all_prints_every_rate(tmp_path, capsys):
+    run = make_run(tmp_path / "run", rounds=2)
+    assert main(["analyze", str(run), "--no-figures", "--all"]) == 0
+    written = contents(run / "results")
+    assert {"wake.csv", "tables/wake.tex", "methods.tex", "report.html"} < written.keys()
+    assert "figures" not in written and b"figures/" not in written["report.html"]
+    printed = capsys.readouterr().out
+    assert "\n100/s:" in printed and "\n100k/s:" in printed and f"\nTables: {run / 'results'}\n" in printed
 
 
 def test_a_damaged_run_is_exit_2_and_nothing_is_written(spinwatt, run, tmp_path):

@@ -13,7 +13,7 @@ ROWS = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", SECTION, re.MULTILINE))
 
 def test_the_manual_names_every_code_and_no_other():
     source = "".join(path.read_text() for path in (REPOSITORY / "analysis").rglob("*.py"))
-    codes = set(re.findall(r"\bWeakness\(\s*([^,]+),", source))
+    codes = set(re.findall(r"\bWeakness\(\s*([^*,]+),", source))
     of_flags_and_differences = {"flag.name", "name", 'f"{name}_differs"'}
     assert {code.strip('"') for code in codes - of_flags_and_differences} == ROWS.keys() - {"X_differs"}
 

@@ -43,7 +43,7 @@ def test_the_manual_lists_the_flags_of_measure(flags):
 @pytest.mark.parametrize("command", ["analyze", "advise", "compare"])
 def test_the_manual_lists_the_flags_of_the_analysis(flags, command):
     rows = table_rows("commands.md", "`analyze`, `advise` and `compare`")
-    own = [row for row in rows if row[1] in (f"`{command}`", "All three")]
+    own = [row for row in rows if f"`{command}`" in row[1] or row[1] == "All three"]
     assert {flag for row in own for flag in re.findall(FLAG, row[0])} == flags[command]
 
 

@@ -20,6 +20,13 @@ def test_measure_ends_in_a_table_a_figure_and_a_report_under_runs(spinwatt, tmp_
     assert "futex" in done.stdout and "round 1 of 2" in done.stderr and "round 1" not in done.stdout
 
 
+def test_measure_passes_no_figures_and_all_to_the_analysis(spinwatt, tmp_path):
+    flags = ("--loop", "sched_yield", "--meter", "none", "--no-figures", "--all", "--out", tmp_path)
+    done = spinwatt("measure", "wake", "cost", *BRIEF, *flags)
+    assert (tmp_path / "results" / "cost.csv").exists() and not (tmp_path / "results" / "figures").exists()
+    assert "The cost of one wait step" in done.stdout
+
+
 def test_a_binary_alone_measures_and_says_how_to_finish(spinwatt, tmp_path):
     alone = {"SPINWATT_PYTHON": tmp_path / "no-python"}
     done = spinwatt("measure", *BRIEF, "--meter", "none", "--out", tmp_path / "run", env=alone)

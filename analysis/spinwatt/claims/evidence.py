@@ -85,7 +85,7 @@ def windows_tick(run: Measurements) -> Evidence:
         loops = ("sleep.tick=15.6ms", "sched_yield")
         pairs = run.contrast("pool", "tasks_per_s", loops, "ratio", "threads", "task_ns")
     except NotMeasured as lack:
-        raise NotMeasured(obstacle) from lack
+        raise type(lack)(obstacle) from lack
     row = pairs.sort(-pl.col("threads"), "task_ns").row(0, named=True)
     where = f"at {counted(row['threads'], 'thread')} with {amount(row['task_ns'], 'ns')} tasks"
     sentence = f"sleep.tick=15.6ms gives {{}} times the throughput of sched_yield {where}."

@@ -32,6 +32,10 @@ class NotMeasured(Exception):
     """The run lacks what a claim needs. The message says what."""
 
 
+class NotPlanned(NotMeasured):
+    """The run has not even the cells."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     row: Row
@@ -51,15 +55,14 @@ class Measurements:
     def cells(self, experiment: str, metric: str, **keys: object) -> pl.DataFrame:
         """The rows that match `keys` and have `metric`, which is also named `measured`."""
         if experiment not in self.tables:
-            raise NotMeasured(f"This run has no {experiment} experiment.")
+            raise NotPlanned(f"This run has no {experiment} experiment.")
         table = self.tables[experiment]
         wanted = [pl.col(k).is_in(v) if isinstance(v, list) else pl.col(k) == v for k, v in keys.items()]
         rows = table.filter(pl.col(metric).is_not_null(), CARRIED, *wanted)
         if rows.is_empty():
             values = {k: " or ".join(v) if isinstance(v, list) else key_text(v) for k, v in keys.items()}
-            raise NotMeasured(
-                f"This run has no {metric} in {experiment} for {setting_text(values, list(keys))}."
-            )
+            lack = NotMeasured if len(table.filter(*wanted)) else NotPlanned
+            raise lack(f"This run has no {metric} in {experiment} for {setting_text(values, list(keys))}.")
         settings = EXPERIMENTS[experiment].settings
         rows = by_setting(rows, settings, self.manifest["host"].get("governor"))[0]
         chosen = setting_text(rows.row(0, named=True), swept(table, settings))
@@ -123,12 +126,20 @@ class Claim:
 
     def score(self, measurements: Measurements) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in ("claim_id", "source", "claim", "rule", "unit")}
+        row["cpus_needed"] = self.cpus if self._lack_of_cpus(measurements, {}) else None
         try:
             evidence = self.evidence(measurements)
         except NotMeasured as lack:
             reason = self._lack_of_cpus(measurements, {}) or str(lack)
-            return row | {"verdict": UNTESTABLE, "reason": reason, "flags": ""}
-        obstacle = self._lack_of_cpus(measurements, evidence.row) or evidence.obstacle
+            return row | {
+                "verdict": UNTESTABLE,
+                "reason": reason,
+                "flags": "",
+                "in_plan": not isinstance(lack, NotPlanned),
+            }
+        lack_of_cpus = self._lack_of_cpus(measurements, evidence.row)
+        row |= {"in_plan": True, "cpus_needed": self.cpus if lack_of_cpus else None}
+        obstacle = lack_of_cpus or evidence.obstacle
         verdict, why = (UNTESTABLE, obstacle) if obstacle else self._verdict(evidence.row)
         found = evidence.sentence.replace("{}", with_interval(evidence.row, "measured", self.unit), 1)
         setting = evidence.row["setting"] and f"Measured with {evidence.row['setting']}."

@@ -11,6 +11,7 @@ from spinwatt.claims.scoring import DOES_NOT_HOLD, HOLDS, UNDECIDED_IN, Claim, M
 from spinwatt.model.columns import Column, Metric
 from spinwatt.model.experiment import Tables
 from spinwatt.model.run import Finding
+from spinwatt.model.words import counted, listed
 from spinwatt.stats.intervals import bounds
 
 # No text here has a comma or a percent sign, because pgfplots reads neither in a CSV field.
@@ -196,12 +197,15 @@ class ClaimColumns:
     reason = Column("Reason")
     measured = Metric("Measured")
     unit = Column("Unit")
+    in_plan = Column("In the plan", since_format=2)
+    cpus_needed = Column("CPUs needed", since_format=2)
 
 
 _SCHEMA = (
     dict.fromkeys(("claim_id", "source", "claim", "rule", "verdict", "reason"), pl.String())
     | dict.fromkeys(bounds("measured"), pl.Float64())
     | dict.fromkeys(("unit", "flags"), pl.String())
+    | {"in_plan": pl.Boolean(), "cpus_needed": pl.Int64()}
 )
 
 
@@ -219,15 +223,15 @@ def experiments_of_undecided_claims(tables: Tables) -> set[str]:
 
 
 def claims_findings(tables: Tables) -> Iterator[Finding]:
-    verdicts = tables["claims"]["verdict"].to_list() if "claims" in tables else []
+    verdicts = tables["claims"].filter("in_plan")["verdict"].to_list() if "claims" in tables else []
     holding, failing = verdicts.count(HOLDS), verdicts.count(DOES_NOT_HOLD)
     if holding or failing:
         undecided = tables["claims"][UNDECIDED_IN].count()
         why = f", {undecided} of them because the result is undecided" if undecided else ""
-        yield Finding(
-            "claims",
-            f"Of {len(verdicts)} claims from the classic studies, {holding} "
-            f"{'holds' if holding == 1 else 'hold'} on this host, {failing} "
-            f"{'does' if failing == 1 else 'do'} not, and {len(verdicts) - holding - failing} "
-            f"cannot be tested here{why}.",
-        )
+        untested = len(verdicts) - holding - failing
+        counts = [f"{holding} {'holds' if holding == 1 else 'hold'} on this host"]
+        counts += [f"{failing} {'does' if failing == 1 else 'do'} not"] if failing else []
+        counts += [f"{untested} cannot be tested here{why}"] if untested else []
+        subject = f"{counted(len(verdicts), 'claim')} from the classic studies"
+        scope = " that this plan covers" if len(verdicts) < len(CLAIMS) else ""
+        yield Finding("claims", f"Of {subject}{scope}, {listed(counts)}.")

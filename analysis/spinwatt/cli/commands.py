@@ -14,34 +14,44 @@ from spinwatt.analysis import load
 from spinwatt.cli.output_folder import merged_into, replaced_whole, set_aside_if_stale
 from spinwatt.model.errors import BadInput, Failure
 from spinwatt.present.csv_out import write_csv
+from spinwatt.run.stored_comparison import store_comparison
 
 
-def analyze(run: Path, strict: bool) -> None:
+def analyze(run: Path, strict: bool, no_figures: bool, show_all: bool) -> None:
     folder = run / "results"
-    retry = shlex.join(["spinwatt", "analyze", str(run), *["--strict"] * strict])
+    retry = shlex.join(
+        ["spinwatt", "analyze", str(run), *["--strict"] * strict, *["--no-figures"] * no_figures]
+    )
     try:
         with _explained(f"The measurement is safe in {run}. To try again: {retry}"):
             results = load(run, strict=strict)
             with replaced_whole(folder) as staging:
                 _write_tables(results.tables, staging)
-                present.write_results(results, staging)
-            summary = present.terminal_summary(results)
+                present.write_results(results, staging, with_figures=not no_figures)
+            summary = present.terminal_summary(results, show_all)
     except Failure:
         set_aside_if_stale(folder, run / "windows.csv")
         raise
-    _print_summary(summary, folder)
+    _print_summary(summary, folder, no_figures)
 
 
 def compare(
-    runs: Sequence[Path], out: Path, reference: str | None, p99_ns: float | None, strict: bool
+    runs: Sequence[Path],
+    out: Path,
+    reference: str | None,
+    p99_ns: float | None,
+    strict: bool,
+    no_figures: bool,
+    show_all: bool,
 ) -> None:
     with _explained("The runs are unchanged."):
         with merged_into(out) as staging:
             comparison = comparing.compare(runs, reference, p99_ns, strict)
             _write_tables(comparison.tables, staging)
-            present.write_comparison(comparison, staging)
-        summary = present.comparison_summary(comparison)
-    _print_summary(summary, out)
+            store_comparison(comparison, staging)
+            present.write_comparison(comparison, staging, with_figures=not no_figures)
+        summary = present.comparison_summary(comparison, show_all)
+    _print_summary(summary, out, no_figures)
 
 
 def advise(
@@ -67,8 +77,9 @@ def advise(
         raise Failure(miss_text(found))
 
 
-def _print_summary(summary: str, folder: Path) -> None:
-    print(f"{summary.rstrip()}\n\nTables and figures: {folder}\nReport: {folder / 'report.html'}")
+def _print_summary(summary: str, folder: Path, no_figures: bool) -> None:
+    what = "Tables" if no_figures else "Tables and figures"
+    print(f"{summary.rstrip()}\n\n{what}: {folder}\nReport: {folder / 'report.html'}")
 
 
 def _write_tables(tables: Mapping[str, pl.DataFrame], folder: Path) -> None:

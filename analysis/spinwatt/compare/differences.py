@@ -26,6 +26,7 @@ _NOT_OF_THE_PLAN = {
     "turbostat",
     "description",
     "counters",
+    "samples",
 }
 _RESTRICTIONS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "idle_limit": ("idle_limit_us", "{} us".format),

@@ -62,5 +62,10 @@ class Comparison:
 Analysis = RunAnalysis | Comparison
 
 
+def is_about_claims(tables: Tables) -> bool:
+    """Whether a run's plan covers most of the published claims, which are then its answer."""
+    return "claims" in tables and tables["claims"]["in_plan"].sum() > len(tables["claims"]) / 2
+
+
 def any_watts(tables: Tables) -> bool:
     return any(table["package_watts"].count() for table in tables.values() if "package_watts" in table)

@@ -99,14 +99,18 @@ class DisplayTable:
         return notes | {letter: _flag_meaning(flag) for flag, letter in flag_letters(lines).items()}
 
 
-def display_tables(source: Analysis, in_terminal: bool = False) -> Iterator[DisplayTable]:
+def display_tables(source: Analysis) -> Iterator[DisplayTable]:
+    return (DisplayTable(source, frame, layout) for layout, frame in shown_layouts(source))
+
+
+def shown_layouts(source: Analysis, in_terminal: bool = False) -> Iterator[tuple[Layout, pl.DataFrame]]:
     layouts = list(source.layouts) if isinstance(source, Comparison) else []
     for experiment in source.experiments.values():
         layouts += [layout._replace(keys=tuple(experiment.keys)) for layout in experiment.layouts]
     for layout in (*layouts, _IDLE):
         frame = source.tables.get(layout.table)
         if frame is not None and len(frame := layout.in_terminal(frame) if in_terminal else frame):
-            yield DisplayTable(source, frame, layout)
+            yield layout, frame
 
 
 def _with_ratios(frame: pl.DataFrame, metrics: list[str]) -> tuple[list[str], list[str]]:

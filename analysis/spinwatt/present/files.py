@@ -10,23 +10,23 @@ from spinwatt.present.methods import methods_latex, methods_markdown
 from spinwatt.present.report import report_html
 
 
-def write_results(results: RunAnalysis, folder: Path) -> None:
+def write_results(results: RunAnalysis, folder: Path, with_figures: bool = True) -> None:
     """Writes figures/, tables/, methods.md, methods.tex and report.html."""
-    _write(results, folder, subject=f", on {results.label}")
+    _write(results, folder, with_figures, subject=f", on {results.label}")
     (folder / "methods.md").write_text(methods_markdown(results), encoding="utf-8")
     (folder / "methods.tex").write_text(methods_latex(results), encoding="utf-8")
 
 
-def write_comparison(comparison: Comparison, folder: Path) -> None:
+def write_comparison(comparison: Comparison, folder: Path, with_figures: bool = True) -> None:
     """Writes figures/, tables/ and report.html."""
-    _write(comparison, folder, subject=", by run")
+    _write(comparison, folder, with_figures, subject=", by run")
 
 
-def _write(source: Analysis, folder: Path, subject: str) -> None:
+def _write(source: Analysis, folder: Path, with_figures: bool, subject: str) -> None:
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     tables = list(display_tables(source))
     for table in tables:
         (folder / "tables" / f"{table.name}.tex").write_text(latex_table(table, subject), encoding="utf-8")
-    charts = write_figures(source, folder / "figures")
+    charts = write_figures(source, folder / "figures") if with_figures else []
     report = report_html(source, charts, tables, folder / "figures")
     (folder / "report.html").write_text(report, encoding="utf-8")

@@ -39,7 +39,7 @@ def report_html(source: Analysis, charts: list[Chart], tables: list[DisplayTable
     return environment.get_template("report.html").render(
         findings=source.findings,
         weaknesses=source.weaknesses,
-        claims=[] if claims is None else claims.to_dicts(),
+        claims=[] if claims is None else claims.filter("in_plan").to_dicts(),
         charts=charts,
         tables=tables,
         embedded=embedded,

@@ -1,146 +1,146 @@
-"""The tables and conclusions that end `measure`, `analyze` and `compare`, in 80 to 100 columns."""
+"""What ends `measure`, `analyze` and `compare`: the answer, one table and the weaknesses, on one screen."""
 
 import shutil
-import sys
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product, zip_longest
+from typing import NamedTuple
 
 import polars as pl
-from tabulate import tabulate
 
-from spinwatt.model.columns import Metric, column, metric
-from spinwatt.model.results import Analysis, Comparison, RunAnalysis
-from spinwatt.model.run import Finding
+from spinwatt.derive.selection import by_setting, swept
+from spinwatt.model.columns import SETTINGS
+from spinwatt.model.experiment import Layout
+from spinwatt.model.flags import DISTURBED
+from spinwatt.model.results import Analysis, Comparison, RunAnalysis, is_about_claims
+from spinwatt.model.run import Finding, Weakness
+from spinwatt.model.words import counted, listed
 from spinwatt.present.caveats import SIMULATED
-from spinwatt.present.display_table import Cell, DisplayTable, display_tables, flag_letters
-from spinwatt.present.numbers import MISSING, TO_ASCII, UNRESOLVED, alone, unit_of
-from spinwatt.present.wrapping import wrap, wrap_command, wrap_name
+from spinwatt.present.charts.parts import usual_value
+from spinwatt.present.display_table import DisplayTable, shown_layouts
+from spinwatt.present.terminal_table import table_lines
+from spinwatt.present.wrapping import hanging, wrap, wrap_command
 
-_MOST_FINDINGS = 8
-_MOST_COMPARED_LINES = 60
-_NAME_WIDTHS = (40, 26, 20, 16, 12)
+MOST_LINES = 65
+"""With the lines that say where the files are, that is under 70."""
+_MOST_ROWS = 16
+Lines = list[str]
 
 
-def terminal_summary(results: RunAnalysis) -> str:
+class Item(NamedTuple):
+    """One entry of a list. Where not all fit, those of the lowest `rank` stay."""
+
+    lines: Lines
+    rank: int
+
+
+def terminal_summary(results: RunAnalysis, show_all: bool = False) -> str:
     title = f"{results.label}: {results.manifest['host'].get('cpu_model')}, meter {results.manifest['meter']}"
-    return _summary(results, [title, SIMULATED * results.simulated])
+    claims = results.tables.get("claims", pl.DataFrame({"in_plan": [False]})).filter("in_plan")
+    return _summary(results, [title, SIMULATED * results.simulated], claims, show_all)
 
 
-def comparison_summary(comparison: Comparison) -> str:
-    frames = comparison.tables
-    long = [name for name in comparison.experiments if len(frames.get(name, ())) > _MOST_COMPARED_LINES]
-    title = [f"{frames['runs'].height} runs, compared with {comparison.reference}"]
-    title += [f"Too long to show here, and left to the report: {', '.join(long)}."] if long else []
-    return _summary(replace(comparison, tables={name: frames[name] for name in frames.keys() - long}), title)
+def comparison_summary(comparison: Comparison, show_all: bool = False) -> str:
+    title = f"{comparison.tables['runs'].height} runs, compared with {comparison.reference}"
+    return _summary(comparison, [title], pl.DataFrame(), show_all)
 
 
-def _summary(source: Analysis, title: list[str]) -> str:
+def _summary(source: Analysis, titles: list[str], claims: pl.DataFrame, show_all: bool) -> str:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 80), 100)
-    sections = [[line for text in title if text for line in wrap(text, width)]]
-    sections += [_table(table, width) for table in display_tables(source, in_terminal=True)]
-    if isinstance(source, RunAnalysis) and "claims" in source.tables:
-        sections.append(_claims(source.tables["claims"], width))
-    sections.append(_findings(source.findings, width))
-    weaknesses = [f"{weakness.text} {weakness.remedy or ''}" for weakness in source.weaknesses]
-    sections.append(_list("What weakens these results", weaknesses, width))
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    title = [line for text in titles if text for line in wrap(text, width)]
+    findings, weaknesses = _findings(source.findings, width), _weaknesses(source.weaknesses, width)
+    layouts = list(shown_layouts(source, in_terminal=True))
+    if show_all:
+        shown = layouts
+    elif len(claims) and is_about_claims(source.tables):
+        shown = []
+    else:
+        shown = [(each, _compact(frame, each)) for each, frame in layouts[:1]]
+    tables = [table_lines(DisplayTable(source, frame, layout), width) for layout, frame in shown]
+    tables.append(_claims(claims, width, with_reasons=show_all))
+
+    rest = []
+    if not show_all:
+        # Three headings and blank lines, and two lines that say what is left out.
+        room = MOST_LINES - len(title) - sum(len(table) + 1 for table in tables if table) - 7
+        weaknesses = _fitting(weaknesses, max(room * 2 // 5, room - _length(findings)))
+        findings = _fitting(findings, room - _length(weaknesses))
+        left_out = {
+            "table row": sum(len(frame) for _, frame in layouts) - sum(len(frame) for _, frame in shown),
+            "finding": len(source.findings) - len(findings),
+            "caveat": len(source.weaknesses) - len(weaknesses),
+        }
+        if more := [counted(count, f"more {noun}") for noun, count in left_out.items() if count]:
+            rest = wrap(f"The report has {listed(more)}. --all prints them.", width)
+    lists = _list("Findings", findings), _list("What weakens these results", weaknesses)
+    return "\n\n".join(
+        "\n".join(section) for section in (title, lists[0], *tables, lists[1], rest) if section
+    )
 
 
-def _findings(findings: Sequence[Finding], width: int) -> list[str]:
-    texts = [finding.text for finding in findings if not finding.command]
-    rest = [f"The report has {len(texts) - _MOST_FINDINGS} more."] if len(texts) > _MOST_FINDINGS else []
-    lines = _list("Findings", texts[:_MOST_FINDINGS] + rest, width)
+def _findings(findings: Sequence[Finding], width: int) -> list[Item]:
+    """Every experiment's first finding ranks before any second, and so does the first command."""
+    items, seen = [], Counter[str | None]()
     for finding in findings:
-        if finding.command:
-            lines += _hanging("- ", finding.text.removesuffix(f" {finding.command}"), width)
-            lines += wrap_command(finding.command, width)
-    return lines
+        lines = hanging("- ", finding.text.removesuffix(f" {finding.command or ''}"), width)
+        subject = None if finding.command else finding.experiment
+        lines += wrap_command(finding.command, width) if finding.command else []
+        items.append(Item(lines, seen[subject] - bool(finding.command)))
+        seen[subject] += 1
+    return items
 
 
-def _list(title: str, items: list[str], width: int) -> list[str]:
-    return [title, *(line for item in items for line in _hanging("- ", item, width))] if items else []
-
-
-def _hanging(mark: str, text: str, width: int) -> list[str]:
+def _weaknesses(weaknesses: Sequence[Weakness], width: int) -> list[Item]:
+    """They come gravest first. The causes of a disturbance only add detail to the weakness `disturbed`."""
+    details = {flag.name for flag in DISTURBED}
     return [
-        (" " * len(mark) if index else mark) + line
-        for index, line in enumerate(wrap(text, width - len(mark)))
+        Item(hanging("- ", f"{each.text} {each.remedy or ''}", width), each.code in details)
+        for each in weaknesses
     ]
 
 
-def _claims(claims: pl.DataFrame, width: int) -> list[str]:
-    rows = claims.select("verdict", "claim").rows()
-    indent = max((len(verdict) for verdict, _ in rows), default=0) + 2
-    lines = [line for verdict, claim in rows for line in _hanging(verdict.ljust(indent), claim, width)]
-    return ["Published claims, on this host", *lines] if lines else []
+def _length(items: Sequence[Item]) -> int:
+    return sum(len(item.lines) for item in items)
 
 
-def _table(table: DisplayTable, width: int) -> list[str]:
-    columns, grid = _fitted(table, width)
-    title = table.title + (f" ({table.setting.translate(TO_ASCII)})" if table.setting else "")
-    notes = {mark.translate(TO_ASCII): note for mark, note in table.footnotes(table.lines, columns).items()}
-    return [
-        *wrap(title + (f". {table.warning}" if table.warning else ""), width),
-        *grid,
-        *(line for mark, note in notes.items() for line in _hanging(f"{mark} ", note, width)),
-    ]
-
-
-def _fitted(table: DisplayTable, width: int) -> tuple[list[str], list[str]]:
-    """To fit, it gives up all intervals but the last, then wraps names, then leaves out the last metrics."""
-    for kept, name_width, roomy in product(range(len(table.main), -1, -1), _NAME_WIDTHS, (True, False)):
-        columns = [*table.names, *table.main[:kept]]
-        with_interval = [name for name in columns if _needs_interval(metric(name))]
-        grid = _grid(table, columns, with_interval if roomy else with_interval[-1:], name_width, width)
-        if max(map(len, grid)) <= width:
+def _fitting(items: Sequence[Item], room: int) -> list[Item]:
+    """As many as fit, by rank and in their own order, and always one."""
+    kept: set[int] = set()
+    for index in sorted(range(len(items)), key=lambda index: items[index].rank):
+        room -= len(items[index].lines)
+        if kept and room < 0:
             break
-    return columns, grid
+        kept.add(index)
+    return [items[index] for index in sorted(kept)]
 
 
-def _needs_interval(declared: Metric) -> bool:
-    """There is room for the interval only where it decides most."""
-    return declared.is_energy or declared.unit == "ratio" or declared.needs_interval
+def _list(title: str, items: Sequence[Item]) -> Lines:
+    return [title, *(line for item in items for line in item.lines)] if items else []
 
 
-def _grid(
-    table: DisplayTable, columns: list[str], with_interval: list[str], name_width: int, width: int
-) -> list[str]:
-    """All blocks are laid out as one table, so that their columns line up."""
-    letters = flag_letters(table.lines)
-    rows: list[list[str]] = []
-    settings = {}
-    for block in table.blocks:
-        settings[len(rows)] = block.setting.translate(TO_ASCII)
-        for line in block.lines:
-            texts = {name: _text(name, line.cells[name], name in with_interval) for name in columns}
-            parts = [
-                wrap_name(text, name_width) if name in table.text_columns else [text]
-                for name, text in texts.items()
-            ]
-            rows += map(list, zip_longest(*parts, ["".join(line.marks(letters))], fillvalue=""))
-    top = _headings(columns, rows)
-    alignments = [*("left" if name in table.text_columns else "right" for name in columns), "left"]
-    lines = tabulate(top + rows, tablefmt="plain", colalign=alignments, disable_numparse=True).splitlines()
-    grid = [*lines[: len(top)], "-" * max(map(len, lines))]
-    for index, text in enumerate(lines[len(top) :]):
-        if settings.get(index):
-            grid += [""] * bool(index) + wrap(f"{settings[index]}:", width)
-        grid.append(text)
-    return grid
+def _compact(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """A long table is cut to its most usual setting, and then to its starred rows and its first."""
+    keys = [name for name in layout.keys if name in frame and name not in layout.names]
+    # What the rows show is given up last.
+    for name in sorted(swept(frame, keys), key=lambda name: name in layout.main):
+        # Each further block takes a blank line and a heading.
+        if len(frame) + 2 * (frame.n_unique(keys) - 1) > _MOST_ROWS:
+            frame = frame.filter(pl.col(name).eq_missing(_usual(frame, name)))
+    is_starred = pl.col(layout.star[0]).fill_null(False) if layout.star else pl.repeat(False, pl.len())
+    return frame.filter((~is_starred).rank("ordinal") <= _MOST_ROWS)
 
 
-def _headings(columns: list[str], rows: list[list[str]]) -> list[list[str]]:
-    """Rows of words that end level, each heading wrapped to its column."""
-    widths = [max(10, *(len(row[index]) for row in rows)) for index in range(len(columns))]
-    upwards = [wrap(column(name).label, width)[::-1] for name, width in zip(columns, widths, strict=True)]
-    return [[*level, ""] for level in zip_longest(*upwards, fillvalue="")][::-1]
+def _usual(frame: pl.DataFrame, name: str) -> object:
+    is_workload = frame[name].dtype.is_numeric() and name not in SETTINGS and frame[name].count()
+    return usual_value(frame, name) if is_workload else by_setting(frame, [name])[0][name][0]
 
 
-def _text(name: str, cell: Cell, with_interval: bool) -> str:
-    if isinstance(cell.content, str) or cell.estimate is None:
-        return "-" if cell.content == MISSING else str(cell.content)
-    text = str(cell.content) if with_interval else alone(cell.estimate, unit_of(name))
-    text = (text + UNRESOLVED * cell.unresolved).translate(TO_ASCII)
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text if "utf" in encoding.lower() else text.replace("±", "+/-")
+def _claims(claims: pl.DataFrame, width: int, with_reasons: bool) -> Lines:
+    rows = claims.to_dicts()
+    indent = max((len(row["verdict"]) for row in rows), default=0) + 2
+    lines = ["Published claims, on this host"] if rows else []
+    for row in rows:
+        needs = f"(Needs {row['cpus_needed']} CPUs.)" if row["cpus_needed"] else ""
+        lines += hanging(
+            row["verdict"].ljust(indent), f"{row['claim']} {row['reason'] if with_reasons else needs}", width
+        )
+    return lines

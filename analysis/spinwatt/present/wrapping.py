@@ -28,6 +28,12 @@ def wrap_command(command: str, width: int) -> list[str]:
     return lines
 
 
+def hanging(mark: str, text: str, width: int) -> list[str]:
+    """`text` after `mark`, with its further lines indented as far."""
+    first, *rest = wrap(text, width - len(mark))
+    return [mark + first, *(" " * len(mark) + line for line in rest)]
+
+
 def wrap_name(text: str, width: int) -> list[str]:
     """A loop or a label also breaks after a stage of its chain, or a folder of its path."""
     pattern = rf".{{1,{width}}}$|.{{0,{width - 1}}}[ +/]|.{{{width}}}"

@@ -23,6 +23,9 @@ pub enum Request {
         #[command(flatten)]
         #[serde(flatten)]
         windows: Windows,
+        #[command(flatten)]
+        #[serde(flatten)]
+        shown: Shown,
     },
     /// Set runs side by side; those with one label are pooled as repeats
     Compare {
@@ -41,6 +44,9 @@ pub enum Request {
         #[command(flatten)]
         #[serde(flatten)]
         windows: Windows,
+        #[command(flatten)]
+        #[serde(flatten)]
+        shown: Shown,
     },
     /// Name the cheapest measured loop that meets a latency target
     #[command(group = ArgGroup::new("targets").required(true).multiple(true))]
@@ -89,6 +95,16 @@ pub struct Windows {
     /// Leave out windows that are flagged as noisy
     #[arg(long)]
     pub strict: bool,
+}
+
+#[derive(Args, Serialize)]
+pub struct Shown {
+    /// Draw no figures, which is quicker
+    #[arg(long)]
+    pub no_figures: bool,
+    /// Print every table, finding and weakness, and not only the chief ones
+    #[arg(long = "all")]
+    pub show_all: bool,
 }
 
 fn folder() -> impl TypedValueParser<Value = PathArgument> {

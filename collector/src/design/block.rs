@@ -55,6 +55,8 @@ pub struct Block {
     /// Whether a loop that sleeps long gets a random phase, and whether it gets a longer window too.
     pub minds_long_sleeps: bool,
     pub may_lengthen: bool,
+    /// How many rows a second each of its cells adds to `samples.csv`, if the run keeps them.
+    pub samples_per_s: f64,
     pub input: Option<Arc<dyn Input>>,
     pub flags: Vec<Flag>,
     /// Lines for `--dry-run`.

@@ -32,6 +32,14 @@ impl Design {
             .sum()
     }
 
+    pub fn samples_per_round(&self) -> f64 {
+        let of_block = |block: &Block| {
+            let windows = block.loops.iter().map(|wait| block.window_of(Some(wait)));
+            block.samples_per_s * windows.sum::<Duration>().as_secs_f64()
+        };
+        self.blocks.iter().map(of_block).sum()
+    }
+
     /// The notes, and one line for each reason to skip.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
         let reasons = self.skipped.iter().map(|skipped| &skipped.reason).unique();

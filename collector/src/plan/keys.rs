@@ -40,6 +40,8 @@ keys! {
     pub TURBOSTAT: bool = Key::switch("turbostat");
     /// Whether to open perf counters. The kernel saves them at each switch, inside the timed wakeup
     pub COUNTERS: Counters = Key::one("counters", "on|off").or("on");
+    /// Write every wakeup to samples.csv, between windows; at most 50 million in a run
+    pub SAMPLES: bool = Key::switch("samples");
 }
 
 keys! {
@@ -55,6 +57,10 @@ keys! {
     pub DRY_RUN: bool = Key::switch("dry-run");
     /// Measure only
     pub NO_ANALYZE: bool = Key::switch("no-analyze");
+    /// Analyse without drawing figures, which is quicker
+    pub NO_FIGURES: bool = Key::switch("no-figures");
+    /// Print every table, finding and weakness, and not only the chief ones
+    pub ALL: bool = Key::switch("all");
 }
 
 /// On the command line these are the words without a flag.

@@ -11,7 +11,7 @@ mod threads;
 mod window;
 
 pub use histogram::Histogram;
-pub use outcome::{Column, Outcome};
+pub use outcome::{Column, Outcome, Sample};
 pub use real_time::RealTime;
 pub use record::measure_window;
 pub use state::RunState;

@@ -2,17 +2,27 @@
 
 use super::histogram::Histogram;
 use crate::store::Row;
-use crate::vocabulary::Flag;
+use crate::vocabulary::{Flag, Ticks};
 
 /// A column of `windows.csv` that an experiment fills.
 #[derive(Clone, Copy)]
 pub struct Column(pub &'static str);
+
+/// One event whose latency was measured.
+pub struct Sample {
+    /// The index of the thread that saw it.
+    pub waiter: usize,
+    pub sent: Ticks,
+    pub seen: Ticks,
+}
 
 #[derive(Default)]
 pub struct Outcome {
     pub(super) cells: Row,
     /// Each goes to `latency.csv` under its name.
     pub series: Vec<(&'static str, Histogram)>,
+    /// In any order. Empty unless the window keeps samples.
+    pub samples: Vec<Sample>,
     pub flags: Vec<Flag>,
 }
 

@@ -6,15 +6,15 @@ use anyhow::Result;
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Sample};
 use super::state::RunState;
 use super::threads::{MeasuredThread, ThreadContext};
 use super::window::Window;
 use crate::counters::Count;
 use crate::design::PlannedWindow;
 use crate::meter::{Domain, Reading};
-use crate::store::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, Row};
-use crate::vocabulary::{Flag, Role};
+use crate::store::{BucketRow, ConditionRow, CounterRow, EnergyRow, Record, Row, SampleRow};
+use crate::vocabulary::{Flag, Role, Ticks};
 
 /// `None` if a signal cut the window short.
 pub fn measure_window(
@@ -89,6 +89,7 @@ fn record(window: &Window, window_id: u64, outcome: Outcome) -> Record {
         counters: counter_rows(&window.threads.all, window_id),
         latency: bucket_rows(&outcome, window_id),
         conditions: report.values.into_iter().map(condition).collect(),
+        samples: sample_rows(outcome.samples, window.opened, window_id),
     }
 }
 
@@ -181,4 +182,16 @@ fn bucket_rows(outcome: &Outcome, window_id: u64) -> Vec<BucketRow> {
         }));
     }
     rows
+}
+
+fn sample_rows(mut samples: Vec<Sample>, opened: Ticks, window_id: u64) -> Vec<SampleRow> {
+    samples.sort_unstable_by_key(|sample| (sample.sent, sample.waiter));
+    let whole_ns = |span: Ticks| span.nanoseconds().round() as u64;
+    let row = |Sample { waiter, sent, seen }| SampleRow {
+        window_id,
+        waiter,
+        sent_ns: whole_ns(sent - opened),
+        latency_ns: (seen >= sent).then(|| whole_ns(seen - sent)),
+    };
+    samples.into_iter().map(row).collect()
 }

@@ -11,7 +11,7 @@ use crate::host::{Host, allowed_cpus, set_affinity};
 use crate::logs::live_turbostat::Turbostat;
 use crate::meter::Meter;
 use crate::plan::Plan;
-use crate::plan::keys::{COUNTERS, Counters};
+use crate::plan::keys::{COUNTERS, Counters, SAMPLES};
 use crate::vocabulary::Ticks;
 
 /// The least, so that a thread that sleeps keeps to its schedule as well as the kernel can.
@@ -27,6 +27,7 @@ pub struct RunState {
     pub(super) meter: Box<dyn Meter>,
     pub(super) lead_cpu: usize,
     pub(super) has_counters: bool,
+    pub(super) keeps_samples: bool,
     pub(super) seed: u64,
     pub(super) rounds: u64,
     pub(super) stop: Stop,
@@ -53,6 +54,7 @@ impl RunState {
             meter,
             lead_cpu,
             has_counters: plan.values.get(&COUNTERS) == Counters::On,
+            keeps_samples: plan.values.get(&SAMPLES),
             seed: plan.seed(),
             rounds: plan.rounds(),
             stop,

@@ -149,6 +149,11 @@ impl<'a> Window<'a> {
         self.block.settle + self.block.window + LOAD_GRACE
     }
 
+    /// Whether the experiment is to fill its outcome's `samples`.
+    pub fn keeps_samples(&self) -> bool {
+        self.run.keeps_samples
+    }
+
     /// Starts the load, and returns the time.
     pub fn start(&mut self) -> Ticks {
         self.run.stop.take_continued();

@@ -13,16 +13,18 @@ use super::table::{Mark, hash_of, short};
 use crate::bad_input;
 
 pub const FILE: &str = "checkpoints.csv";
-pub const HEADER: &[u8] = b"rounds,next_window_id,windows_bytes,windows_hash,energy_bytes,energy_hash,\
-    counters_bytes,counters_hash,latency_bytes,latency_hash,conditions_bytes,conditions_hash,last_row\n";
+pub const HEADER: &[u8] =
+    b"rounds,next_window_id,windows_bytes,windows_hash,energy_bytes,energy_hash,\
+    counters_bytes,counters_hash,latency_bytes,latency_hash,conditions_bytes,conditions_hash,\
+    samples_bytes,samples_hash,last_row\n";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Checkpoint {
     /// How many rounds are whole.
     pub rounds: u64,
     pub next_window_id: u64,
-    /// One for each table.
-    pub marks: [Mark; 5],
+    /// One for each table. That of the samples is blank in a run without them.
+    pub marks: [Mark; 6],
     /// The round's last row of `windows.csv`, which is written only after this. So no whole round
     /// lacks its checkpoint. Empty for a run that stopped inside a round.
     pub last_row: String,
@@ -31,7 +33,7 @@ pub struct Checkpoint {
 /// Checks every file and changes none. Returns the last whole round's checkpoint, and where it ends.
 pub fn check(
     folder: &Path,
-    tables: &[(&str, Vec<u8>); 5],
+    tables: &[(&str, Vec<u8>)],
     windows_per_round: u64,
 ) -> Result<(Checkpoint, u64)> {
     for (name, header) in tables {

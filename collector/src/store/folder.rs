@@ -35,7 +35,12 @@ pub fn check_free(folder: &Path, inputs: &[&str]) -> Result<()> {
             "--out {shown} already holds a run: choose another folder, or go on with it by --resume"
         ));
     }
-    let others = [PLAN_FILE, TURBOSTAT_FILE, RESULTS_FOLDER];
+    let others = [
+        PLAN_FILE,
+        TURBOSTAT_FILE,
+        tables::SAMPLES_FILE,
+        RESULTS_FOLDER,
+    ];
     match [&tables::FILES[..], &others[..], inputs]
         .concat()
         .into_iter()

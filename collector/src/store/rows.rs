@@ -19,6 +19,7 @@ pub struct Record {
     pub counters: Vec<CounterRow>,
     pub latency: Vec<BucketRow>,
     pub conditions: Vec<ConditionRow>,
+    pub samples: Vec<SampleRow>,
 }
 
 #[derive(Default, Serialize)]
@@ -58,4 +59,12 @@ pub struct ConditionRow {
     pub window_id: u64,
     pub quantity: String,
     pub value: f64,
+}
+
+#[derive(Default, Serialize)]
+pub struct SampleRow {
+    pub window_id: u64,
+    pub waiter: usize,
+    pub sent_ns: u64,
+    pub latency_ns: Option<u64>,
 }

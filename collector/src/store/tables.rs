@@ -1,4 +1,4 @@
-//! The five raw tables, which grow together and are cut back together.
+//! The raw tables, which grow together and are cut back together.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -7,8 +7,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::checkpoints::{self, Checkpoint};
-use super::rows::{ATTEMPT, BucketRow, ConditionRow, CounterRow, EnergyRow, RETAKEN, Record};
-use super::table::{Table, header_of, to_csv};
+use super::rows::{
+    ATTEMPT, BucketRow, ConditionRow, CounterRow, EnergyRow, RETAKEN, Record, SampleRow,
+};
+use super::table::{Mark, Table, header_of, to_csv};
 
 pub const FILES: [&str; 6] = [
     "windows.csv",
@@ -18,10 +20,21 @@ pub const FILES: [&str; 6] = [
     "conditions.csv",
     checkpoints::FILE,
 ];
+pub const SAMPLES_FILE: &str = "samples.csv";
+/// So that the text of a large window's samples is never in memory all at once.
+const SAMPLES_PER_WRITE: usize = 1 << 16;
+
+/// What a run's tables must hold.
+pub struct Shape {
+    pub window_columns: Vec<&'static str>,
+    pub windows_per_round: u64,
+    pub has_samples: bool,
+}
 
 pub struct Tables {
     /// In the order of [`FILES`].
     files: [Table; 6],
+    samples: Option<Table>,
     window_columns: Vec<&'static str>,
     windows_per_round: u64,
     /// How many windows have had their last try.
@@ -31,21 +44,17 @@ pub struct Tables {
 
 impl Tables {
     /// Refuses a run that is damaged, and changes nothing.
-    pub fn check(folder: &Path, window_columns: &[&str], windows_per_round: u64) -> Result<()> {
-        checkpoints::check(folder, &headers(window_columns)?, windows_per_round).map(drop)
+    pub fn check(folder: &Path, shape: &Shape) -> Result<()> {
+        checkpoints::check(folder, &headers(shape)?, shape.windows_per_round).map(drop)
     }
 
     /// Makes the tables, or checks existing ones and cuts them back to their last whole round.
-    pub fn open(
-        folder: &Path,
-        window_columns: Vec<&'static str>,
-        windows_per_round: u64,
-    ) -> Result<Tables> {
-        let headers = headers(&window_columns)?;
+    pub fn open(folder: &Path, shape: Shape) -> Result<Tables> {
+        let (headers, windows_per_round) = (headers(&shape)?, shape.windows_per_round);
         let (whole, end) = checkpoints::check(folder, &headers, windows_per_round)?;
         let open = |index: usize| {
             Table::open(
-                folder.join(FILES[index]),
+                folder.join(headers[index].0),
                 &headers[index].1,
                 whole.marks[index].0,
             )
@@ -68,7 +77,8 @@ impl Tables {
         windows.write(&row[kept..])?;
         Ok(Tables {
             files: [windows, open(1)?, open(2)?, open(3)?, open(4)?, checkpoints],
-            window_columns,
+            samples: shape.has_samples.then(|| open(5)).transpose()?,
+            window_columns: shape.window_columns,
             windows_per_round,
             finished: whole.rounds * windows_per_round,
             next_window_id: whole.next_window_id,
@@ -90,6 +100,13 @@ impl Tables {
         counters.write(&to_csv(&record.counters)?)?;
         latency.write(&to_csv(&record.latency)?)?;
         conditions.write(&to_csv(&record.conditions)?)?;
+        if let Some(samples) = self.samples.as_mut().filter(|_| !record.samples.is_empty()) {
+            for rows in record.samples.chunks(SAMPLES_PER_WRITE) {
+                samples.write(&to_csv(rows)?)?;
+            }
+            // Otherwise the kernel would write these megabytes back during a later window.
+            samples.sync()?;
+        }
         let finished = self.finished + u64::from(!is_retaken);
         if !is_retaken && finished.is_multiple_of(self.windows_per_round) {
             self.write_checkpoint(finished, self.next_window_id + 1, &row)?;
@@ -112,11 +129,15 @@ impl Tables {
         last_row: &[u8],
     ) -> Result<()> {
         let [tables @ .., checkpoints] = &mut self.files;
-        tables.iter_mut().try_for_each(Table::sync)?;
+        let mut marks: [Mark; 6] = Default::default();
+        for (table, mark) in tables.iter_mut().chain(&mut self.samples).zip(&mut marks) {
+            table.sync()?;
+            *mark = table.mark();
+        }
         let checkpoint = Checkpoint {
             rounds: finished / self.windows_per_round,
             next_window_id,
-            marks: tables.each_ref().map(Table::mark),
+            marks,
             last_row: str::from_utf8(last_row)?.to_owned(),
         };
         checkpoints.write(&to_csv(&[checkpoint])?)?;
@@ -124,12 +145,17 @@ impl Tables {
     }
 }
 
-fn headers(window_columns: &[&str]) -> Result<[(&'static str, Vec<u8>); 5]> {
-    Ok([
-        (FILES[0], to_csv(&[window_columns])?),
+/// In the order of a checkpoint's marks.
+fn headers(shape: &Shape) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let mut headers = vec![
+        (FILES[0], to_csv(&[&shape.window_columns])?),
         (FILES[1], header_of::<EnergyRow>()?),
         (FILES[2], header_of::<CounterRow>()?),
         (FILES[3], header_of::<BucketRow>()?),
         (FILES[4], header_of::<ConditionRow>()?),
-    ])
+    ];
+    if shape.has_samples {
+        headers.push((SAMPLES_FILE, header_of::<SampleRow>()?));
+    }
+    Ok(headers)
 }

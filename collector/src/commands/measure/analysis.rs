@@ -6,20 +6,22 @@ use anyhow::Result;
 
 use super::measurement::quoted;
 use crate::commands::python;
-use crate::commands::request::{Request, Windows};
+use crate::commands::request::{Request, Shown, Windows};
 use crate::runner::Stop;
 use crate::say;
 use crate::vocabulary::Stopped;
 
-pub fn finish(out: &Path, analyze: bool) -> Result<()> {
+/// `shown` is `None` with `--no-analyze`.
+pub fn finish(out: &Path, shown: Option<Shown>) -> Result<()> {
     let run = quoted(out);
-    if !analyze {
+    let Some(shown) = shown else {
         say!("The measurement is in {run}.");
         return Ok(());
-    }
+    };
     let request = Request::Analyze {
         run: out.as_os_str().to_owned().into(),
         windows: Windows { strict: false },
+        shown,
     };
     let Ok(mut command) = python::command(&request) else {
         say!("The measurement is in {run}. This host lacks spinwatt's Python package, so copy");

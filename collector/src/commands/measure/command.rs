@@ -10,11 +10,14 @@ use itertools::Itertools;
 use super::measurement::Measurement;
 use super::plugin_guard::PluginGuard;
 use super::{analysis, describe, dry_run, flags, resume, rounds, sudo, target_host};
+use crate::commands::request::Shown;
 use crate::design::{Block, Target, UsableCpus};
 use crate::experiment::Experiments;
 use crate::host::Host;
 use crate::meter::Denied;
-use crate::plan::keys::{CPUS, DRY_RUN, LABEL, NO_ANALYZE, OUT, OUTPUT, RESUME, ROUNDS};
+use crate::plan::keys::{
+    ALL, CPUS, DRY_RUN, LABEL, NO_ANALYZE, NO_FIGURES, OUT, OUTPUT, RESUME, ROUNDS,
+};
 use crate::plan::settings::GOVERNOR;
 use crate::plan::{read_named_plan, read_values};
 use crate::runner::RealTime;
@@ -80,6 +83,7 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
         target,
         out: out.clone(),
     };
+    measurement.check_samples()?;
     if output.get(&DRY_RUN) {
         // That the meter is locked stops no dry run.
         let chosen = measurement.choose_meter(&host);
@@ -94,7 +98,11 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
         outcome => outcome?,
     }
     drop(guard);
-    analysis::finish(&out, !output.get(&NO_ANALYZE))
+    let shown = Shown {
+        no_figures: output.get(&NO_FIGURES),
+        show_all: output.get(&ALL),
+    };
+    analysis::finish(&out, (!output.get(&NO_ANALYZE)).then_some(shown))
 }
 
 /// Checks all that can be checked before anything is written, then measures.

@@ -55,6 +55,9 @@ pub fn print(measurement: &Measurement) -> Result<()> {
             "The CPUs are the saved host's. The loops are those that this machine has."
         )?;
     }
+    if let Some(count) = measurement.samples() {
+        writeln!(out, "samples.csv gets about {count} rows.")?;
+    }
     writeln!(
         out,
         "{cells} cells and {} baselines, {rounds} rounds: {} windows in about {}",

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use itertools::chain;
 
+use crate::bad_input;
 use crate::design::{Block, Design, Target};
 use crate::experiment::Experiments;
 use crate::host::Host;
 use crate::meter::{self, Selection};
 use crate::plan::Plan;
-use crate::plan::keys::{METER, REQUIRE_METER, SENSOR};
+use crate::plan::keys::{METER, REQUIRE_METER, SAMPLES, SENSOR};
 use crate::plan::settings::TIMER_SLACK;
+
+const MOST_SAMPLES: f64 = 50e6;
 
 pub struct Measurement<'a> {
     pub experiments: Experiments<'a>,
@@ -39,7 +42,28 @@ impl Measurement<'_> {
         let chosen = meter::select(&self.target.root, host, &request)?;
         self.target.meter_period = chosen.meter.update_period();
         self.design = self.experiments.lay_out(&self.plan, &self.target)?;
+        self.check_samples()?;
         Ok(chosen)
+    }
+
+    /// How many rows `samples.csv` will have, before any retake. `None` without `--samples`.
+    pub fn samples(&self) -> Option<f64> {
+        let count = (self.design.samples_per_round() * self.rounds as f64).round();
+        self.plan.values.get(&SAMPLES).then_some(count)
+    }
+
+    pub fn check_samples(&self) -> Result<()> {
+        match self.samples() {
+            Some(0.0) => Err(bad_input!(
+                "--samples has nothing to write: no experiment of this plan times single wakeups, as wake does"
+            )),
+            Some(count) if count > MOST_SAMPLES => Err(bad_input!(
+                "--samples would write {} million rows, and the limit is {} million (about 1 GB): use fewer loops or rounds, or a lower --rate or --window",
+                (count / 1e5).ceil() / 10.0,
+                MOST_SAMPLES / 1e6
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn warnings(&self, host: &Host) -> Vec<String> {

@@ -15,12 +15,14 @@ use super::retakes::Retakes;
 use crate::host::Host;
 use crate::logs::live_turbostat::Turbostat;
 use crate::meter::Meter;
-use crate::plan::keys::{RETAKES, TURBOSTAT};
+use crate::plan::keys::{RETAKES, SAMPLES, TURBOSTAT};
 use crate::plan::settings::GOVERNOR;
 use crate::runner::{RunState, Stop, Window, measure_window};
 use crate::say;
 use crate::settings::Settings;
-use crate::store::{Changed, Folder, Manifest, PLAN_FILE, Status, TURBOSTAT_FILE, Tables, owner};
+use crate::store::{
+    Changed, Folder, Manifest, PLAN_FILE, Shape, Status, TURBOSTAT_FILE, Tables, owner,
+};
 use crate::vocabulary::Stopped;
 
 pub fn run(
@@ -32,8 +34,7 @@ pub fn run(
     guard: &PluginGuard,
 ) -> Result<()> {
     if manifest.status == Status::Complete {
-        let columns = columns::of_windows(measurement.experiments);
-        Tables::check(&measurement.out, &columns, manifest.windows_per_round)?;
+        Tables::check(&measurement.out, &shape(measurement, &manifest))?;
         say!(
             "{} is complete: there is nothing left to measure",
             measurement.out.display()
@@ -112,16 +113,18 @@ pub fn run(
     }
 }
 
+fn shape(measurement: &Measurement, manifest: &Manifest) -> Shape {
+    Shape {
+        window_columns: columns::of_windows(measurement.experiments),
+        windows_per_round: manifest.windows_per_round,
+        has_samples: measurement.plan.values.get(&SAMPLES),
+    }
+}
+
 /// The manifest comes first: once it exists, `--resume` can make the rest.
 fn open_folder(measurement: &Measurement, manifest: &Manifest) -> Result<(Folder, Tables)> {
     let (out, plan) = (&measurement.out, &measurement.plan);
-    let open_tables = || {
-        Tables::open(
-            out,
-            columns::of_windows(measurement.experiments),
-            manifest.windows_per_round,
-        )
-    };
+    let open_tables = || Tables::open(out, shape(measurement, manifest));
     let (mut folder, mut tables);
     if manifest.resumed_utc.is_empty() {
         (folder, tables) = (Folder::create(out, &plan.input_names())?, None);

@@ -67,9 +67,10 @@ impl Experiment for Wake {
                 let (notifier, waiter) = window.wait.unwrap_or(&unheard).channel();
                 let last_sequence = waker.connect(notifier);
                 if window.wait.is_some() {
-                    waiters.push(window.spawn(index, move |thread| {
+                    let thread = window.spawn(index, move |thread| {
                         stamp_wakeups(waiter, signals_each, &last_sequence, thread)
-                    })?);
+                    })?;
+                    waiters.push((index, thread));
                 }
             }
         }
@@ -96,9 +97,12 @@ impl Experiment for Wake {
             return Ok(outcome);
         }
         let (mut wakeups, mut lateness) = (Wakeups::default(), Histogram::default());
-        for ((sent_at, sequences), waiter) in wakers.iter().flat_map(Waker::stamps).zip(waiters) {
-            wakeups.add(sent_at, &window.join(waiter)?[sequences]);
+        wakeups.samples = window.keeps_samples().then(Vec::new);
+        let stamps = wakers.iter().flat_map(Waker::stamps);
+        for ((sent_at, sequences), (index, thread)) in stamps.zip(waiters) {
+            wakeups.add(index, sent_at, &window.join(thread)?[sequences]);
         }
+        outcome.samples = wakeups.samples.unwrap_or_default();
         wakers
             .iter()
             .for_each(|waker| waker.record_lateness(&mut lateness));

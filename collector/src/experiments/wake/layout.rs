@@ -49,6 +49,7 @@ pub fn blocks(builder: &mut BlockBuilder) -> Result<Vec<Block>> {
             Some(trace) => fit_to_trace(block, trace, builder)?,
             None => fit_to_rate(block, builder)?,
         }
+        block.samples_per_s = block.keys.get(&RATE).0 * block.threads as f64;
         add_wakers(block, builder);
     }
     Ok(blocks)

@@ -1,6 +1,6 @@
 //! Pairs the waker's stamps with a waiter's, after the window.
 
-use crate::runner::Histogram;
+use crate::runner::{Histogram, Sample};
 use crate::vocabulary::Ticks;
 
 #[derive(Default)]
@@ -10,12 +10,19 @@ pub struct Wakeups {
     pub coalesced: u64,
     pub any_negative: bool,
     pub latencies: Histogram,
+    /// `None` if they are not kept.
+    pub samples: Option<Vec<Sample>>,
 }
 
 impl Wakeups {
     /// Adds one waiter's signals. `seen_at` has a slot for each, and one for the signal that ends it. A signal
     /// without a stamp of its own was seen with the next one that has.
-    pub fn add(&mut self, sent_at: impl DoubleEndedIterator<Item = Ticks>, seen_at: &[Ticks]) {
+    pub fn add(
+        &mut self,
+        waiter: usize,
+        sent_at: impl DoubleEndedIterator<Item = Ticks>,
+        seen_at: &[Ticks],
+    ) {
         let mut stamps = seen_at.iter().copied().rev();
         let mut returned_at = stamps.next().unwrap_or(Ticks::NEVER);
         for (from_last, (sent, own_stamp)) in sent_at.rev().zip(stamps).enumerate() {
@@ -25,6 +32,10 @@ impl Wakeups {
                 self.coalesced += 1;
             }
             self.count += 1;
+            if let Some(samples) = &mut self.samples {
+                let seen = returned_at;
+                samples.push(Sample { waiter, sent, seen });
+            }
             if returned_at < sent {
                 self.any_negative = true;
             } else {
@@ -48,7 +59,7 @@ mod tests {
             .map(|ms| ms.map_or(Ticks::NEVER, stamp))
             .collect();
         let mut wakeups = Wakeups::default();
-        wakeups.add(sent_ms.iter().copied().map(stamp), &seen_at);
+        wakeups.add(0, sent_ms.iter().copied().map(stamp), &seen_at);
         let each = wakeups
             .latencies
             .buckets()
