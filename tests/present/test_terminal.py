@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from spinwatt import load, present
+from spinwatt import Finding, load, present
 from spinwatt.present.terminal import MOST_LINES
 
 
@@ -78,6 +78,22 @@ def test_the_answer_leads_on_one_screen_and_all_prints_the_rest(analysed, monkey
     assert all(each.text in words(whole) for each in (*results.findings, *results.weaknesses))
     if left_out := sum(finding.text not in words(short) for finding in results.findings):
         assert f"{left_out} more finding" in words(short)
+
+
+def test_a_long_command_does_not_push_the_findings_out(analysed):
+    command = "spinwatt measure" + " --loop pause" * 256
+    findings = [*analysed("smallest").findings, Finding("wake", f"To decide: {command}", command)]
+    results = replace(analysed("smallest"), findings=findings)
+    short = words(present.terminal_summary(results))
+    assert findings[0].text in short and "To decide: The command is long" in short
+    assert command in words(present.terminal_summary(results, show_all=True))
+
+
+def test_a_front_that_is_too_long_is_shown_from_end_to_end(analysed):
+    wake = analysed("many_loops").tables["wake"].with_columns(pareto=True)
+    table = present.terminal_summary(replace(analysed("many_loops"), tables={"wake": wake})).split("\n\n")[2]
+    loops = re.findall(r"^(\S+) .* \*\w*$", table, re.M)
+    assert (len(loops), loops[0], loops[-1]) == (16, wake["loop"][0], wake["loop"][-1])
 
 
 def test_a_small_run_is_shown_whole(analysed):

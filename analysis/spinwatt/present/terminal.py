@@ -23,6 +23,7 @@ from spinwatt.present.wrapping import hanging, wrap, wrap_command
 MOST_LINES = 65
 """With the lines that say where the files are, that is under 70."""
 _MOST_ROWS = 16
+_MOST_COMMAND_LINES = 6
 Lines = list[str]
 
 
@@ -47,7 +48,7 @@ def comparison_summary(comparison: Comparison, show_all: bool = False) -> str:
 def _summary(source: Analysis, titles: list[str], claims: pl.DataFrame, show_all: bool) -> str:
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 80), 100)
     title = [line for text in titles if text for line in wrap(text, width)]
-    findings, weaknesses = _findings(source.findings, width), _weaknesses(source.weaknesses, width)
+    findings, weaknesses = _findings(source.findings, width, show_all), _weaknesses(source.weaknesses, width)
     layouts = list(shown_layouts(source, in_terminal=True))
     if show_all:
         shown = layouts
@@ -77,14 +78,18 @@ def _summary(source: Analysis, titles: list[str], claims: pl.DataFrame, show_all
     )
 
 
-def _findings(findings: Sequence[Finding], width: int) -> list[Item]:
-    """Every experiment's first finding ranks before any second, and so does the first command."""
-    items, seen = [], Counter[str | None]()
+def _findings(findings: Sequence[Finding], width: int, show_all: bool) -> list[Item]:
+    """The very first ranks highest, then the first command, then each experiment's first, and so on."""
+    items: list[Item] = []
+    seen = Counter[str | None]()
     for finding in findings:
         lines = hanging("- ", finding.text.removesuffix(f" {finding.command or ''}"), width)
+        if finding.command:
+            command = wrap_command(finding.command, width)
+            fits = show_all or len(command) <= _MOST_COMMAND_LINES
+            lines += command if fits else ["  The command is long, so it is left to the report and to --all."]
         subject = None if finding.command else finding.experiment
-        lines += wrap_command(finding.command, width) if finding.command else []
-        items.append(Item(lines, seen[subject] - bool(finding.command)))
+        items.append(Item(lines, seen[subject] - bool(finding.command) if items else -2))
         seen[subject] += 1
     return items
 
@@ -126,6 +131,9 @@ def _compact(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         if len(frame) + 2 * (frame.n_unique(keys) - 1) > _MOST_ROWS:
             frame = frame.filter(pl.col(name).eq_missing(_usual(frame, name)))
     is_starred = pl.col(layout.star[0]).fill_null(False) if layout.star else pl.repeat(False, pl.len())
+    if len(starred := frame.filter(is_starred)) > _MOST_ROWS:
+        # From end to end, so that it still shows the whole trade-off.
+        return starred[[index * (len(starred) - 1) // (_MOST_ROWS - 1) for index in range(_MOST_ROWS)]]
     return frame.filter((~is_starred).rank("ordinal") <= _MOST_ROWS)
 
 
