@@ -76,7 +76,8 @@ def test_the_answer_leads_on_one_screen_and_all_prints_the_rest(analysed, monkey
     assert words(weaknesses).startswith(f"What weakens these results - {results.weaknesses[0].text}")
     assert "--all" not in whole
     assert all(each.text in words(whole) for each in (*results.findings, *results.weaknesses))
-    if left_out := sum(finding.text not in words(short) for finding in results.findings):
+    sentences = [each.text.removesuffix(each.command or "") for each in results.findings]
+    if left_out := sum(text not in words(short) for text in sentences):
         assert f"{left_out} more finding" in words(short)
 
 
