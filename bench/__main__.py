@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import analysis, collector, hot_path, scale
+from bench import analysis, collector, hot_path, policies, scale
 from bench.programs import Programs
 from bench.result import Result, Unavailable
 
 BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
+    policies.lock,
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
     *(scale.logs, scale.traces, scale.compare, scale.growth),
     *(analysis.analyze, analysis.many_loops, analysis.many_windows),

@@ -97,7 +97,8 @@ static double wake(uint32_t count, double rate_hz) {
     return took_ns;
 }
 
-static double median_latency_ns(void) {
+/* The mean of the middle half. */
+static double middle_latency_ns(void) {
     waits_with_hint = 1;
     wake(LATENCY_SIGNALS, LATENCY_RATE_HZ);
     for (uint32_t n = signals; n > 0; n--) {
@@ -105,7 +106,9 @@ static double median_latency_ns(void) {
         due[n] = seen[n] - sent[n];
     }
     qsort(due + 1, signals, sizeof *due, rising);
-    return due[signals / 2] / ticks_per_ns;
+    double total = 0;
+    for (uint32_t n = 1; n <= signals / 2; n++) total += due[signals / 4 + n];
+    return total / (signals / 2) / ticks_per_ns;
 }
 
 static void *spin_for_ever(void *unused) {
@@ -145,7 +148,7 @@ int main(int count, char **words) {
     pthread_t lead;
     if (!strcmp(mode, "hint") || !strcmp(mode, "yield")) pthread_create(&lead, NULL, spin_for_ever, NULL);
 
-    if (!strcmp(mode, "latency")) figure = median_latency_ns();
+    if (!strcmp(mode, "latency")) figure = middle_latency_ns();
     else if (!strcmp(mode, "rate")) figure = FLOOD_SIGNALS / wake(FLOOD_SIGNALS, 1e12) * 1e9;
     else if (!strcmp(mode, "clock")) figure = NS_PER_STEP(stamp());
     else if (!strcmp(mode, "hint")) figure = NS_PER_STEP(HINT());

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from functools import partial
-from itertools import accumulate
+from statistics import fmean, median_low
 
 from bench.programs import REPOSITORY, Programs, output, rows
 from bench.result import Result, Target, against, interleave, of_pairs
@@ -13,16 +13,28 @@ PEER = "core-to-core-latency"
 PEER_VERSION = "1.2.0"
 
 
-def median_latency_ns(programs: Programs, loop: str, rate: str = "20k") -> float:
+def latencies_ns(programs: Programs, loop: str, rate: str) -> list[float]:
+    """In rising order, each as the middle of its bucket."""
     buckets = rows(programs.measure(f"--loop {loop} --rate {rate} --waiters 1"), "latency", series="wakeup")
-    totals = list(accumulate(int(bucket["count"]) for bucket in buckets))
-    middle = next(bucket for bucket, total in zip(buckets, totals, strict=True) if 2 * total >= totals[-1])
-    return (int(middle["low_ns"]) + int(middle["high_ns"]) - 1) / 2
+    return [
+        (int(bucket["low_ns"]) + int(bucket["high_ns"]) - 1) / 2
+        for bucket in buckets
+        for _ in range(int(bucket["count"]))
+    ]
+
+
+def median_latency_ns(programs: Programs, loop: str, rate: str = "20k") -> float:
+    return median_low(latencies_ns(programs, loop, rate))
 
 
 def latency(programs: Programs) -> Iterator[Result]:
-    pairs = interleave(partial(median_latency_ns, programs, "hint"), partial(programs.bare, "latency"))
-    yield of_pairs("median `pause` latency, to a bare loop", "ns", pairs, Target(high=1.1))
+    # A median moves in whole steps of the clock, which can be a tenth of the latency.
+    def middle_half_ns() -> float:
+        each = latencies_ns(programs, "hint", "20k")
+        return fmean(each[len(each) // 4 : len(each) * 3 // 4])
+
+    pairs = interleave(middle_half_ns, partial(programs.bare, "latency"))
+    yield of_pairs("`pause` latency, mean of the middle half, to a bare loop", "ns", pairs, Target(high=1.05))
 
 
 def chain(programs: Programs) -> Iterator[Result]:

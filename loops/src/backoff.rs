@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use crate::limit::Limit;
+use crate::clock;
+use crate::cursor::{Cursor, Stepped};
 use crate::program::{Ending, Program};
-use crate::stage::{Action, Stage};
-use crate::{arch, clock};
 
 /// The bound on a snooze that would otherwise last until a store, or to the end of a long budget.
-const SLICE: Duration = Duration::from_micros(100);
+pub(crate) const SLICE: Duration = Duration::from_micros(100);
 
 /// A loop's stages and budgets, for waiting on a word of your own.
 ///
@@ -31,20 +30,16 @@ const SLICE: Duration = Duration::from_micros(100);
 /// ```
 pub struct Backoff {
     program: Arc<Program>,
-    /// The current stage. One past the last stands for the program's ending.
-    index: usize,
-    /// `None` until the current stage has begun.
-    progress: Option<Progress>,
+    position: Position,
     slice_ticks: u64,
-    #[cfg(feature = "libraries")]
-    crossbeam: crate::libraries::crossbeam::Snoozer,
 }
 
-struct Progress {
-    /// A copy, whose burst grows as it doubles.
-    stage: Stage,
-    checks: u64,
-    deadline_ticks: Option<u64>,
+/// How far a wait has come through a whole program, its ending included.
+#[derive(Default)]
+pub(crate) struct Position {
+    cursor: Cursor,
+    #[cfg(feature = "libraries")]
+    crossbeam: crate::libraries::crossbeam::Snoozer,
 }
 
 impl Backoff {
@@ -52,11 +47,8 @@ impl Backoff {
         let needs_notify = program.sleeps_on_word() || matches!(program.ending, Ending::Block(_));
         (!needs_notify).then(|| Backoff {
             program: Arc::clone(program),
-            index: 0,
-            progress: None,
+            position: Position::default(),
             slice_ticks: clock::to_ticks(SLICE),
-            #[cfg(feature = "libraries")]
-            crossbeam: Default::default(),
         })
     }
 
@@ -71,71 +63,44 @@ impl Backoff {
         if word.load(Ordering::Relaxed) != seen {
             return false;
         }
-        #[cfg(feature = "libraries")]
-        if self.index == self.program.stages.len() {
-            return self.crossbeam.snooze();
-        }
-        let progress = self
-            .progress
-            .get_or_insert_with(|| Progress::begin(self.program.stages[self.index]));
-        progress.advance(word, seen, self.slice_ticks);
-        let made_system_call = matches!(progress.stage.action, Action::Call(_));
-        if progress
-            .stage
-            .limit
-            .is_spent(progress.checks, progress.deadline_ticks)
-        {
-            self.progress = None;
-            self.index = match self.program.ending {
-                Ending::Restart(first) if self.index + 1 == self.program.stages.len() => first,
-                _ => self.index + 1,
-            };
-        }
-        made_system_call
+        let stepped = self
+            .position
+            .step(&self.program, word, seen, self.slice_ticks);
+        matches!(stepped, Stepped::Called)
     }
 
     /// Goes back to the start of the first stage.
     #[inline]
     pub fn reset(&mut self) {
-        self.index = 0;
-        self.progress = None;
-        #[cfg(feature = "libraries")]
-        self.crossbeam.reset();
+        self.position.reset();
     }
 }
 
-impl Progress {
+impl Position {
+    /// Only for a program that starts over, or that ends in crossbeam's snooze.
     #[inline]
-    fn begin(stage: Stage) -> Progress {
-        Progress {
-            stage,
-            checks: 0,
-            deadline_ticks: stage.limit.deadline_ticks(),
+    pub fn step(
+        &mut self,
+        program: &Program,
+        word: &AtomicU32,
+        seen: u32,
+        slice_ticks: u64,
+    ) -> Stepped {
+        if self.cursor.is_past(&program.stages) {
+            match program.ending {
+                Ending::Restart(first) => self.cursor.move_to(first),
+                #[cfg(feature = "libraries")]
+                Ending::Crossbeam if self.crossbeam.snooze() => return Stepped::Called,
+                _ => return Stepped::Polled,
+            }
         }
+        self.cursor.step(&program.stages, word, seen, slice_ticks)
     }
 
     #[inline]
-    fn advance(&mut self, word: &AtomicU32, seen: u32, slice_ticks: u64) {
-        let deadline_ticks = self.deadline_ticks.unwrap_or(u64::MAX);
-        let slice_end = || deadline_ticks.min(arch::ticks() + slice_ticks);
-        match &mut self.stage.action {
-            Action::Instruction(hint) if hint.is_hint() => {
-                match self.stage.limit {
-                    Limit::None => _ = hint.resume_for(word, seen, u64::MAX),
-                    Limit::Checks(budget) => {
-                        self.checks += hint.resume_for(word, seen, budget - self.checks)
-                    }
-                    Limit::Ticks(_) => hint.resume_until(word, seen, slice_end()),
-                }
-                return;
-            }
-            Action::Instruction(monitor) if monitor.is_open_ended() => {
-                monitor.once(word, seen, slice_end())
-            }
-            Action::Instruction(timed) => timed.once(word, seen, deadline_ticks),
-            Action::Call(call) => call.make(self.deadline_ticks),
-            Action::Futex => unreachable!("a loop with a futex stage has no backoff"),
-        }
-        self.checks += 1;
+    pub fn reset(&mut self) {
+        self.cursor.move_to(0);
+        #[cfg(feature = "libraries")]
+        self.crossbeam.reset();
     }
 }

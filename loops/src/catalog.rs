@@ -22,6 +22,7 @@ pub(crate) enum Name {
     Futex,
     IntelBackoff,
     Mpich,
+    Like,
     Crossbeam,
     ParkingLot,
     StdCondvar,
@@ -37,8 +38,10 @@ pub(crate) enum Takes {
     /// Optional: `8` instructions a check, or `1..64` doubling.
     Burst,
     Time,
-    TimeOrZero,
+    /// A time, which may be zero, or `1us..1ms` doubling.
+    Sleeps,
     Count,
+    Runtime,
     Path,
 }
 
@@ -110,7 +113,8 @@ const fn entry(
 
 #[rustfmt::skip]
 static CATALOG: &[Entry] = {
-    use {Kind::*, Name::*, Takes::*};
+    use Takes::{Burst, Count, Nothing, Path, Runtime, Sleeps, Time};
+    use {Kind::*, Name::*};
     &[
         entry(Spin,         AnyCpu,  Nothing,    "spin",                "load and compare, nothing else"),
         entry(Pause,        X86,     Burst,      "pause",               "one pause a check; pause=8 eight, pause=1..64 doubling"),
@@ -126,12 +130,13 @@ static CATALOG: &[Entry] = {
         entry(Wfe,          Arm,     Nothing,    "wfe",                 "load the word exclusively, then wait for an event"),
         entry(Wfet,         Arm,     Time,       "wfet=10us",           "wfe with a timeout"),
         entry(SchedYield,   Kernel,  Nothing,    "sched_yield",         "offer the CPU to another thread between checks"),
-        entry(Sleep,        Kernel,  TimeOrZero, "sleep=50us",          "nanosleep between checks; sleep=0 is usleep(0)"),
+        entry(Sleep,        Kernel,  Sleeps,     "sleep=50us",          "nanosleep between checks; sleep=0 is usleep(0), sleep=1us..1ms doubling"),
         entry(SleepTick,    Kernel,  Time,       "sleep.tick=15.6ms",   "sleep until the next multiple of a coarse tick"),
         entry(Select0,      Kernel,  Nothing,    "select0",             "select with a zero timeout between checks"),
         entry(Futex,        Kernel,  Nothing,    "futex",               "sleep in the kernel until the waker wakes it"),
         entry(IntelBackoff, Recipe,  Nothing,    "intel-backoff",       "100 checks a pause apart, one yield, and again"),
-        entry(Mpich,        Recipe,  Count,      "mpich=1000",          "that many bare polls, one yield, and again"),
+        entry(Mpich,        Recipe,  Count,      "mpich=1000",          "that many bare polls, one yield, and again, as in MPICH's old ch3 device"),
+        entry(Like,         Recipe,  Runtime,    "like=libgomp",        "the policy of a real runtime, run by spinwatt's own code"),
         entry(Crossbeam,    Library, Nothing,    "crossbeam",           "crossbeam's Backoff::snooze between checks"),
         entry(ParkingLot,   Library, Nothing,    "parking_lot",         "parking_lot's Mutex and Condvar"),
         entry(StdCondvar,   Library, Nothing,    "std-condvar",         "Rust's std::sync Mutex and Condvar"),

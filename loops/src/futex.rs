@@ -18,8 +18,8 @@ pub(crate) trait Futex {
     fn swap(&self, value: u32, order: Ordering) -> u32;
     /// Wraps.
     fn add(&self, amount: i32, order: Ordering);
-    /// Relaxed. Returns whether the word held `current`.
-    fn replace(&self, current: u32, new: u32) -> bool;
+    /// Returns whether the word held `current`.
+    fn replace(&self, current: u32, new: u32, order: Ordering) -> bool;
     /// A sequentially consistent fence.
     fn fence();
     /// Sleeps if the word holds `expected`. It may return for no reason, and returns true only if a
@@ -46,8 +46,8 @@ impl Futex for AtomicU32 {
     }
 
     #[inline]
-    fn replace(&self, current: u32, new: u32) -> bool {
-        self.compare_exchange(current, new, Ordering::Relaxed, Ordering::Relaxed)
+    fn replace(&self, current: u32, new: u32, order: Ordering) -> bool {
+        self.compare_exchange(current, new, order, Ordering::Relaxed)
             .is_ok()
     }
 

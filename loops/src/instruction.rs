@@ -26,6 +26,8 @@ pub(crate) struct Instruction {
     max_size: u64,
     /// The length of a timed step.
     pub requested: Option<Duration>,
+    /// Whether a store to the word ends a timed step.
+    pub ends_on_store: bool,
 }
 
 impl Instruction {
@@ -45,6 +47,7 @@ impl Instruction {
             size,
             max_size,
             requested,
+            ends_on_store: name == Name::Wfet,
         })
     }
 

@@ -10,11 +10,22 @@ use crate::posix_time::{clock_time, timespec};
 pub(crate) enum Call {
     Yield,
     Sleep(Duration),
+    /// The next sleep, and the longest.
+    DoublingSleep(Duration, Duration),
     SleepToTick(Duration),
     Select,
 }
 
 impl Call {
+    /// The call that follows this one in its stage.
+    #[inline]
+    pub fn next(self) -> Call {
+        match self {
+            Call::DoublingSleep(time, last) => Call::DoublingSleep(last.min(time * 2), last),
+            same => same,
+        }
+    }
+
     /// Makes the call. A plain sleep ends at the deadline, or early if a signal arrives.
     #[inline]
     pub fn make(self, deadline_ticks: Option<u64>) {
@@ -23,7 +34,7 @@ impl Call {
                 // SAFETY: the call has no arguments and no preconditions.
                 unsafe { libc::sched_yield() };
             }
-            Call::Sleep(time) => {
+            Call::Sleep(time) | Call::DoublingSleep(time, _) => {
                 let time =
                     deadline_ticks.map_or(time, |deadline| time.min(clock::time_until(deadline)));
                 // SAFETY: the request outlives the call, and the remainder may be null.
@@ -44,7 +55,7 @@ impl Call {
     pub fn requested(self) -> Option<Duration> {
         match self {
             Call::Sleep(time) | Call::SleepToTick(time) => Some(time),
-            Call::Yield | Call::Select => None,
+            Call::Yield | Call::Select | Call::DoublingSleep(..) => None,
         }
     }
 }

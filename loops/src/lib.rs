@@ -17,10 +17,10 @@
 //!
 //! A [`Spec`] is stages joined by `+`. A stage is `NAME[=ARG][:BUDGET]`, and a budget is a time (`2us`)
 //! or a number of checks (`100x`). Every stage but the last needs a budget; if the last has one, the
-//! loop starts over. [`catalog`] lists the names. [`Loop::new`] refuses what this host cannot run, and
-//! says why.
+//! loop starts over. Stages in parentheses repeat as a group. [`catalog`] lists the names, and
+//! [`runtimes`] those of `like=NAME`. [`Loop::new`] refuses what this host cannot run, and says why.
 //!
-//! [`Loop::channel`] serves one waiter, and [`Loop::shared_word`] any number.
+//! [`Loop::channel`] serves one waiter, and [`Loop::shared_word`] any number. [`Loop::lock`] makes a lock.
 //!
 //! # Features
 //!
@@ -34,6 +34,7 @@ mod backoff;
 mod catalog;
 mod channel;
 pub mod clock;
+mod cursor;
 mod defaults;
 mod duration;
 mod futex;
@@ -41,9 +42,12 @@ mod instruction;
 mod kernel;
 mod libraries;
 mod limit;
+mod lock;
+mod lock_word;
 mod plugin;
 mod posix_time;
 mod program;
+mod runtimes;
 mod shared_word;
 mod signal;
 mod sleepers;
@@ -61,7 +65,9 @@ pub use channel::{Notifier, Waiter};
 pub use defaults::{HINT, default_set, wait_facts};
 pub use duration::{DurationError, format_duration, parse_duration, parse_nanoseconds};
 pub use libraries::library_versions;
+pub use lock::Lock;
 pub use plugin::plugin_support;
+pub use runtimes::{Runtime, runtimes};
 pub use shared_word::SharedWord;
 pub use spec::{Spec, SpecError};
 pub use step::Step;

@@ -4,19 +4,20 @@ use std::sync::atomic::AtomicU32;
 
 use crate::arch::{self, Features};
 use crate::catalog::{Kind, Name};
-use crate::clock;
 use crate::instruction::Instruction;
 use crate::kernel::Call;
 use crate::libraries::Library;
 use crate::limit::Limit;
 use crate::plugin::Plugin;
-use crate::spec::{Argument, Budget, Spec, StageSpec};
+use crate::spec::{Argument, Budget, Part, Spec, StageSpec};
 use crate::stage::{Action, Stage};
 use crate::unavailable::Unavailable;
+use crate::{clock, cursor};
 
 const INTEL_BACKOFF_CHECKS: u64 = 100;
 
 pub(crate) struct Program {
+    /// A group stands before its members.
     pub stages: Vec<Stage>,
     pub ending: Ending,
 }
@@ -38,24 +39,53 @@ impl Program {
         spec: &Spec,
         features: &Features,
         plugin: Option<Plugin>,
+        is_oversubscribed: bool,
     ) -> Result<Program, Unavailable> {
-        let mut stages = Vec::new();
-        let mut ending = Ending::Restart(0);
-        for stage in &spec.stages {
-            match stage.name.entry().kind {
-                Kind::Recipe => {
-                    ending = Ending::Restart(stages.len());
-                    stages.extend(recipe(stage, features)?);
+        let mut program = Program {
+            stages: Vec::new(),
+            ending: Ending::Restart(0),
+        };
+        program.add(&spec.parts, features, plugin)?;
+        if let Some(policy) = spec.stands_for(is_oversubscribed) {
+            program.add(&policy.parts, features, None)?;
+        }
+        Ok(program)
+    }
+
+    fn add(
+        &mut self,
+        parts: &[Part],
+        features: &Features,
+        plugin: Option<Plugin>,
+    ) -> Result<(), Unavailable> {
+        for part in parts {
+            let first = self.stages.len();
+            match part {
+                Part::Group(members, budget) => {
+                    self.add(members, features, plugin)?;
+                    let action = Action::Group(self.stages.len() - first);
+                    let limit = limit(*budget);
+                    self.stages.insert(first, Stage { action, limit });
                 }
-                Kind::Library => ending = library(stage.name)?,
-                Kind::Own => ending = Ending::Plugin(plugin.ok_or(Unavailable::PluginNotAllowed)?),
-                _ => stages.push(Stage {
-                    action: action(stage, features)?,
-                    limit: limit(stage.budget),
-                }),
+                Part::Stage(stage) => match stage.name.entry().kind {
+                    Kind::Recipe => {
+                        self.ending = Ending::Restart(first);
+                        if stage.name != Name::Like {
+                            self.stages.extend(recipe(stage, features)?);
+                        }
+                    }
+                    Kind::Library => self.ending = library(stage.name)?,
+                    Kind::Own => {
+                        self.ending = Ending::Plugin(plugin.ok_or(Unavailable::PluginNotAllowed)?)
+                    }
+                    _ => self.stages.push(Stage {
+                        action: action(stage, features)?,
+                        limit: limit(stage.budget),
+                    }),
+                },
             }
         }
-        Ok(Program { stages, ending })
+        Ok(())
     }
 
     /// Runs the stages from the one with index `first`, and then the ending, until `changed` gives the
@@ -72,13 +102,18 @@ impl Program {
     ) -> u32 {
         let mut stages = &self.stages[first..];
         loop {
-            for stage in stages {
-                stage.run(word, seen, &park);
+            while let [stage, rest @ ..] = stages {
+                if let Action::Group(members) = stage.action {
+                    cursor::run_group(&stages[..=members], word, seen, &park);
+                    stages = &rest[members..];
+                } else {
+                    stage.run(word, seen, &park);
+                    stages = rest;
+                }
                 if let Some(value) = changed() {
                     return value;
                 }
             }
-            stages = &[];
             match self.ending {
                 Ending::Restart(first) => stages = &self.stages[first..],
                 #[cfg(feature = "libraries")]
@@ -109,6 +144,9 @@ fn action(stage: &StageSpec, features: &Features) -> Result<Action, Unavailable>
         (Name::SchedYield, _) => Action::Call(Call::Yield),
         (Name::Select0, _) => Action::Call(Call::Select),
         (Name::Sleep, &Argument::Time(time)) => Action::Call(Call::Sleep(time)),
+        (Name::Sleep, &Argument::Doubling { first, last }) => {
+            Action::Call(Call::DoublingSleep(first, last))
+        }
         (Name::SleepTick, &Argument::Time(tick)) => Action::Call(Call::SleepToTick(tick)),
         (name, argument) => Action::Instruction(Instruction::new(name, argument, features)?),
     })

@@ -32,7 +32,7 @@ pub(crate) fn changed(word: &impl Futex, seen: u32) -> Option<u32> {
 /// Sleeps until the word changes, or until `time_left` gives zero. The sleeping bit is clear afterwards.
 pub(crate) fn sleep(word: &impl Futex, seen: u32, mut time_left: impl FnMut() -> Option<Duration>) {
     let asleep = seen | SLEEPING;
-    if !word.replace(seen, asleep) {
+    if !word.replace(seen, asleep, Ordering::Relaxed) {
         return;
     }
     while word.load(Ordering::Relaxed) == asleep {
@@ -45,5 +45,5 @@ pub(crate) fn sleep(word: &impl Futex, seen: u32, mut time_left: impl FnMut() ->
 
 /// Takes back the sleeping bit, unless a new value has already replaced it.
 pub(crate) fn clear_sleeping(word: &impl Futex, seen: u32) {
-    word.replace(seen | SLEEPING, seen);
+    word.replace(seen | SLEEPING, seen, Ordering::Relaxed);
 }

@@ -17,6 +17,8 @@ pub(crate) enum Action {
     Instruction(Instruction),
     Call(Call),
     Futex,
+    /// Repeats that many of the stages that follow it, and its limit counts passes through them.
+    Group(usize),
 }
 
 impl Stage {
@@ -28,15 +30,17 @@ impl Stage {
             Action::Instruction(instruction) => instruction.run(word, seen, self.limit),
             Action::Call(call) => poll(*call, word, seen, self.limit),
             Action::Futex => park(self.limit.deadline_ticks()),
+            Action::Group(_) => unreachable!("a cursor runs a group"),
         }
     }
 }
 
-fn poll(call: Call, word: &AtomicU32, seen: u32, limit: Limit) {
+fn poll(mut call: Call, word: &AtomicU32, seen: u32, limit: Limit) {
     let deadline_ticks = limit.deadline_ticks();
     let mut steps = 0;
     while word.load(Ordering::Relaxed) == seen {
         call.make(deadline_ticks);
+        call = call.next();
         steps += 1;
         if limit.is_spent(steps, deadline_ticks) {
             return;

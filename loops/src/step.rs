@@ -22,8 +22,9 @@ impl Step {
             Action::Instruction(instruction) if instruction.has_fixed_step() => {
                 Some(Step(Repeatable::Instruction(instruction)))
             }
+            Action::Call(Call::DoublingSleep(..)) => None,
             Action::Call(call) => Some(Step(Repeatable::Call(call))),
-            Action::Instruction(_) | Action::Futex => None,
+            Action::Instruction(_) | Action::Futex | Action::Group(_) => None,
         }
     }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use crate::arch::Features;
 use crate::backoff::Backoff;
-use crate::catalog::Name;
 use crate::channel::{self, Notifier, Waiter};
+use crate::kernel::Call;
+use crate::lock::Lock;
 use crate::plugin::Plugin;
 use crate::program::{Ending, Program};
 use crate::shared_word::SharedWord;
-use crate::spec::{Argument, Spec};
+use crate::spec::Spec;
 use crate::stage::Action;
 use crate::step::Step;
 use crate::unavailable::Unavailable;
@@ -47,11 +48,22 @@ impl Loop {
         features: &Features,
         plugin: Option<Plugin>,
     ) -> Result<Loop, Unavailable> {
-        let program = Arc::new(Program::new(spec, features, plugin)?);
+        let program = Arc::new(Program::new(spec, features, plugin, false)?);
         Ok(Loop {
             spec: spec.clone(),
             program,
         })
+    }
+
+    /// The loop to run with more threads than CPUs. Only a `like=NAME` can differ, where its runtime
+    /// has a rule for that. The spec stays the same.
+    pub fn oversubscribed(&self) -> Loop {
+        let mut crowded = self.clone();
+        if self.spec.runtime().is_some() {
+            let program = Program::new(&self.spec, &Features::detect(), None, true);
+            crowded.program = Arc::new(program.expect("it needs nothing that the loop did not"));
+        }
+        crowded
     }
 
     /// The spec that it was made from.
@@ -73,11 +85,21 @@ impl Loop {
         SharedWord::new(&self.program)
     }
 
+    /// A lock around `value`, whose contenders wait with this loop.
+    ///
+    /// # Errors
+    ///
+    /// `std-park` and plugins make no lock, and no stage can go before a library's own. The error
+    /// says why, in words for a user.
+    pub fn lock<T>(&self, value: T) -> Result<Lock<T>, &'static str> {
+        Lock::new(&self.program, value)
+    }
+
     /// The single step of a one-stage loop, to time on its own. Chains, recipes, libraries and doubling
-    /// bursts have none, nor do waits that last until a store (`futex`, `umwait`, `mwaitx`, `wfe`).
+    /// steps have none, nor do waits that last until a store (`futex`, `umwait`, `mwaitx`, `wfe`).
     pub fn step(&self) -> Option<Step> {
         match (&self.program.stages[..], self.program.ending) {
-            ([only], Ending::Restart(_)) => Step::new(only.action),
+            ([only], Ending::Restart(_)) if self.spec.runtime().is_none() => Step::new(only.action),
             _ => None,
         }
     }
@@ -97,14 +119,21 @@ impl Loop {
 
     /// The longest timed step during which the waiter does not watch the word.
     pub fn longest_sleep(&self) -> Duration {
-        let blind_steps = self
-            .spec
-            .stages
-            .iter()
-            .filter_map(|stage| match stage.argument {
-                Argument::Time(time) if stage.name != Name::Wfet => Some(time),
-                _ => None,
-            });
+        self.longest_blind_step(|_, last| last)
+    }
+
+    /// The same, but a doubling sleep counts as its first, to which every signal sets it back.
+    pub fn longest_first_sleep(&self) -> Duration {
+        self.longest_blind_step(|first, _| first)
+    }
+
+    fn longest_blind_step(&self, of_doubling: fn(Duration, Duration) -> Duration) -> Duration {
+        let blind_steps = self.program.actions().filter_map(|action| match action {
+            Action::Call(Call::DoublingSleep(first, last)) => Some(of_doubling(first, last)),
+            Action::Call(call) => call.requested(),
+            Action::Instruction(timed) if !timed.ends_on_store => timed.requested,
+            _ => None,
+        });
         blind_steps.max().unwrap_or_default()
     }
 
@@ -114,7 +143,7 @@ impl Loop {
             || self
                 .program
                 .actions()
-                .any(|action| !matches!(action, Action::Instruction(_)))
+                .any(|action| matches!(action, Action::Call(_) | Action::Futex))
     }
 }
 

@@ -49,6 +49,7 @@ fn no_loop_allocates() {
     let listed = catalog().iter().map(|entry| entry.example.parse().unwrap());
     let runnable: Vec<Loop> = listed
         .chain(default_set())
+        .chain("like=libomp".parse())
         .filter_map(|spec| Loop::new(&spec).ok())
         .collect();
     // Every CPU and build runs 13 of the catalog and 9 of the default set.
@@ -64,7 +65,12 @@ fn no_loop_allocates() {
             })
         });
         let (step, backoff) = (offered.step(), offered.backoff());
+        let (word, lock) = (offered.shared_word(), offered.lock(()));
         let by_waiter = allocations(|| {
+            if let (Ok(word), Ok(lock)) = (&word, &lock) {
+                lock.with(|()| word.wake_all());
+                word.wait(0);
+            }
             while waiter.wait() != 3 {}
             step.map(|step| step.repeat(1));
             backoff.map(|mut backoff| backoff.snooze(&AtomicU32::new(0), 0));

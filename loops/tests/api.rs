@@ -46,6 +46,31 @@ fn a_backoff_moves_through_its_budgets() {
 }
 
 #[test]
+fn a_group_repeats_for_its_passes() {
+    assert_eq!(snoozes("(spin:9x+select0:1x):2x+spin", 7), ".S.S...");
+    assert_eq!(snoozes("select0:2x+(spin:9x+select0:1x)", 8), "SS.S.S.S");
+    assert_eq!(
+        snoozes("((spin:9x):2x+select0:1x):2x+select0:1x", 14),
+        "..S..SS..S..SS"
+    );
+}
+
+#[test]
+fn a_runtimes_policy_runs_under_its_name_and_minds_a_crowd() {
+    assert_eq!(snoozes("select0:1x+like=agrona", 4), "S.SS");
+    let alone = wait_loop("like=openmpi");
+    let crowded = alone.oversubscribed();
+    assert_eq!(
+        [alone.enters_kernel(), crowded.enters_kernel()],
+        [false, true]
+    );
+    assert_eq!(crowded.spec().to_string(), "like=openmpi");
+    assert!(alone.step().is_none() && !wait_loop("spin").oversubscribed().enters_kernel());
+    let first_sleep = wait_loop("like=postgresql").longest_first_sleep();
+    assert_eq!(first_sleep, Duration::from_millis(1));
+}
+
+#[test]
 fn a_snooze_is_bounded_whatever_the_budget() {
     let start = Instant::now();
     for text in ["HINT:60s+select0", "HINT=1..4096:1000000000000x+select0"] {
@@ -71,6 +96,15 @@ fn a_loop_knows_what_it_can_do() {
         ("sched_yield", true, true, true, micros(0)),
         ("sleep.tick=15.6ms", true, true, true, micros(15_600)),
         ("sleep=5us:1x+sleep=1ms", false, true, true, micros(1000)),
+        ("sleep=1us..1ms", false, true, true, micros(1000)),
+        ("(spin:1x+HINT:1x)", false, true, false, micros(0)),
+        (
+            "(spin:1x+sleep=5us:1x):1ms+futex",
+            false,
+            false,
+            true,
+            micros(5),
+        ),
         ("intel-backoff", false, true, true, micros(0)),
         ("futex", false, false, true, micros(0)),
         ("HINT:2us+futex", false, false, true, micros(0)),

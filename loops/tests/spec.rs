@@ -21,6 +21,13 @@ fn each_loop_has_one_spelling() {
         ("pause=1", "pause"),
         ("pause=1..1", "pause"),
         ("isb=8..8:010x", "isb=8:10x"),
+        ("sleep=1000ns..1000us", "sleep=1us..1ms"),
+        ("sleep=1ms..1000us", "sleep=1ms"),
+        (
+            "(pause=1:09x+(spin:1x):2x):1000us+futex",
+            "(pause:9x+(spin:1x):2x):1ms+futex",
+        ),
+        ("(spin:1x):2x+plugin=./a(.so", "(spin:1x):2x+plugin=./a(.so"),
         ("sleep=0ms", "sleep=0"),
         ("sleep=0.05ms", "sleep=50us"),
         ("sleep=50\u{b5}s", "sleep=50us"),
@@ -85,6 +92,27 @@ fn an_error_names_the_cause_and_points_at_it() {
         ("sleep=-1us", "-1us", "expected a time"),
         ("sleep=2s", "2s", "to 1s"),
         ("sleep.tick=0ms", "0ms", "from 1ns"),
+        ("sleep=1ms..1us", "1ms..1us", "must rise"),
+        ("sleep=0us..1ms", "0us", "from 1ns"),
+        ("sleep=1us..2s", "2s", "to 1s"),
+        ("(spin:1x+futex", "(", "never closed"),
+        ("spin:1x)+futex", ")", "closes nothing"),
+        ("((((spin:1x):1x):1x):1x)", "(", "at most 3 deep"),
+        ("()", "", "expected the name of a loop"),
+        ("(spin:1x+futex):1ms", "futex", "in a group needs a budget"),
+        ("(spin:1x)+futex", "(spin:1x)", "as in `(spin:1x):2us`"),
+        ("(spin:1x)2us", "2us", "expected a budget or `+`"),
+        ("(spin:1x):2", "2", "a time with its unit"),
+        ("spin:1x(spin:1x)", "(", "expected `+`"),
+        ("(like=go):1ms", "like=go", "cannot be in a group"),
+        ("(plugin=a.so)", "(", "closed before the plugin"),
+        ("like=libgmop", "libgmop", "did you mean `like=libgomp`?"),
+        ("like=GOMP", "GOMP", "did you mean `like=libgomp`?"),
+        ("like=postgres", "postgres", "`like=postgresql`?"),
+        ("like=qqq", "qqq", "`spinwatt loops` lists them"),
+        ("like", "like", "as in `like=libgomp`"),
+        ("libomp", "libomp", "`like=libomp`"),
+        ("like=go:1ms+futex", "1ms", "takes no budget"),
         ("futex:3x", "3x", "must be a time"),
         ("crossbeam:1us+futex", "1us", "takes no budget"),
         ("mpich=10+futex", "mpich=10", "must be the last stage"),
@@ -166,13 +194,20 @@ fn valid_text() -> impl Strategy<Value = String> {
             time().prop_map(|time| format!("futex:{time}")),
         ]
     };
+    let budgeted = move || {
+        budgeted().prop_recursive(3, 3, 1, |member| {
+            (member, "(\\+spin:1x)?", prop_oneof![time(), "[1-9]x"])
+                .prop_map(|(member, more, budget)| format!("({member}{more}):{budget}"))
+        })
+    };
     let last = prop_oneof![
+        "like=(go|libomp)|sleep=1us\\.\\.[1-9]ms",
         head(),
         budgeted(),
         "futex|intel-backoff|mpich=[1-9][0-9]{0,5}|crossbeam|parking_lot|std-(condvar|park)|pthread-cond",
         "plugin=\\PC{1,20}",
     ];
-    (prop::collection::vec(budgeted(), 0..5), last).prop_map(|(mut stages, last)| {
+    (prop::collection::vec(budgeted(), 0..4), last).prop_map(|(mut stages, last)| {
         stages.push(last);
         stages.join("+")
     })
@@ -184,7 +219,7 @@ fn any_text() -> impl Strategy<Value = String> {
         valid_text(),
         any::<prop::sample::Index>(),
         0..3_usize,
-        "[-+:=.,{}x09\u{b5} \n]{0,3}",
+        "[-+:=.,{}()x09\u{b5} \n]{0,3}",
     );
     let edited = edit.prop_map(|(text, place, removed, inserted)| {
         let mut chars: Vec<char> = text.chars().collect();

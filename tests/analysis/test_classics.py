@@ -114,6 +114,15 @@ def test_pool(tables):
     assert one(tables["pool"], loop="sleep=0", threads=8, task_ns=1000)["cpus_busy"] == approx(3.1, rel=0.005)
 
 
+def test_a_pool_says_which_loop_starves_a_thread(tmp_path):
+    results = load(make_run(tmp_path / "run", experiments=("pool",), threads=(8,), **EXACT))
+    for loop, shares in {"pause": (1, 1), "sleep.tick=15.6ms": (0.1, 1.9)}.items():
+        row = one(results.tables["pool"], loop=loop, task_ns=100)
+        assert (row["least_share"], row["most_share"]) == approx(shares, rel=0.005)
+    [text] = [each.text for each in results.findings if "even share" in each.text]
+    assert "load sleep.tick=15.6ms left one thread" in text and "it got 10" in text
+
+
 def test_a_window_whose_load_stopped_early_is_left_out(tmp_path):
     def stop(row, _):
         if row["round"] == 0 and row["loop"]:

@@ -16,8 +16,12 @@ RUN_HERE = (
     *("sleep=0", "sleep=50us", "sleep.tick=1.5ms", "intel-backoff", "mpich=1000", "spin:1us+mpich=10"),
     *(f"{HINT}:2us+futex", f"{HINT}=2..8:3x+sched_yield:7x+futex", f"{HINT}:10us+sched_yield:1x"),
     *("futex:300us+spin:100x", "sleep=1s:1ms+futex", "spin:100x+pthread-cond", f"{HINT}=4:1ms+sleep=1ms"),
+    *("(spin:256x+sched_yield:1x):1ms+futex", "((spin:9x):2x+futex:9s+sleep=1s:1x):1ms+futex"),
+    *("(spin:1000000000000x):1ms+futex", "spin:9x+(spin:9x+select0:1x)", "sleep=1us..1ms", "like=agrona"),
 )
+POLICY = f"{HINT}:10x+sched_yield:5x+sleep=1us..1ms"
 BLOCKING = (
+    *("(spin:256x+sched_yield:1x):1ms+futex", "(spin:1000000000000x):1ms+futex", "like=agrona"),
     *("futex", "pthread-cond", f"{HINT}:2us+futex", f"{HINT}=2..8:3x+sched_yield:7x+futex"),
     *("sleep=1s:1ms+futex", "spin:100x+pthread-cond", "sleep.tick=1.5ms", "futex:300us+spin:100x"),
 )
@@ -85,7 +89,7 @@ def test_every_loop_of_the_catalog_is_tried_here(spinwatt):
 @pytest.mark.parametrize("loop", RUN_HERE)
 def test_the_c_waits_and_is_woken(tmp_path, loop):
     require(shutil.which("cc"), "needs a C compiler")
-    source = c_source(loop, 2.1e9, HINT) + HARNESS
+    source = c_source(loop, 2.1e9, HINT, POLICY) + HARNESS
     run("cc", *STRICT, "-pthread", "-xc", "-", "-o", tmp_path / "wait", input=source)
     cpu_us = int(run(tmp_path / "wait"))
     assert cpu_us < 15_000 or loop not in BLOCKING

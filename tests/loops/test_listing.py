@@ -10,7 +10,7 @@ from support.command import BINARY, REPOSITORY, require
 
 EVERYWHERE = {
     *("spin", "sched_yield", "sleep", "sleep.tick", "select0", "futex", "intel-backoff", "mpich"),
-    *("crossbeam", "parking_lot", "std-condvar", "std-park", "pthread-cond", "plugin"),
+    *("crossbeam", "parking_lot", "std-condvar", "std-park", "pthread-cond", "plugin", "like"),
 }
 # Each instruction, and the flag that /proc/cpuinfo shows for it.
 INSTRUCTIONS = {
@@ -70,3 +70,24 @@ def test_the_manual_describes_every_loop(listed):
     manual = (REPOSITORY / "docs" / "loops.md").read_text()
     first_cells = " ".join(re.findall(r"^\|([^|]*)\|", manual, re.MULTILINE))
     assert listed.keys() <= set(re.findall(r"`([\w.-]+)", first_cells))
+
+
+def test_each_runtime_shows_its_policy_its_source_and_where_it_differs(run, listed):
+    runtimes = {each["name"]: each for each in listed["like"]["runtimes"]}
+    assert len(runtimes) >= 15
+    hint = "pause" if disassembly.architecture() == "x86_64" else "spin"
+    assert runtimes["libgomp"]["stands_for"] == f"{hint}:300000x+futex"
+    assert runtimes["libgomp"]["oversubscribed"] == f"{hint}:100x+futex"
+    text = run("loops").stdout
+    for each in runtimes.values():
+        assert all(fact and fact in text for fact in each.values()), each
+
+
+def test_the_manual_gives_each_runtimes_policy(listed):
+    manual = (REPOSITORY / "docs" / "loops.md").read_text()
+    for each in listed["like"]["runtimes"]:
+        [row] = [line for line in manual.splitlines() if line.startswith(f"| `{each['name']}` |")]
+        assert each["source"].partition(":")[0] in row
+        # OpenBLAS's time follows the host's clock, and the manual spells out x86-64 only.
+        if each["name"] != "openblas" and disassembly.architecture() == "x86_64":
+            assert f"`{each['stands_for']}`" in row and f"`{each['oversubscribed']}`" in row

@@ -99,6 +99,45 @@ def test_the_other_experiments_run(measure, tmp_path, experiment, options, count
         assert int(row[count]) < 2 * float(row["duration_s"]) / 20e-9, row
 
 
+def test_a_runtime_keeps_its_name_and_the_manifest_says_what_it_stood_for(measure, listed, tmp_path):
+    loops = ["like=libomp", "(spin:9x+sched_yield:1x):5us+sleep=1us..1ms"]
+    measure(*WAKE, *(f"--loop={loop}" for loop in loops))
+    assert {loop: int(row["wakeups"]) for loop, row in cells(tmp_path).items()} == dict.fromkeys(
+        loops, SIGNALS
+    )
+    [libomp] = [each for each in listed["like"]["runtimes"] if each["name"] == "libomp"]
+    facts = {name: libomp[name] for name in ("stands_for", "oversubscribed", "source", "differs")}
+    assert manifest(tmp_path / "run")["runtimes"] == {"libomp": facts}
+
+
+def test_a_runtime_follows_its_rule_for_more_threads_than_cpus(measure, tmp_path):
+    crowd = len(os.sched_getaffinity(0)) + 1
+    flags = ["pool", "--loop", "like=openmpi", "--task", "1us", "--threads", f"1,{crowd}"]
+    lines = measure(*flags, "--dry-run").stdout.splitlines()
+    assert [line.strip() for line in lines if "like=" in line] == [
+        "like=openmpi (runs as spin)",
+        "like=openmpi (runs as sched_yield)",
+    ]
+
+
+def test_a_pool_runs_with_every_kind_of_lock_and_counts_each_threads_tasks(measure, tmp_path):
+    loops = [
+        "sched_yield",
+        "futex",
+        "spin:2us+futex",
+        "like=go",
+        "std-condvar",
+        "parking_lot",
+        "pthread-cond",
+    ]
+    measure("pool", "--threads", "2", "--task", "100ns", *(f"--loop={loop}" for loop in loops))
+    assert cells(tmp_path).keys() == set(loops)
+    for row in cells(tmp_path).values():
+        least, most, total = (int(row[name]) for name in ("least_tasks", "most_tasks", "tasks"))
+        assert least <= most and least + most == total, row
+    assert any(int(row["tasks"]) for row in cells(tmp_path).values())
+
+
 def test_asking_for_an_unavailable_loop_is_refused_with_its_reason(measure, listed, tmp_path):
     unavailable = [entry for entry in listed.values() if not entry["available"]]
     assert unavailable

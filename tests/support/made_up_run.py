@@ -188,6 +188,8 @@ class MadeUpRun:
         for name, header in HEADERS.items():
             if self.format_version == 1:
                 header = header.removesuffix(" waker_cpus awake_cpus attempt retaken")
+            if name == "windows" and self.format_version > 1:
+                header += " least_tasks most_tasks"
             if name == "windows" and "countdown" in self.experiments:
                 header += " steps countdowns"
             lines = [header.split(), *([row.get(key) for key in header.split()] for row in self.rows[name])]
@@ -360,6 +362,10 @@ class MadeUpRun:
         backoff = 1.0 if "pause" in loop or loop == "intel-backoff" else 3.5
         period_ns = row["task_ns"] / threads + 50 + 10 * threads * backoff
         row["tasks"] = round(self.vary(row["duration_s"] * 1e9 / period_ns))
+        if self.format_version > 1:
+            even = row["tasks"] / threads
+            unfairness = 0.9 if loop == "sleep.tick=15.6ms" and threads > 1 else 0
+            row["least_tasks"], row["most_tasks"] = (round(even * (1 + s * unfairness)) for s in (-1, 1))
         busy = 1 + (threads - 1) * (0.3 if "sleep" in loop else 1)
         self.count(row, "worker", threads, busy)
         return busy * (2.6 if backoff == 1 else 3.2)

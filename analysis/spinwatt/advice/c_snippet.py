@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from spinwatt.advice.snippets import last_stage
-from spinwatt.model.loop_names import NS_PER_UNIT
+from spinwatt.model.loop_names import NS_PER_UNIT, parts_of, runtime_of
 
 _RUST_LIBRARIES = ("crossbeam", "parking_lot", "std-condvar", "std-park")
 _STAGE = re.compile(r"([^=:]+)(?:=([^:]+))?(?::(.+))?")
+_HINTS_PER_CLOCK_READ = 4096
 _UNCHANGED = "*word == seen"
 
 _HINTS = {
@@ -57,20 +58,27 @@ def why_no_c(loop: str) -> str | None:
     return None
 
 
-def c_source(loop: str, ticks_per_second: float, hint: str) -> str | None:
-    """`wait_for_signal` and `send_signal`, with the stages and the protocol of the spinwatt-loops crate."""
-    if why_no_c(loop):
+def c_source(loop: str, ticks_per_second: float, hint: str, policy: str = "") -> str | None:
+    """`wait_for_signal` and `send_signal`, with the stages and the protocol of the spinwatt-loops crate.
+
+    `policy` is what the loop's `like=NAME` stood for.
+    """
+    if why_no_c(loop) or (runtime_of(loop) and not policy):
         return None
-    stages = loop.split("+")
+    stages = parts_of(loop)
     name, _, polls = stages[-1].partition("=")
     # A recipe repeats only itself, and any other loop starts over from its first stage.
-    recipes = {"intel-backoff": f"{hint}:100x", "mpich": f"spin:{polls}x"}
-    once, repeated = (stages[:-1], [recipes[name], "sched_yield:1x"]) if name in recipes else ([], stages)
-    if ":" not in repeated[-1]:
-        once, repeated = repeated, []
-    lines = [line for stage in once for line in _stage(stage)]
+    recipes = {
+        "intel-backoff": f"{hint}:100x+sched_yield:1x",
+        "mpich": f"spin:{polls}x+sched_yield:1x",
+        "like": policy,
+    }
+    once, repeated = (stages[:-1], parts_of(recipes[name])) if name in recipes else ([], stages)
+    if ":" not in repeated[-1].rpartition(")")[2]:
+        once, repeated = [*once, *repeated], []
+    lines = _parts(once)
     if repeated:
-        lines += _block(f"while ({_UNCHANGED})", [line for stage in repeated for line in _stage(stage)])
+        lines += _block(f"while ({_UNCHANGED})", _parts(repeated))
     waits = "\n".join([*lines, "return *word;"])
     target = '__attribute__((target("waitpkg")))\n' * bool(re.search("_tpause|_umwait", waits))
     code = f"""/* For one waiter. Returns the word's value once that is no longer `seen`. */
@@ -102,19 +110,56 @@ def _send(waits: str) -> str:
     return store
 
 
-def _stage(stage: str) -> list[str]:
+def _parts(parts: list[str], depth: int = 0, group_end: str = "") -> list[str]:
+    """`group_end` is the variable that holds the end of the groups around them, if one has a time."""
+    return [
+        line
+        for part in parts
+        for line in (_group(part, depth + 1, group_end) if part.startswith("(") else _stage(part, group_end))
+    ]
+
+
+def _group(group: str, depth: int, group_end: str) -> list[str]:
+    members, _, budget = group[1:].rpartition(")")
+    budget, start, tests, advance = budget.removeprefix(":"), "", [_UNCHANGED], ""
+    if budget.endswith("s"):
+        start, group_end = f"uint64_t end_{depth} = {_end(budget, group_end)}", f"end_{depth}"
+    elif budget:
+        start, advance = f"uint64_t passes_{depth} = {budget[:-1]}", f" passes_{depth}--"
+        tests.append(f"passes_{depth} > 0")
+    if group_end:
+        tests.append(f"now_ns() < {group_end}")
+    head = f"for ({start}; {' && '.join(tests)};{advance})"
+    return _block(head, _parts(parts_of(members), depth, group_end))
+
+
+def _end(budget: str, group_end: str) -> str:
+    return f"now_ns() + left_ns({group_end}, {_ns(budget)})" if group_end else f"now_ns() + {_ns(budget)}"
+
+
+def _stage(stage: str, group_end: str) -> list[str]:
     name, argument, budget = (part or "" for part in _STAGE.findall(stage)[0])
     if name == "pthread-cond":
         waits = _block(f"while ({_UNCHANGED})", ["pthread_cond_wait(&changed, &lock);"])
         return ["pthread_mutex_lock(&lock);", *waits, "pthread_mutex_unlock(&lock);"]
     if name == "futex":
-        return _futex(budget)
+        return _futex(budget, group_end)
     is_timed = budget.endswith("s")
     starts, tests, advances = [], [_UNCHANGED], []
     if is_timed:
-        starts, tests = [f"end = now_ns() + {_ns(budget)}"], [_UNCHANGED, "now_ns() < end"]
+        starts, tests = [f"end = {_end(budget, group_end)}"], [_UNCHANGED, "now_ns() < end"]
     elif budget:
         starts, tests, advances = [f"checks = {budget[:-1]}"], [_UNCHANGED, "checks > 0"], ["checks--"]
+        if group_end and name not in ("spin", *_HINTS):
+            is_timed = True
+            starts.append(f"end = {group_end}")
+            tests.append("now_ns() < end")
+        elif group_end and int(budget[:-1]) > _HINTS_PER_CLOCK_READ:
+            tests.append(f"(checks % {_HINTS_PER_CLOCK_READ} || now_ns() < {group_end})")
+    if name == "sleep" and ".." in argument:
+        first, longest = map(str, map(_ns, argument.split("..")))
+        starts.append(f"sleep_ns = {first}")
+        advances.append(f"sleep_ns = 2 * sleep_ns < {longest} ? 2 * sleep_ns : {longest}")
     step = list(_step(name, argument, is_timed))
     if name in _HINTS and argument:
         burst, _, longest = argument.partition("..")
@@ -124,7 +169,7 @@ def _stage(stage: str) -> list[str]:
             step.append(f"burst = 2 * burst < {longest} ? 2 * burst : {longest};")
     if not starts:
         return _block(f"while ({_UNCHANGED})", step)
-    advance = "".join(f" {each}" for each in advances)
+    advance = ",".join(f" {each}" for each in advances)
     return _block(f"for (uint64_t {', '.join(starts)}; {' && '.join(tests)};{advance})", step)
 
 
@@ -143,7 +188,7 @@ def _step(name: str, argument: str, is_timed: bool) -> Iterator[str]:
         case "select0":
             yield "select(0, 0, 0, 0, &(struct timeval){0, 0});"
         case "sleep":
-            yield f"uint64_t ns = {at_most(_ns(argument))};"
+            yield f"uint64_t ns = {at_most('sleep_ns' if '..' in argument else _ns(argument))};"
             yield "nanosleep(TIMESPEC(ns), NULL);"
         case "sleep.tick":
             yield f"uint64_t tick = (now_ns() / {_ns(argument)} + 1) * {_ns(argument)};"
@@ -177,12 +222,12 @@ def _step(name: str, argument: str, is_timed: bool) -> Iterator[str]:
             yield f'__asm__ volatile("{_HINTS[name]}");'
 
 
-def _futex(budget: str) -> list[str]:
+def _futex(budget: str, group_end: str) -> list[str]:
     asleep = "*word == (seen | 1)"
     body = _block(f"while ({asleep})", ["syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen | 1, NULL);"])
     if budget:
         call = "syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen | 1, TIMESPEC(end), NULL, -1);"
-        body = _block(f"for (uint64_t end = now_ns() + {_ns(budget)}; {asleep} && now_ns() < end;)", [call])
+        body = _block(f"for (uint64_t end = {_end(budget, group_end)}; {asleep} && now_ns() < end;)", [call])
         body.append("atomic_compare_exchange_strong(word, &(uint32_t){seen | 1}, seen);")
     test = f"if ({_UNCHANGED} && atomic_compare_exchange_strong(word, &(uint32_t){{seen}}, seen | 1))"
     return ["/* Bit 0 tells the waker that this thread sleeps. */", *_block(test, body)]

@@ -1,5 +1,7 @@
 """A loop as Rust, for the user's own program."""
 
+from spinwatt.model.loop_names import parts_of
+
 _CARGO_FEATURES = {"crossbeam": "libraries", "parking_lot": "libraries", "plugin": "plugin"}
 
 
@@ -25,5 +27,4 @@ def rust_program(loop: str) -> str:
 
 
 def last_stage(loop: str) -> str:
-    # A plugin's path runs to the end, and may hold anything.
-    return "plugin" if "plugin=" in loop else loop.rpartition("+")[2]
+    return parts_of(loop)[-1].partition("=")[0]

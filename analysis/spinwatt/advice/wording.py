@@ -13,7 +13,7 @@ from spinwatt.advice.snippets import rust_line, rust_program
 from spinwatt.analysis import Results
 from spinwatt.model.columns import column
 from spinwatt.model.flags import FLAGS, Flags, flags_of
-from spinwatt.model.loop_names import HINTS
+from spinwatt.model.loop_names import HINTS, runtime_of
 from spinwatt.model.words import listed, setting_text
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
 from spinwatt.present.verdicts import against
@@ -42,7 +42,7 @@ def as_text(advice: Advice, results: Results) -> str:
         "\n".join(f"note: {note}" for note in notes(advice, results)),
     ]
     if loop := advice.loop:
-        c = _c(loop, results)
+        c = _c(loop, advice, results)
         parts += [
             f"In Rust, for one waiter, with the spinwatt-loops crate:\n{indent(rust_program(loop), '  ')}",
             f"In C11, for GCC on Linux:\n{indent(c, '  ')}" if c else why_no_c(loop),
@@ -88,7 +88,7 @@ def as_json(advice: Advice, results: Results) -> str:
         "experiment": question.experiment.name,
         "p50_target_ns": question.targets_ns.get("p50"),
         "p90_target_ns": question.targets_ns.get("p90"),
-        "c": loop and _c(loop, results),
+        "c": loop and _c(loop, advice, results),
     }
     return json.dumps(document, indent=2, allow_nan=False)
 
@@ -215,9 +215,12 @@ def _target(advice: Advice) -> str:
     return f"{limits} at {amount(advice.rate_hz, 'Hz')}" if advice.rate_hz else limits
 
 
-def _c(loop: str, results: Results) -> str | None:
+def _c(loop: str, advice: Advice, results: Results) -> str | None:
     hint = HINTS[results.manifest["host"].get("architecture") == "aarch64"]
-    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint)
+    runtime = results.manifest.get("runtimes", {}).get(runtime_of(loop), {})
+    is_oversubscribed = Flags.oversubscribed.is_on(advice.choice)
+    policy = runtime.get("oversubscribed" if is_oversubscribed else "stands_for", "")
+    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint, policy)
 
 
 def _is_simulated(advice: Advice) -> bool:

@@ -1,4 +1,4 @@
-"""`pool`: workers that back off from one queue's lock."""
+"""`pool`: workers that wait for one queue's lock."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,11 @@ from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.common import TASKS_PER_S, Common
 from spinwatt.model.chart import Chart
-from spinwatt.model.columns import Key
+from spinwatt.model.columns import Key, Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.run import Run
-from spinwatt.model.words import counted
+from spinwatt.model.words import counted, listed
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import amount, energy_text, with_interval
 from spinwatt.present.verdicts import leader_text
@@ -23,8 +23,15 @@ _MEANS = {
     "joules_per_task": Mean(pl.col("net_watts"), TASKS_PER_S),
     "cpus_busy": Mean(CPUS_BUSY),
     "net_watts": Mean(pl.col("net_watts")),
+    "least_share": Mean(pl.col("least_tasks") * pl.col("threads"), pl.col("tasks")),
+    "most_share": Mean(pl.col("most_tasks") * pl.col("threads"), pl.col("tasks")),
 }
-_SHOWN = ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task")
+_SHOWN = ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task", "least_share")
+_STARVED_SHARE = 0.5
+_OTHER_LOCKS = {
+    "futex|like=": "a loop that blocks used a three-state futex lock instead",
+    "^(parking_lot|std-condvar|pthread-cond)$": "a library used its own mutex",
+}
 
 
 class Pool(Experiment):
@@ -32,10 +39,12 @@ class Pool(Experiment):
     threads = Common.threads
     task_ns = Key("Task size", "ns", dtype=pl.Int64, phrase="{} tasks")
     chooses_core_type = False  # It follows from the number of threads.
-    raw = (Raw("tasks"),)
+    least_share = Metric("Least served, of an even share", "share", most=1, since_format=2)
+    most_share = Metric("Most served, of an even share", "share", since_format=2)
+    raw = (Raw("tasks"), Raw("least_tasks", since_format=2), Raw("most_tasks", since_format=2))
     needed = ("threads", "task_ns", "tasks")
 
-    layouts = (Layout(name, "A thread pool's back-off", _SHOWN, names=("loop", "threads")),)
+    layouts = (Layout(name, "A thread pool's back-off", _SHOWN, ("most_share",), names=("loop", "threads")),)
     compared, compared_along = ("tasks_per_s", "joules_per_task", "net_watts"), "threads"
 
     def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
@@ -66,9 +75,17 @@ class Pool(Experiment):
             text += f". There, {leader_text(thrifty, 'the lowest energy')}: with" if has_rivals else ". With"
             text += f" {thrifty.best['loop']} a task costs {energy_text(thrifty.best, 'joules_per_task')}"
         yield text
+        if starving := block.filter(pl.col("least_share_hi") < _STARVED_SHARE).sort("least_share").to_dicts():
+            worst = starving[0]
+            yield (
+                f"At that load {listed(row['loop'] for row in starving)} left one thread under half of an "
+                f"even share of the tasks: with {worst['loop']} it got {with_interval(worst, 'least_share')}"
+            )
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:
+        loops = table["loop"].unique()
+        exceptions = [text for names, text in _OTHER_LOCKS.items() if loops.str.contains(names).any()]
         return Methods(
             "workers took tasks from one queue behind a test-and-test-and-set lock, and backed off with "
-            "the loop"
+            "the loop" + (f"; {listed(exceptions)}" if exceptions else "")
         )

@@ -7,7 +7,7 @@ HINTS = ("pause", "isb")
 """The instruction that a spin-wait hint compiles to, on x86-64 and on Arm64."""
 
 NS_PER_UNIT = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
-_FIRST_BUDGET = re.compile(r"(?!plugin=)([^:+]+):(\d+(?:\.\d+)?)(ns|us|ms|s|x)(\+.*)")
+_BUDGETED = re.compile(r"(?!plugin=)(.+):(\d+(?:\.\d+)?)(ns|us|ms|s|x)")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)(ns|us|ms|s)?")
 
 
@@ -17,12 +17,34 @@ class Budget(NamedTuple):
     budget_checks: float | None
 
 
+def parts_of(loop: str) -> list[str]:
+    """What `+` joins: stages and whole groups. A plugin's path runs to the end, and may hold anything."""
+    chain, prefix, path = loop.partition("plugin=")
+    parts: list[str] = []
+    for piece in chain.split("+"):
+        if parts and parts[-1].count("(") > parts[-1].count(")"):
+            parts[-1] += f"+{piece}"
+        else:
+            parts.append(piece)
+    parts[-1] += prefix + path
+    return parts
+
+
+def runtime_of(loop: str) -> str | None:
+    """`libgomp`, for a loop that ends in `like=libgomp`."""
+    last = parts_of(loop)[-1]
+    return last.removeprefix("like=") if last.startswith("like=") else None
+
+
 def first_budget(loop: str) -> Budget:
     """`pause:2us+futex` is the member of `pause:*+futex` that spins for 2000 ns."""
-    if not (match := _FIRST_BUDGET.fullmatch(loop)):
+    first, *rest = parts_of(loop)
+    match = _BUDGETED.fullmatch(first)
+    # A group's count is of passes, which do not compare with checks.
+    if not (match and rest) or (first.startswith("(") and first.endswith("x")):
         return Budget(None, None, None)
-    stage, number, unit, rest = match.groups()
-    family = f"{stage}:*{rest}"
+    stage, number, unit = match.groups()
+    family = "+".join([f"{stage}:*", *rest])
     if unit == "x":
         return Budget(family, None, float(number))
     return Budget(family, float(number) * NS_PER_UNIT[unit], None)

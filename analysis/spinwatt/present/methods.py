@@ -104,6 +104,9 @@ def _experiments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterat
     used = {loop for experiment in own for loop in results.tables[experiment.name]["loop"]}
     if versions := [f"{name} {version}" for name, version in libraries.items() if name.startswith((*used,))]:
         yield f"Library loops used {listed(versions, None)}."
+    if runtimes := results.manifest.get("runtimes"):
+        sources = (f"{name} as read in {each['source'].partition(':')[0]}" for name, each in runtimes.items())
+        yield f"A like= loop ran a runtime's default policy, not its code: {listed(sources, None)}."
 
 
 def _values(table: pl.DataFrame, key: str) -> str:

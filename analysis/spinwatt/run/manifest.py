@@ -27,6 +27,7 @@ _SHAPE = {
     "skipped": [{"experiment": str, "what": str, "reason": str}],
     "warnings": [str],
 }
+_RUNTIME_SHAPE = dict.fromkeys(("stands_for", "oversubscribed", "source"), str)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -54,6 +55,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     _check(manifest, _SHAPE, "", path)
     for name in ("isolated", "nohz_full"):
         _check(manifest["host"].get(name, []), [int], f"host.{name}", path)
+    _check(runtimes := manifest.get("runtimes", {}), {}, "runtimes", path)
+    _check(runtimes, dict.fromkeys(runtimes, _RUNTIME_SHAPE), "runtimes", path)
     return dict(manifest)
 
 

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 use serde::Serialize;
-use spinwatt_loops::{Entry, HINT, Loop, Spec, catalog, plugin_support};
+use spinwatt_loops::{Entry, HINT, Loop, Runtime, Spec, catalog, plugin_support, runtimes};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print a JSON list with name, example, summary, available, reason and does_not_wait
+    /// Print a JSON list with name, example, summary, available, reason and does_not_wait, and what each runtime stands for
     #[arg(long)]
     json: bool,
 }
@@ -23,6 +23,19 @@ struct Listing {
     reason: Option<String>,
     /// Offered, but returns at once.
     does_not_wait: bool,
+    /// Only `like` has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    runtimes: Vec<RuntimeListing>,
+}
+
+#[derive(Serialize)]
+struct RuntimeListing {
+    name: &'static str,
+    summary: &'static str,
+    stands_for: String,
+    oversubscribed: String,
+    source: &'static str,
+    differs: &'static str,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -48,7 +61,46 @@ fn examine(entry: &'static Entry) -> anyhow::Result<Listing> {
         available: does_not_wait.is_ok(),
         reason: does_not_wait.as_ref().err().map(ToString::to_string),
         does_not_wait: does_not_wait.unwrap_or(false),
+        runtimes: match spec.runtime() {
+            Some(_) => runtimes().iter().map(describe).collect::<Result<_, _>>()?,
+            None => Vec::new(),
+        },
     })
+}
+
+fn describe(runtime: &'static Runtime) -> anyhow::Result<RuntimeListing> {
+    let spec: Spec = format!("like={}", runtime.name).parse()?;
+    let policy = |is_oversubscribed| {
+        spec.stands_for(is_oversubscribed)
+            .context("it has no policy")
+    };
+    Ok(RuntimeListing {
+        name: runtime.name,
+        summary: runtime.summary,
+        stands_for: policy(false)?.to_string(),
+        oversubscribed: policy(true)?.to_string(),
+        source: runtime.source,
+        differs: runtime.differs,
+    })
+}
+
+fn paragraph(runtime: &RuntimeListing) -> String {
+    let RuntimeListing {
+        name,
+        summary,
+        stands_for,
+        oversubscribed,
+        source,
+        differs,
+    } = runtime;
+    let crowded = match oversubscribed == stands_for {
+        true => String::new(),
+        false => format!(", or {oversubscribed} with more threads than CPUs"),
+    };
+    format!(
+        "  like={name}: {summary}\n    Runs as {stands_for}{crowded}.\n    \
+         Read in {source}.\n    The real one differs. {differs}\n"
+    )
 }
 
 fn table(listings: &[Listing]) -> String {
@@ -74,11 +126,15 @@ fn table(listings: &[Listing]) -> String {
             .filter(|listing| listing.available == available);
         chosen.map(row).collect()
     };
+    let runtimes = listings.iter().flat_map(|listing| &listing.runtimes);
     format!(
         "Available here:\n{}\nUnavailable here:\n{}\n\
+         Like a real runtime, with its policy and not its code. Any blocking wait is futex:\n{}\n\
          Join stages with + and give each but the last a budget, as a time or a number of checks:\n  \
-         {HINT}:2us+futex    {HINT}:1000x+sched_yield:1x    '{HINT}:{{1,10,100}}us+futex'",
+         {HINT}:2us+futex    {HINT}:1000x+sched_yield:1x    '{HINT}:{{1,10,100}}us+futex'\n\
+         Stages in parentheses repeat as a group:\n  '({HINT}:256x+sched_yield:1x):200ms+futex'",
         rows(true),
         rows(false),
+        runtimes.map(paragraph).collect::<String>(),
     )
 }

@@ -81,6 +81,11 @@ impl Block {
         self.settings.get(&IDLE_LATENCY).0
     }
 
+    /// Whether the threads that run the loop outnumber their CPUs.
+    pub fn is_oversubscribed(&self) -> bool {
+        self.threads > self.cpus.len()
+    }
+
     pub fn is_real_time(&self) -> bool {
         self.settings.one(&POLICY) == Some(Policy::Fifo)
     }
@@ -95,7 +100,7 @@ impl Block {
     pub fn long_sleep(&self, wait: Option<&Loop>) -> Duration {
         let sleep = wait
             .filter(|_| self.minds_long_sleeps)
-            .map(Loop::longest_sleep);
+            .map(Loop::longest_first_sleep);
         sleep
             .filter(|&sleep| sleep * 2 * SLEEPS_PER_WINDOW > self.window)
             .unwrap_or_default()

@@ -196,6 +196,9 @@ impl<'a> BlockBuilder<'a> {
                 block.flags.push(Flag::LongRealTime);
             }
         }
+        if block.is_oversubscribed() {
+            block.loops = block.loops.iter().map(Loop::oversubscribed).collect();
+        }
         if block.is_pinned {
             block.cpus.truncate(block.threads);
         }

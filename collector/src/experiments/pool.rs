@@ -1,13 +1,10 @@
-//! `pool`: workers take tasks from one queue behind a test-and-test-and-set lock, and back off
-//! with the loop under test.
+//! `pool`: workers take tasks from one queue behind a lock, and wait for the lock with the loop
+//! under test.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use anyhow::{Context, Result};
-use crossbeam_utils::CachePadded;
-use spinwatt_loops::{Backoff, Loop, Spec};
+use anyhow::{Context, Result, anyhow};
+use spinwatt_loops::{Loop, Spec};
 
 use super::shared::{chain, spread};
 use crate::design::{Baseline, Block, BlockBuilder};
@@ -26,6 +23,8 @@ keys! {
     TASK: Time<10, 10_000_000> = Key::sweep("task", "task_ns").or("100ns,1us,10us");
 }
 const TASKS: Column = Column("tasks");
+const LEAST_TASKS: Column = Column("least_tasks");
+const MOST_TASKS: Column = Column("most_tasks");
 
 const MAX_THREADS_PER_CPU: usize = 4;
 const MAX_THREADS_ON_ANY_HOST: usize = 32;
@@ -34,8 +33,6 @@ const CALIBRATION_TRIALS: usize = 500;
 /// Workers look at the clock once in this many tasks, to keep it out of a 100 ns task.
 const TASKS_PER_CLOCK_READ: u64 = 64;
 const CHAIN_GHZ: &str = "chain_ghz";
-const UNLOCKED: u32 = 0;
-const LOCKED: u32 = 1;
 
 pub struct Pool;
 
@@ -44,7 +41,7 @@ impl Experiment for Pool {
         Declaration {
             name: "pool",
             keys: KEYS,
-            columns: &[TASKS],
+            columns: &[TASKS, LEAST_TASKS, MOST_TASKS],
             baseline: Baseline::Idle,
             role: Role::Worker,
         }
@@ -58,13 +55,13 @@ impl Experiment for Pool {
             "intel-backoff",
             "sleep=0",
             "sleep.tick=15.6ms",
+            "futex",
+            "hint:2us+futex",
         ])
     }
 
     fn accepts(&self, wait: &Loop) -> Result<(), &'static str> {
-        wait.backoff()
-            .map(drop)
-            .ok_or("it needs a wakeup call, which a spin lock's release does not make")
+        wait.lock(()).map(drop)
     }
 
     fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>> {
@@ -91,11 +88,11 @@ impl Experiment for Pool {
         let task_ns = window.block.keys.get(&TASK).0.as_nanos() as f64;
         let cycles = task_ns * window.calibrated(CHAIN_GHZ)?;
         let rounds = (cycles / chain::CYCLES_PER_ROUND as f64).round() as u64;
-        let queue = Arc::<CachePadded<Queue>>::default();
+        let wait = window.wait.context("a pool needs a loop")?;
+        // The queue is endless, and holds only the number of its next task.
+        let queue = Arc::new(wait.lock(0_u64).map_err(|reason| anyhow!(reason))?);
         let mut workers = Vec::new();
         for index in 0..window.block.threads {
-            let backoff = window.wait.and_then(Loop::backoff);
-            let mut backoff = backoff.context("a pool needs a polling loop")?;
             let queue = queue.clone();
             workers.push(window.spawn(index, move |thread| {
                 let (mut done, mut carry) = (0, 1);
@@ -104,7 +101,8 @@ impl Experiment for Pool {
                     done.is_multiple_of(TASKS_PER_CLOCK_READ) && thread.is_over_or_late()
                 };
                 while !thread.is_over() && !is_late(done) {
-                    carry = add_chain(rounds, carry ^ queue.take(&mut backoff));
+                    let task = queue.with(|next| std::mem::replace(next, *next + 1));
+                    carry = add_chain(rounds, carry ^ task);
                     done += 1;
                     thread.count(1);
                 }
@@ -113,62 +111,15 @@ impl Experiment for Pool {
         }
         window.hold();
         let done = workers.into_iter().map(|worker| window.join(worker));
-        let (done, taken) = (done.sum::<Result<u64>>()?, queue.next_task.load(Relaxed));
+        let (done, taken) = (done.sum::<Result<u64>>()?, queue.with(|next| *next));
         anyhow::ensure!(
             done == taken,
             "the pool ran {done} tasks, but its queue gave out {taken}"
         );
-        Ok(Outcome::default().with(TASKS, window.counted(Role::Worker)))
-    }
-}
-
-/// An endless queue of numbered tasks.
-#[derive(Default)]
-struct Queue {
-    lock: AtomicU32,
-    /// Read and written in two steps: only the lock keeps a task from being given out twice.
-    next_task: AtomicU64,
-}
-
-impl Queue {
-    fn take(&self, backoff: &mut Backoff) -> u64 {
-        while self.lock.load(Relaxed) == LOCKED || self.lock.swap(LOCKED, Acquire) == LOCKED {
-            backoff.snooze(&self.lock, LOCKED);
-        }
-        let task = self.next_task.load(Relaxed);
-        self.next_task.store(task + 1, Relaxed);
-        self.lock.store(UNLOCKED, Release);
-        backoff.reset();
-        task
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::thread;
-
-    use super::*;
-
-    #[test]
-    fn every_task_is_taken_exactly_once() {
-        const THREADS: u64 = 8;
-        const TASKS_EACH: u64 = 50_000;
-        for spec in Pool.default_loops() {
-            let (wait, queue) = (Loop::new(&spec).unwrap(), Queue::default());
-            let work = || {
-                let mut backoff = wait.backoff().unwrap();
-                Vec::from_iter((0..TASKS_EACH).map(|_| queue.take(&mut backoff)))
-            };
-            let mut taken = thread::scope(|scope| {
-                let workers = Vec::from_iter((0..THREADS).map(|_| scope.spawn(work)));
-                Vec::from_iter(
-                    workers
-                        .into_iter()
-                        .flat_map(|worker| worker.join().unwrap()),
-                )
-            });
-            taken.sort_unstable();
-            assert!(taken.into_iter().eq(0..THREADS * TASKS_EACH), "{spec}");
-        }
+        let each = || window.counted_by_each(Role::Worker);
+        Ok(Outcome::default()
+            .with(TASKS, window.counted(Role::Worker))
+            .with(LEAST_TASKS, each().min())
+            .with(MOST_TASKS, each().max()))
     }
 }

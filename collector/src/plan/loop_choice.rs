@@ -73,12 +73,14 @@ fn split_outside_braces(text: &str) -> Vec<&str> {
 
 fn rename_stage(text: &str, from: &str, to: &str) -> String {
     let rename = |stage: &str| match stage.strip_prefix(from) {
-        Some(rest) if !is_plugin(text) && (rest.is_empty() || rest.starts_with([':', '='])) => {
+        Some(rest) if rest.is_empty() || rest.starts_with([':', '=', '+', ')']) => {
             format!("{to}{rest}")
         }
         _ => stage.to_owned(),
     };
-    text.split('+').map(rename).collect::<Vec<_>>().join("+")
+    let (stages, plugin) = text.split_at(text.find("plugin=").unwrap_or(text.len()));
+    let renamed: String = stages.split_inclusive(['+', '(']).map(rename).collect();
+    renamed + plugin
 }
 
 #[cfg(test)]
@@ -109,5 +111,7 @@ mod tests {
             format!("{HINT}:2us+futex")
         );
         assert_eq!(canonical("hint:2000ns+futex"), ["hint:2us+futex"]);
+        let grouped = "((hint:9x):2x+hint=8:1x):1ms+plugin=./a+hint";
+        assert_eq!(canonical(grouped), [grouped]);
     }
 }

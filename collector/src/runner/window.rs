@@ -264,8 +264,16 @@ impl<'a> Window<'a> {
 
     /// What the threads of a role counted between the edges, in all.
     pub fn counted(&self, role: Role) -> u64 {
-        let threads = self.threads.all.iter().filter(|thread| thread.role == role);
-        threads.map(|thread| thread.counted).sum()
+        self.counted_by_each(role).sum()
+    }
+
+    pub fn counted_by_each(&self, role: Role) -> impl Iterator<Item = u64> {
+        let threads = self
+            .threads
+            .all
+            .iter()
+            .filter(move |thread| thread.role == role);
+        threads.map(|thread| thread.counted)
     }
 
     pub fn join<T>(&self, thread: ThreadHandle<T>) -> Result<T> {

@@ -61,6 +61,9 @@ pub struct Manifest {
     pub libraries: Value,
     /// Each plugin's path and hash.
     pub plugins: BTreeMap<String, String>,
+    /// What each `like=NAME` stood for.
+    #[serde(default)]
+    pub runtimes: Value,
     pub meter: String,
     pub meter_description: Value,
     pub meters: Value,

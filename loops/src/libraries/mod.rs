@@ -11,3 +11,4 @@ mod pthread;
 pub(crate) use ends::{Room, Sleeper, Waker};
 pub(crate) use library::Library;
 pub use library::library_versions;
+pub(crate) use pthread::Pthread;

@@ -7,7 +7,7 @@ use crate::futex::Wake;
 
 /// It must not move once used, and does not: it lives on the heap.
 #[repr(align(128))]
-pub(super) struct Pthread {
+pub(crate) struct Pthread {
     mutex: UnsafeCell<libc::pthread_mutex_t>,
     condition: UnsafeCell<libc::pthread_cond_t>,
 }
@@ -25,12 +25,22 @@ impl Default for Pthread {
 }
 
 impl Pthread {
-    fn locked(&self, work: impl FnOnce()) {
+    #[inline]
+    pub fn locked<R>(&self, work: impl FnOnce() -> R) -> R {
         // SAFETY: the mutex is initialised, and this thread does not hold it.
         unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
-        work();
-        // SAFETY: this thread locked it above.
-        unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
+        let _held = Held(self);
+        work()
+    }
+}
+
+struct Held<'a>(&'a Pthread);
+
+impl Drop for Held<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: a `Held` is made only by the thread that has just locked the mutex.
+        unsafe { libc::pthread_mutex_unlock(self.0.mutex.get()) };
     }
 }
 

@@ -1,7 +1,7 @@
 //! Brace expansion.
 
+use super::chain::{PLUGIN_PREFIX, check_length};
 use super::error::SpecError;
-use super::parse::{PLUGIN_PREFIX, check_length};
 
 const MAX_LOOPS: usize = 256;
 

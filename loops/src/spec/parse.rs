@@ -1,82 +1,26 @@
-//! From text to stages, with the limits on each part.
+//! From text to one stage, with the limits on its argument and its budget.
 
 use std::time::Duration;
 
-use super::error::{SpecError, shown};
+use super::error::shown;
 use super::stage::{Argument, Budget, MAX_BURST, StageSpec};
 use crate::catalog::{Entry, Name, Takes, catalog};
 use crate::duration::{DurationError, format_duration, parse_duration};
+use crate::runtimes::{Runtime, runtimes};
 
-pub(super) const PLUGIN_PREFIX: &str = "plugin=";
-
-const MAX_TEXT_BYTES: usize = 4096;
-const MAX_STAGES: usize = 16;
 const MAX_CHECKS: u64 = 1_000_000_000_000;
 const MAX_STEP: Duration = Duration::from_secs(1);
 const MAX_BUDGET: Duration = Duration::from_secs(60);
 
 /// The slice of the text that is wrong, and why.
-type Fault<'a> = (&'a str, String);
-
-pub(super) fn check_length(text: &str) -> Result<(), SpecError> {
-    if text.len() > MAX_TEXT_BYTES {
-        let cause = format!("a loop is at most {MAX_TEXT_BYTES} bytes long");
-        return Err(SpecError::new(text, text, cause));
-    }
-    Ok(())
-}
-
-pub(super) fn stages(text: &str) -> Result<Vec<StageSpec>, SpecError> {
-    check_length(text)?;
-    chain(text).map_err(|(part, cause)| SpecError::new(text, part, cause))
-}
-
-fn chain(mut rest: &str) -> Result<Vec<StageSpec>, Fault<'_>> {
-    let mut stages = Vec::new();
-    while stages.len() < MAX_STAGES {
-        // A path runs to the end of the text, so that it may hold `+` and `:`.
-        if let Some(path) = rest.strip_prefix(PLUGIN_PREFIX) {
-            let argument = argument(Name::Plugin.entry(), path)?;
-            stages.push(StageSpec {
-                name: Name::Plugin,
-                argument,
-                budget: None,
-            });
-            return Ok(stages);
-        }
-        let (text, following) = split(rest, '+');
-        let stage = stage(text)?;
-        let Some(following) = following else {
-            stages.push(stage);
-            return Ok(stages);
-        };
-        if stage.name.entry().is_final() {
-            return Err((
-                text,
-                format!("`{stage}` waits until the end, so it must be the last stage"),
-            ));
-        }
-        if stage.budget.is_none() {
-            return Err((
-                text,
-                format!("every stage but the last needs a budget, as in `{stage}:2us`"),
-            ));
-        }
-        stages.push(stage);
-        rest = following;
-    }
-    Err((rest, format!("a loop has at most {MAX_STAGES} stages")))
-}
+pub(super) type Fault<'a> = (&'a str, String);
 
 fn split(text: &str, separator: char) -> (&str, Option<&str>) {
     text.split_once(separator)
         .map_or((text, None), |(head, tail)| (head, Some(tail)))
 }
 
-fn stage(text: &str) -> Result<StageSpec, Fault<'_>> {
-    if let Some(space) = text.matches(char::is_whitespace).next() {
-        return Err((space, "a loop has no spaces".into()));
-    }
+pub(super) fn stage(text: &str) -> Result<StageSpec, Fault<'_>> {
     if let Some(comma) = text.matches(',').next() {
         return Err((
             comma,
@@ -96,7 +40,9 @@ fn stage(text: &str) -> Result<StageSpec, Fault<'_>> {
             ));
         }
     };
-    let budget = budget_text.map(|text| budget(entry, text)).transpose()?;
+    let budget = budget_text
+        .map(|text| stage_budget(entry, text))
+        .transpose()?;
     Ok(StageSpec {
         name: entry.id,
         argument,
@@ -113,6 +59,9 @@ fn look_up(name: &str) -> Result<&'static Entry, Fault<'_>> {
     }
     if let Some(entry) = catalog().iter().find(|entry| entry.name() == name) {
         return Ok(entry);
+    }
+    if runtimes().iter().any(|runtime| runtime.name == name) {
+        return Err((name, format!("a runtime's policy is written `like={name}`")));
     }
     let advice = match nearest(&name.to_lowercase()) {
         Some(entry) => format!("did you mean `{}`?", entry.example),
@@ -131,22 +80,40 @@ fn nearest(misspelt: &str) -> Option<&'static Entry> {
         let family = split(entry.name(), '.').0;
         strsim::jaro_winkler(misspelt, entry.name()).max(if family == misspelt { 1.0 } else { 0.0 })
     };
+    most_similar(catalog(), similarity)
+}
+
+fn most_similar<T>(listed: &[T], similarity: impl Fn(&T) -> f64) -> Option<&T> {
     // Reversed, so that the first listed wins a tie.
-    let candidates = catalog()
-        .iter()
-        .rev()
-        .filter(|entry| similarity(entry) > 0.7);
+    let candidates = listed.iter().rev().filter(|one| similarity(one) > 0.7);
     candidates.max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
-fn argument<'a>(entry: &Entry, text: &'a str) -> Result<Argument, Fault<'a>> {
+fn runtime(name: &str) -> Result<&'static Runtime, Fault<'_>> {
+    if let Some(runtime) = runtimes().iter().find(|runtime| runtime.name == name) {
+        return Ok(runtime);
+    }
+    let misspelt = name.to_lowercase();
+    // `gomp` and `mpi` begin like nothing in the list, but each is part of a name.
+    let similarity = |runtime: &Runtime| {
+        let is_part = misspelt.len() > 2 && runtime.name.contains(&misspelt);
+        let share = misspelt.len() as f64 / runtime.name.len() as f64;
+        strsim::jaro_winkler(&misspelt, runtime.name) + if is_part { 1.0 + share } else { 0.0 }
+    };
+    let advice = match most_similar(runtimes(), similarity) {
+        Some(runtime) => format!("did you mean `like={}`?", runtime.name),
+        None => "`spinwatt loops` lists them".to_owned(),
+    };
+    Err((name, format!("unknown runtime `{}`; {advice}", shown(name))))
+}
+
+pub(super) fn argument<'a>(entry: &Entry, text: &'a str) -> Result<Argument, Fault<'a>> {
     match entry.takes {
         Takes::Nothing => Err((text, format!("`{}` takes no argument", entry.name()))),
         Takes::Burst => burst(text),
-        Takes::TimeOrZero if text == "0" || parse_duration(text) == Ok(Duration::ZERO) => {
-            Ok(Argument::Time(Duration::ZERO))
-        }
-        Takes::Time | Takes::TimeOrZero => time(text, MAX_STEP).map(Argument::Time),
+        Takes::Sleeps => sleeps(text),
+        Takes::Time => time(text, MAX_STEP).map(Argument::Time),
+        Takes::Runtime => runtime(text).map(Argument::Runtime),
         Takes::Count => count(text, MAX_CHECKS).map(Argument::Count),
         Takes::Path if text.is_empty() => {
             Err((text, "expected the path of a shared library".into()))
@@ -172,7 +139,21 @@ fn burst(text: &str) -> Result<Argument, Fault<'_>> {
     }
 }
 
-fn budget<'a>(entry: &Entry, text: &'a str) -> Result<Budget, Fault<'a>> {
+fn sleeps(text: &str) -> Result<Argument, Fault<'_>> {
+    if text == "0" || parse_duration(text) == Ok(Duration::ZERO) {
+        return Ok(Argument::Time(Duration::ZERO));
+    }
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    match (time(first, MAX_STEP)?, time(last, MAX_STEP)?) {
+        (first, last) if first == last => Ok(Argument::Time(first)),
+        (first, last) if first > last => {
+            Err((text, "a doubling range must rise, as in `1us..1ms`".into()))
+        }
+        (first, last) => Ok(Argument::Doubling { first, last }),
+    }
+}
+
+fn stage_budget<'a>(entry: &Entry, text: &'a str) -> Result<Budget, Fault<'a>> {
     if entry.is_final() {
         return Err((
             text,
@@ -182,11 +163,15 @@ fn budget<'a>(entry: &Entry, text: &'a str) -> Result<Budget, Fault<'a>> {
             ),
         ));
     }
+    if entry.id == Name::Futex && text.ends_with('x') {
+        let cause = "`futex` makes no checks while it sleeps, so its budget must be a time";
+        return Err((text, cause.into()));
+    }
+    budget(text)
+}
+
+pub(super) fn budget(text: &str) -> Result<Budget, Fault<'_>> {
     match text.strip_suffix('x') {
-        Some(_) if entry.id == Name::Futex => Err((
-            text,
-            "`futex` makes no checks while it sleeps, so its budget must be a time".into(),
-        )),
         Some(checks) => count(checks, MAX_CHECKS).map(Budget::Checks),
         None if matches!(
             parse_duration(text),

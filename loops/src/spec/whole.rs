@@ -5,8 +5,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::error::SpecError;
-use super::stage::{Argument, StageSpec};
-use super::{expand, parse};
+use super::stage::{Argument, Part, StageSpec, joined};
+use super::{chain, expand};
+use crate::runtimes::Runtime;
 
 /// The description of a loop, valid on any host. It prints in one canonical spelling.
 ///
@@ -18,7 +19,7 @@ use super::{expand, parse};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spec {
     /// Never empty.
-    pub(crate) stages: Vec<StageSpec>,
+    pub(crate) parts: Vec<Part>,
 }
 
 impl Spec {
@@ -37,9 +38,37 @@ impl Spec {
 
     /// The shared library that `plugin=PATH` names.
     pub fn plugin_path(&self) -> Option<&Path> {
-        match &self.stages.last()?.argument {
+        match self.last_argument()? {
             Argument::Path(path) => Some(Path::new(path)),
             _ => None,
+        }
+    }
+
+    /// The runtime that `like=NAME` names.
+    pub fn runtime(&self) -> Option<&'static Runtime> {
+        match self.last_argument()? {
+            Argument::Runtime(runtime) => Some(runtime),
+            _ => None,
+        }
+    }
+
+    /// What `like=NAME` stands for on this host, with more threads than CPUs or not. Any stages
+    /// before it are left out.
+    ///
+    /// ```
+    /// let spec: spinwatt_loops::Spec = "like=openmpi".parse()?;
+    /// assert_eq!(spec.stands_for(true).unwrap().to_string(), "sched_yield");
+    /// # Ok::<(), spinwatt_loops::SpecError>(())
+    /// ```
+    pub fn stands_for(&self, is_oversubscribed: bool) -> Option<Spec> {
+        let text = self.runtime()?.policy(is_oversubscribed);
+        Some(text.parse().expect("every runtime's policy is well formed"))
+    }
+
+    fn last_argument(&self) -> Option<&Argument> {
+        match self.parts.last()? {
+            Part::Stage(StageSpec { argument, .. }) => Some(argument),
+            Part::Group(..) => None,
         }
     }
 }
@@ -48,13 +77,12 @@ impl FromStr for Spec {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Spec, SpecError> {
-        parse::stages(text).map(|stages| Spec { stages })
+        chain::parts(text).map(|parts| Spec { parts })
     }
 }
 
 impl fmt::Display for Spec {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stages: Vec<_> = self.stages.iter().map(StageSpec::to_string).collect();
-        out.pad(&stages.join("+"))
+        out.pad(&joined(&self.parts))
     }
 }

@@ -4,12 +4,13 @@ use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
 use crate::arch::Features;
+use crate::kernel::Call;
 use crate::program::Program;
-use crate::stage::Stage;
-use crate::{HINT, arch, clock, posix_time, signal};
+use crate::stage::{Action, Stage};
+use crate::{HINT, arch, clock, cursor, posix_time, signal};
 
 fn stage(text: &str) -> Stage {
-    Program::new(&text.parse().unwrap(), &Features::detect(), None)
+    Program::new(&text.parse().unwrap(), &Features::detect(), None, false)
         .unwrap()
         .stages[0]
 }
@@ -53,6 +54,46 @@ fn a_time_budget_cuts_a_sleep_short() {
             "{name} lasted {lasted_us} us"
         );
     }
+}
+
+#[test]
+fn a_groups_time_cuts_its_stages_short() {
+    for members in [
+        "spin:1000000000000x",
+        "sleep=1s:1x",
+        "futex:1s",
+        "(spin:1s):9x",
+        "spin:9x+select0:1x",
+    ] {
+        let spec = format!("({members}):1ms").parse().unwrap();
+        let program = Program::new(&spec, &Features::detect(), None, false).unwrap();
+        let run = |_| {
+            let (word, start) = (AtomicU32::new(0), Instant::now());
+            cursor::run_group(&program.stages, &word, 0, &|deadline_ticks| {
+                signal::sleep(&word, 0, || deadline_ticks.map(clock::time_until));
+            });
+            start.elapsed()
+        };
+        let lasted_us = (0..50).map(run).min().unwrap().as_micros();
+        assert!(
+            (990..10_000).contains(&lasted_us),
+            "{spec} lasted {lasted_us} us"
+        );
+    }
+}
+
+#[test]
+fn a_sleep_doubles_at_every_check_up_to_its_limit() {
+    let Action::Call(first) = stage("sleep=3ms..20ms").action else {
+        panic!("a sleep is a system call");
+    };
+    let sleeps = std::iter::successors(Some(first), |call| Some(call.next()));
+    let sleeps_ms = sleeps.take(5).map(|call| match call {
+        Call::DoublingSleep(time, _) => time.as_millis(),
+        _ => 0,
+    });
+    assert_eq!(Vec::from_iter(sleeps_ms), [3, 6, 12, 20, 20]);
+    assert!(shortest_run("sleep=100us..1s:4x") >= Duration::from_micros(1500));
 }
 
 #[test]

@@ -29,7 +29,11 @@ fn ticks(time: &str) -> u64 {
 }
 
 fn first_instruction(spec: &Spec) -> Instruction {
-    match Program::new(spec, &every_feature(), None).unwrap().stages[0].action {
+    match Program::new(spec, &every_feature(), None, false)
+        .unwrap()
+        .stages[0]
+        .action
+    {
         Action::Instruction(instruction) => instruction,
         _ => panic!("{spec} starts with no instruction"),
     }
@@ -55,7 +59,7 @@ struct Trace {
 
 /// Runs a spec's first stage. The word changes just before the instruction with this number, from 1.
 fn trace(text: &str, store_before: usize, max_time_ticks: Option<u64>) -> Trace {
-    let stage = Program::new(&text.parse().unwrap(), &every_feature(), None)
+    let stage = Program::new(&text.parse().unwrap(), &every_feature(), None, false)
         .unwrap()
         .stages[0];
     let word = &Line::default().0;

@@ -63,6 +63,15 @@ fn no_listed_loop_loses_a_signal_under_any_kind_of_budget() {
 }
 
 #[test]
+fn groups_and_doubling_sleeps_lose_no_signal() {
+    let texts =
+        "{(spin:5x+sched_yield:1x):2us+futex,((spin:3x):2x+futex:5us):20us,sleep=1us..50us}";
+    for spec in Spec::expand(texts).unwrap() {
+        ping_pong::play(&Loop::new(&spec).unwrap(), 20_000, SHORT_GAME);
+    }
+}
+
+#[test]
 fn bursts_and_loops_that_start_over_lose_no_signal() {
     let texts = format!(
         "{{{HINT}=8,{HINT}=1..64,{HINT}=3..100:5x+futex,{HINT}=1..8:1us,sleep=0,{HINT}:10us+sched_yield:1x}}"

@@ -6,6 +6,7 @@ mod emulated;
 #[cfg(target_arch = "x86_64")]
 mod emulator;
 mod every_loop;
+mod lock_protocol;
 mod model_futex;
 pub(crate) mod ping_pong;
 #[cfg(feature = "plugin")]

@@ -46,9 +46,9 @@ impl Futex for ModelFutex {
         self.word.fetch_add(amount as u32, order);
     }
 
-    fn replace(&self, current: u32, new: u32) -> bool {
+    fn replace(&self, current: u32, new: u32, order: Ordering) -> bool {
         self.word
-            .compare_exchange(current, new, Ordering::Relaxed, Ordering::Relaxed)
+            .compare_exchange(current, new, order, Ordering::Relaxed)
             .is_ok()
     }
 

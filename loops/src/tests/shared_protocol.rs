@@ -62,7 +62,7 @@ fn take_one_task(shared: &Shared) {
         let (seen, taken) = (shared.word.load(Acquire), shared.taken.load(Relaxed));
         if taken >= seen {
             shared.sleepers.sleep(&shared.word, seen, || None);
-        } else if shared.taken.replace(taken, taken + 1) {
+        } else if shared.taken.replace(taken, taken + 1, Relaxed) {
             return;
         }
     }

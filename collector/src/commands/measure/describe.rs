@@ -65,6 +65,7 @@ pub fn manifest(measurement: &Measurement, host: &Host, chosen: &Selection) -> R
         wait_facts: to_value(wait_facts())?,
         libraries: to_value(library_versions())?,
         plugins: plugin_hashes(design)?,
+        runtimes: runtimes(design),
         meter: chosen.meter.name().to_owned(),
         meter_description: chosen.meter.describe(),
         meters: to_value(&chosen.statuses)?,
@@ -129,6 +130,21 @@ fn input_hashes(measurement: &Measurement) -> Result<BTreeMap<String, Value>> {
         hashes.insert(format!("{}_sha256", key.name), hash.transpose()?.into());
     }
     Ok(hashes)
+}
+
+fn runtimes(design: &Design) -> Value {
+    let loops = design.blocks.iter().flat_map(|block| &block.loops);
+    let described = loops.filter_map(|wait| {
+        let (spec, runtime) = (wait.spec(), wait.spec().runtime()?);
+        let facts = json!({
+            "stands_for": spec.stands_for(false)?.to_string(),
+            "oversubscribed": spec.stands_for(true)?.to_string(),
+            "source": runtime.source,
+            "differs": runtime.differs,
+        });
+        Some((runtime.name.to_owned(), facts))
+    });
+    Value::Object(described.collect())
 }
 
 fn plugin_hashes(design: &Design) -> Result<BTreeMap<String, String>> {

@@ -33,7 +33,10 @@ pub fn print(measurement: &Measurement) -> Result<()> {
         for wait in &block.loops {
             let own = Some(block.window_of(Some(wait))).filter(|&own| own != block.window);
             let own = own.map(|own| format!(" (window {})", format_duration(own)));
-            writeln!(out, "    {}{}", wait.spec(), own.unwrap_or_default())?;
+            let policy = wait.spec().stands_for(block.is_oversubscribed());
+            let policy = policy.map(|policy| format!(" (runs as {policy})"));
+            let [own, policy] = [own, policy].map(Option::unwrap_or_default);
+            writeln!(out, "    {}{policy}{own}", wait.spec())?;
         }
     }
     for line in design.remarks() {
