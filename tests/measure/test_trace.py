@@ -88,6 +88,14 @@ def test_each_slice_of_a_bursty_trace_has_the_rate_of_the_whole(measure, tmp_pat
     assert not any("slices" in warning for warning in manifest(run)["warnings"])
 
 
+def test_rounds_that_are_added_replay_the_same_slices_again(spinwatt, measure, tmp_path):
+    (tmp_path / "trace").write_text("".join(f"{n * n}us\n" for n in range(2000)))
+    run = measure("--loop", "futex", "--waiters", 1, "--trace", tmp_path / "trace", "--window", "50ms")
+    spinwatt("measure", "--resume", "--out", run, "--rounds", 4, "--no-analyze")
+    cells = [(row["signals"], row["rate_hz"]) for row in rows(run, kind="cell")]
+    assert len(cells) == 4 and cells[2:] == cells[:2]
+
+
 def test_slices_that_cannot_stand_for_the_trace_are_warned_of(spinwatt, tmp_path):
     (tmp_path / "trace").write_text("0s\n10s\n25s\n")
     assert "cannot stand for" in spinwatt(*DRY_RUN, tmp_path / "trace", "--window", "10ms").stderr

@@ -14,8 +14,6 @@ const END_WORDS: &[&str] = &[
     "end",
     "ended",
     "ends",
-    "endtime",
-    "endtimestamp",
     "finish",
     "finished",
     "complete",
@@ -28,6 +26,11 @@ const END_WORDS: &[&str] = &[
     "departure",
     "response",
     "reply",
+    "replied",
+    "resp",
+    "responded",
+    "close",
+    "closed",
 ];
 const GAP_WORDS: &[&str] = &[
     "gap",
@@ -38,7 +41,10 @@ const GAP_WORDS: &[&str] = &[
     "iat",
     "duration",
     "latency",
+    "taken",
 ];
+/// What may be written onto such a word, as in `endtime`.
+const GLUED_WORDS: &[&str] = &["", "time", "timestamp", "ts", "at", "date", "datetime"];
 
 /// The index of the column that was asked for, by name or by number.
 pub fn asked_for(asked: &str, names: &[&str], width: usize) -> Result<usize, String> {
@@ -87,7 +93,7 @@ pub fn guess(names: &[&str], filled: &[usize]) -> Result<usize, String> {
             filled.len()
         ),
         _ => format!(
-            "name its column of arrival times with --trace-column: {}{}", names.join(", "), passed_over.unwrap_or_default()
+            "name its column of arrival times with --trace-column: {}{}. If it is no table, pick the times out with --trace-pattern", names.join(", "), passed_over.unwrap_or_default()
         ),
     })
 }
@@ -111,9 +117,11 @@ fn name_ranks(name: &str) -> [bool; RANKS] {
 
 fn other_than_arrivals(name: &str) -> Option<&'static str> {
     let has = |listed: &[&str]| {
-        words(name)
-            .iter()
-            .any(|word| listed.contains(&word.as_str()))
+        let endings = |word: &String| {
+            let mut endings = listed.iter().filter_map(|start| word.strip_prefix(start));
+            endings.any(|ending| GLUED_WORDS.contains(&ending))
+        };
+        words(name).iter().any(endings)
     };
     let ends = has(END_WORDS).then_some("end times");
     ends.or(has(GAP_WORDS).then_some("gaps or durations"))

@@ -133,7 +133,9 @@ impl<'a> Stamp<'a> {
             other.form == self.form && !is_count()
         });
         in_place.or_else(|| {
-            let near = words().take(self.index + MAX_SHIFT + 1);
+            // A time that starts its lines is not looked for in others, such as a packet's text.
+            let may_move = self.index > 0 || line.trim_start().starts_with('[');
+            let near = words().take(self.index + MAX_SHIFT * usize::from(may_move) + 1);
             near.filter_map(Stamp::at)
                 .find(|other| (other.form, other.decimals) == (self.form, self.decimals))
         })

@@ -1,5 +1,6 @@
 //! `--trace-pattern`: the time is what a regular expression finds in a line.
 
+use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 
 use super::column;
@@ -67,17 +68,25 @@ impl Pattern {
 }
 
 /// The refusal of a JSON file, with a pattern for the key that is likeliest its time.
-pub fn advice_for_json(start: &str, asked: Option<&str>) -> String {
+pub fn advice_for_json(start: &[(u32, &str)], asked: Option<&str>) -> String {
     let key = Regex::new(r#""([\w@ -]+)"\s*:"#).expect("the pattern is valid");
-    let keys: Vec<&str> = key
-        .captures_iter(start)
+    let keys: Vec<&str> = start
+        .iter()
+        .flat_map(|(_, line)| key.captures_iter(line))
         .map(|it| it.extract::<1>().1[0])
+        .unique()
         .collect();
     let named = asked.filter(|asked| keys.contains(asked));
     let guessed = column::guess(&keys, &[]).ok().map(|index| keys[index]);
     let key = named.or(guessed).unwrap_or("KEY");
+    let is_one_line = start.len() == 1;
+    let before = if is_one_line {
+        "Put each record on a line of its own, as `jq -c '.[]'` does. "
+    } else {
+        ""
+    };
     format!(
-        r#"it is JSON ({}). Pick each line's time out with --trace-pattern '"{key}":\s*"?([^",}}]+)'"#,
-        shown(start)
+        r#"it is JSON ({}). {before}Pick each line's time out with --trace-pattern '"{key}":\s*"?([^",}}]+)'"#,
+        shown(start[0].1)
     )
 }

@@ -40,7 +40,7 @@ pub fn arrivals(text: &str, request: &Request) -> Result<Arrivals, String> {
     let place = if let Some(pattern) = &request.pattern {
         pattern.read(lines(), &mut times)?
     } else if is_json(first_line) {
-        return Err(advice_for_json(first_line, asked));
+        return Err(advice_for_json(&start, asked));
     } else if let Some(stamp) = log::first_stamp(&start, asked) {
         log::read(lines(), stamp, &mut times)?
     } else {

@@ -94,6 +94,7 @@ const LOGS: &[Sample] = &[
     ("", &["1798268627.@000 IP (tos 0x0, ttl 64, id 61620, proto UDP (17), length 42)\n    127.0.0.1.329 > 127.0.0.1.471: UDP, length 14"], &["", "1"]),
     ("", &["2026-12-26 07:03:47.@000 IP a > b: UDP, length 14\n\t0x0000:  4500 002a  E..*\n\t0x0010:  7f00 0001  \"12:0"], &["", "1", "2"]),
     ("", &["07:03:47.@000 IP a > b: UDP, length 14\nE..*.. 12:00:01 a,b;c"], &["", "1"]),
+    ("", &["1798268627.@000 IP a > b: UDP, length 14\nsent: 1798268000.123456"], &["", "1"]),
     ("", &[" 00:00:00.@000 IP a > b: UDP, length 14"], &["", "1"]),
     ("", &["    1  07:03:47.@000 IP a > b: UDP, length 14"], &["", "2"]),
     ("", &["1.@000 IP a > b: UDP, length 14\n12 packets captured"], &["", "1"]),
@@ -169,6 +170,13 @@ fn doubt_is_an_error_that_names_the_cause() {
         ("0\n0.5\n0.5\n0.5\n0.5\n", "not the gaps"),
         ("gap_us\n1\n2\n3\n", "`gap_us` seems to hold gaps"),
         ("id,endTime\n1,1\n2,2\n", "`endTime`"),
+        ("stoptime\n1\n2\n", "end times"),
+        ("id,close_timestamp\n1,1\n2,2\n", "end times"),
+        (
+            "[\n{\"ts\": 5},\n{\"ts\": 6}\n]\n",
+            "--trace-pattern '\"ts\":",
+        ),
+        ("[{\"ts\": 5}, {\"ts\": 6}]", "a line of its own"),
         ("finished_at\n1\n2\n", "end times"),
         ("0,001\n0,002\n", "--trace-column"),
         ("a,b\n1,2\n3,4\n", "--trace-column: a, b"),
@@ -233,6 +241,7 @@ fn what_was_assumed_or_left_out_is_said() {
             "",
             "1 of its 3 lines, first on line 2",
         ),
+        ("45657.5000001\n45657.5000002\n", "", "count of days"),
         ("t=1.5\nt=2.5\n", r"t=(\d+)", "last digits"),
         (
             "1700000005\n1700000006\n1700000000\n1700000007\n",
@@ -257,10 +266,30 @@ fn only_times_that_are_coarse_for_their_gaps_are_spread() {
         (320..420).contains(&long.count()),
         "a share of 1/e is longer than the mean"
     );
-    let true_bursts = (0..100).map(|n| n / 5 * 10_001_000).collect_vec();
+    let true_bursts = (0..100)
+        .map(|n| (n / 5_u64).pow(2) * 1_001_000)
+        .collect_vec();
     for mut fine in [true_bursts, vec![0, MS, MS, 3 * MS], seconds] {
         assert_eq!(spread_if_coarse(&mut fine), None);
     }
+}
+
+#[test]
+fn a_clock_that_ticks_less_often_than_its_digits_is_coarse() {
+    for (tick_ns, digit_ns, step_ns) in [
+        (15_625_000, MS, 15 * MS),
+        (4_000_001, 1, 4_000_001),
+        (5000 * MS, MS, 5000 * MS),
+    ] {
+        let mut times = (0..400)
+            .map(|n| n / 8 * tick_ns / digit_ns * digit_ns)
+            .collect_vec();
+        assert_eq!(spread_if_coarse(&mut times), Some(step_ns));
+        assert!(times.is_sorted() && times.iter().all_unique());
+    }
+    // Two busy seconds show no tick.
+    let mut far_apart = (0..40).map(|n| n / 20 * 7000 * MS).collect_vec();
+    assert_eq!(spread_if_coarse(&mut far_apart), Some(1000 * MS));
 }
 
 /// Poisson arrivals, in phases of so many seconds at such a rate.

@@ -1,17 +1,24 @@
 //! A trace's times in the order of its lines, and what only all of them together can settle: the
 //! unit, midnight, the order of day and month, and thousands marks.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::clock::{self, DAY_NS, Kind, OpenDate, days_since_1970};
+use super::clock::{self, DAY_NS, Kind, OpenDate, SECOND_NS, days_since_1970};
 use super::time::{self, UNIX_NS, Unit};
 
 pub const OVER_A_YEAR: &str = "it spans over a year. Are the column and --trace-unit right?";
+/// From 2000 to 2099.
+const SPREADSHEET_DAYS: Range<i128> = 36_526..73_051;
+/// Days that are read as seconds make one arrival a second into one every 12 us.
+const IMPLAUSIBLE_GAP_NS: u64 = 20_000;
 
 pub struct Times<'a> {
     text: &'a str,
     /// That of bare numbers.
     pub unit: Option<Unit>,
+    is_unit_assumed: bool,
     /// From the first.
     pub ns: Vec<i64>,
     pub lines: Vec<u32>,
@@ -49,6 +56,7 @@ impl<'a> Times<'a> {
         Times {
             text,
             unit,
+            is_unit_assumed: false,
             ns: Vec::new(),
             lines: Vec::new(),
             warnings: Vec::new(),
@@ -159,6 +167,7 @@ impl<'a> Times<'a> {
                 return date;
             }
         }
+        self.is_unit_assumed = true;
         let assumed = *self.unit.insert(unix.unwrap_or(Unit::SECONDS));
         self.warnings.push(format!(
             "its numbers have no unit, and are read as {}. --trace-unit sets another",
@@ -185,6 +194,7 @@ impl<'a> Times<'a> {
     /// For when the last time has been added.
     pub fn settle(&mut self) -> Result<(), String> {
         self.check_marks()?;
+        self.check_days();
         let days = self.days()?;
         let ends = self
             .dates
@@ -198,6 +208,21 @@ impl<'a> Times<'a> {
                 .for_each(|ns| *ns += days * DAY_NS as i64);
         }
         Ok(())
+    }
+
+    /// A spreadsheet saves a date and a time without a format as the days since 1900.
+    fn check_days(&mut self) {
+        let (Some(first), Some(&last_ns)) = (&self.first, self.ns.last()) else {
+            return;
+        };
+        let is_a_day = SPREADSHEET_DAYS.contains(&(first.ns / SECOND_NS));
+        let is_dense = last_ns.unsigned_abs() / (self.ns.len() as u64) < IMPLAUSIBLE_GAP_NS;
+        if self.is_unit_assumed && is_a_day && is_dense {
+            self.warnings.push(format!(
+                "{} may be a spreadsheet's count of days. If so, save it as a date and a time",
+                shown(&first.text)
+            ));
+        }
     }
 
     fn check_marks(&mut self) -> Result<(), String> {
