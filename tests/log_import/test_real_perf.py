@@ -86,3 +86,18 @@ def test_two_appended_runs_give_the_known_power(localised, layout, tmp_path):
         assert sum(row.joules for row in of_domain) / seconds == pytest.approx(watts, rel=0.4), (
             log.read_text()
         )
+
+
+@pytest.mark.parametrize("layout", ["", "-x, -e duration_time", "-j --per-socket -e duration_time"])
+def test_counters_that_were_on_for_part_of_the_run_are_flagged(perf_environment, layout, tmp_path):
+    os.mkfifo(tmp_path / "control")
+    program = "echo enable >control; sleep 0.1; echo disable >control; sleep 0.3"
+    command = ["perf", "stat", "-a", "-e", "power/energy-pkg/", *layout.split(), "-D", "-1"]
+    with (tmp_path / "log").open("w") as log:
+        command += ["--control", "fifo:control", "--", "sh", "-c", program]
+        subprocess.run(command, env=perf_environment, cwd=tmp_path, stderr=log, check=True)
+
+    [row] = import_file(tmp_path / "log")
+    assert {"paused", "run_time_differs"} & set(row.flags.split(";"))
+    if "--per-socket" in layout:
+        assert row.watts == pytest.approx(WATTS["package"], rel=0.1)

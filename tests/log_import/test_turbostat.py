@@ -152,8 +152,14 @@ def test_forms(log, expected):
     ("log", "expected"),
     [
         pytest.param("PkgWatt\n10.00\n10.00\n10.10\n", untimed(10, 10, 10.1), id="summaries"),
-        pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|10.01\n", untimed(10, 10.01), id="two summaries"),
-        pytest.param("PkgWatt\n90.00\n10.00\n", untimed(90, 10), id="summaries of a falling load"),
+        pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|11.00\n", untimed(10, 11), id="two summaries"),
+        pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|10.01\n", guessed(10), id="--cpu, once"),
+        pytest.param("PkgWatt\n90.00\n40.00\n", guessed(90), id="--cpu on one of two packages"),
+        pytest.param("Busy%|PkgWatt\n1.00|10.00\n1.00|11.00\n1.00\n", untimed(10), id="--cpu, timed apart"),
+        pytest.param(
+            "C1%|" * 11 + "PkgWatt\n" + ("1.00|" * 11 + "9.00\n") * 2, guessed(9, 9), id="default columns"
+        ),
+        pytest.param("PkgWatt\n90.00\n" + "9.00\n" * 3, guessed(90, 9, 9, 9), id="a falling load"),
         pytest.param("Busy%|PkgWatt\n1.00|30.00\n2.00|15.00\n" * 2, guessed(30, 30), id="--cpu 0"),
         pytest.param("Busy%|PkgWatt\n1.00|30.00\n2.00|30.01\n" * 2, guessed(30, 30), id="--cpu package"),
         pytest.param("PkgWatt\n10.00\n9.99\nPkgWatt\n12.00\n11.99\n", untimed(10, 12), id="one package"),
@@ -187,7 +193,7 @@ def test_without_topology_columns_packages_are_not_taken_for_intervals(log, expe
         ("Core|CPU|Busy%\n-|-|1.00\n", "no column such as PkgWatt"),
         ("Core|CPU|PkgWatt\n", "no samples"),
         (SUMMARIES + "1.00|50|2.00\n", "line 5: this row has 3 cells"),
-        (SUMMARIES + "1.00|50|about 9.00|2.00\n", "line 5: `about` is not a number"),
+        (SUMMARIES + "1.00|50|about 9.00|2.00\n", "line 5: `about 9.00` is not a number"),
     ],
 )
 def test_refusals_name_the_cause(log, cause):

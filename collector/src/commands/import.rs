@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::logs::{Row, read_log};
+use crate::logs::{Given, Row, read_log};
 use crate::vocabulary::Flag;
 use crate::{bad_input, say};
 
@@ -20,6 +20,9 @@ pub struct Args {
     /// The length of each interval whose length the log does not state, such as 5s
     #[arg(long, value_name = "TIME", value_parser = parse_interval)]
     interval: Option<Duration>,
+    /// The log is of `turbostat --Summary`, so each row is an interval and none a package
+    #[arg(long)]
+    summary: bool,
 }
 
 fn parse_interval(text: &str) -> Result<Duration, String> {
@@ -37,7 +40,11 @@ pub fn run(args: Args) -> Result<()> {
         output: &output,
     };
     let mut counts = RowCounts::default();
-    let outcome = read_log(log, args.interval, |row| {
+    let given = Given {
+        interval: args.interval,
+        is_summary: args.summary,
+    };
+    let outcome = read_log(log, given, |row| {
         let mut output = output.borrow_mut();
         if counts.rows == 0 {
             output.write_all(b"interval,duration_s,domain,joules,watts,flags\n")?;
@@ -45,16 +52,18 @@ pub fn run(args: Args) -> Result<()> {
         counts.add(&row);
         Ok(write_row(&mut *output, &row)?)
     })
-    .and_then(|()| Ok(output.borrow_mut().flush()?));
+    .and_then(|warnings| Ok(output.borrow_mut().flush().map(|()| warnings)?));
 
-    let Err(fault) = outcome else {
-        counts.warn();
-        return Ok(());
-    };
-    if fault.is::<io::Error>() {
-        Err(fault).context("cannot write the CSV")
-    } else {
-        Err(fault).context(name)
+    match outcome {
+        Ok(warnings) => {
+            warnings
+                .iter()
+                .for_each(|warning| say!("warning: {warning}"));
+            counts.warn();
+            Ok(())
+        }
+        Err(fault) if fault.is::<io::Error>() => Err(fault).context("cannot write the CSV"),
+        Err(fault) => Err(fault).context(name),
     }
 }
 

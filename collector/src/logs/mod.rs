@@ -7,8 +7,10 @@ mod perf;
 #[cfg(test)]
 mod properties;
 mod read;
+mod run_time;
 mod sample;
 mod turbostat;
+mod unread;
 
-pub use read::read_log;
+pub use read::{Given, read_log};
 pub use sample::Row;

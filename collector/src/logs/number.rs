@@ -31,6 +31,9 @@ pub fn ungrouped(text: &str) -> Option<f64> {
 /// A number that may be grouped. Both tools print energy with two decimals and no locale ends
 /// a number with a group of two, so the spelling alone decides, line by line.
 pub fn grouped(text: &str) -> Result<f64> {
+    if let Ok(whole) = text.parse::<u64>() {
+        return Ok(whole as f64);
+    }
     let (sign, unsigned) = text
         .strip_prefix('-')
         .map_or((1.0, text), |rest| (-1.0, rest));

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::io::Read;
 
+use itertools::Itertools;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use super::{Row, read_log};
+use super::{Given, Row, read_log};
 use crate::vocabulary::BadInput;
 use crate::vocabulary::Flag;
 
@@ -117,11 +118,95 @@ fn logs() -> impl Strategy<Value = Log> {
 
 fn read(log: impl Read) -> anyhow::Result<Vec<Row>> {
     let mut rows = Vec::new();
-    read_log(log, None, |row| {
+    read_log(log, Given::default(), |row| {
         rows.push(row);
         Ok(())
     })?;
     Ok(rows)
+}
+
+/// How a spreadsheet shows a number, which is also how it saves it.
+#[derive(Clone, Copy, Debug)]
+struct Saving {
+    separator: &'static str,
+    locale: (&'static str, &'static str),
+    drops_zeros: bool,
+    is_quoted: bool,
+    is_padded: bool,
+    is_utf16: bool,
+}
+
+fn savings() -> impl Strategy<Value = Saving> {
+    (
+        select(&["\t", ";", ","]),
+        select(&LOCALES),
+        any::<[bool; 4]>(),
+    )
+        .prop_map(
+            |(separator, locale, [drops_zeros, is_quoted, is_padded, is_utf16])| Saving {
+                separator,
+                locale,
+                drops_zeros,
+                is_quoted,
+                is_padded,
+                is_utf16,
+            },
+        )
+}
+
+impl Saving {
+    /// Of a log whose cells are parted by tabs.
+    fn bytes(self, log: &str) -> Vec<u8> {
+        let mut text = "\u{feff}".to_owned();
+        for line in log.lines() {
+            text += &line
+                .split('\t')
+                .map(|cell| self.cell(cell))
+                .join(self.separator);
+            text += &self.separator.repeat(2 * usize::from(self.is_padded));
+            text += "\r\n";
+        }
+        if self.is_utf16 {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else {
+            text.into_bytes()
+        }
+    }
+
+    fn cell(self, cell: &str) -> String {
+        let (group_mark, decimal_mark) = self.locale;
+        let mut shown = cell.to_owned();
+        if let (Ok(_), Some((whole, mut fraction))) = (cell.parse::<f64>(), cell.split_once('.')) {
+            if self.drops_zeros {
+                fraction = fraction.trim_end_matches('0');
+            }
+            let groups = whole.as_bytes().rchunks(3).rev();
+            shown = groups.map(String::from_utf8_lossy).join(group_mark);
+            shown.extend(
+                [decimal_mark, fraction]
+                    .into_iter()
+                    .filter(|_| !fraction.is_empty()),
+            );
+        }
+        if self.is_quoted || shown.contains(self.separator) {
+            shown = format!("\"{shown}\"");
+        }
+        shown
+    }
+
+    /// The saved log gives the clean one's rows, or is refused at a line for its thousands marks.
+    fn check(self, log: &str) -> Result<(), TestCaseError> {
+        let clean = read(log.as_bytes()).unwrap();
+        match read(self.bytes(log).as_slice()) {
+            Ok(rows) => prop_assert_eq!(rows, clean),
+            Err(fault) => {
+                let message = format!("{fault:#}");
+                let has_cause = !self.locale.0.is_empty() && message.contains("ambiguous");
+                prop_assert!(has_cause && message.starts_with("line "), "{message}");
+            }
+        }
+        Ok(())
+    }
 }
 
 fn is_close(read: Option<f64>, written: f64) -> bool {
@@ -153,6 +238,41 @@ proptest! {
             prop_assert!(is_close(row.watts, joules / f64::from(SECONDS)), "{row:?}");
             prop_assert!(row.flags.is_empty(), "{row:?}");
         }
+    }
+
+    #[test]
+    fn a_spreadsheet_changes_no_row_of_turbostat(
+        hundredths in vec(1..200_000_u32, 1..6),
+        has_topology: bool,
+        saving in savings(),
+    ) {
+        let [name, dash, cpu] = ["CPU\t", "-\t", "0\t"].map(|cell| cell.repeat(has_topology.into()));
+        let mut log = String::new();
+        for (count, &hundredths) in (0..).zip(&hundredths) {
+            let (second, watts) = (1_750_000_000 + count * SECONDS, spell(hundredths, LOCALES[0]));
+            writeln!(log, "Time_Of_Day_Seconds\t{name}Busy%\tSYS%LPI\tPkgWatt").unwrap();
+            writeln!(log, "{second}.000400\t{dash}1.50\t(neg)\t{watts}").unwrap();
+            writeln!(log, "{second}.000100\t{cpu}3.00\t(neg)\t{watts}").unwrap();
+            writeln!(log, "{second}.000400\t{cpu}0.00").unwrap();
+        }
+        prop_assert_eq!(read(log.as_bytes()).unwrap().len(), hundredths.len());
+        saving.check(&log)?;
+    }
+
+    #[test]
+    fn a_spreadsheet_changes_no_row_of_perf(
+        hundredths in vec(1..200_000_u32, 1..6),
+        place in select(&["", "S0\t1\t", "CPU0\t"]),
+        saving in savings(),
+    ) {
+        let mut log = String::new();
+        for (count, &hundredths) in (1..).zip(&hundredths) {
+            let (second, joules) = (count * SECONDS, spell(hundredths, LOCALES[0]));
+            let event = "Joules\tpower/energy-pkg/";
+            writeln!(log, "{second}.001040000\t{place}{joules}\t{event}\t{SECONDS}000000000\t100.00").unwrap();
+        }
+        prop_assert_eq!(read(log.as_bytes()).unwrap().len(), hundredths.len());
+        saving.check(&log)?;
     }
 
     #[test]

@@ -10,15 +10,24 @@ use super::sample::{Row, Sample};
 use super::{perf, turbostat};
 use crate::bad_input;
 
+/// What the user has said of a log.
+#[derive(Default)]
+pub struct Given {
+    /// The length of those intervals whose length the log does not state.
+    pub interval: Option<Duration>,
+    /// Each row of a turbostat table without topology columns is an interval.
+    pub is_summary: bool,
+}
+
 /// Calls `each` for every interval and domain of a log, in order, in bounded memory.
 ///
-/// `interval` is the length of those intervals whose length the log does not state.
+/// Returns warnings of the lines that may hold energy but gave no row.
 pub fn read_log(
     log: impl Read,
-    interval: Option<Duration>,
+    given: Given,
     mut each: impl FnMut(Row) -> Result<()>,
-) -> Result<()> {
-    let assumed_s = interval.map(|length| length.as_secs_f64());
+) -> Result<Vec<String>> {
+    let assumed_s = given.interval.map(|length| length.as_secs_f64());
     let mut intervals = 0;
     let mut has_energy = false;
     let mut emit = |samples: &mut Vec<Sample>| {
@@ -34,10 +43,14 @@ pub fn read_log(
     let mut lines = Lines::new(log);
     let mut perf = perf::Parser::default();
     let mut turbostat = turbostat::Parser::default();
+    turbostat.context.is_summary = given.is_summary;
     while let Some(line) = lines.next()? {
         let place = || format!("line {}", line.number);
         if !turbostat.read(&line).with_context(place)? {
-            perf.read(line.text).with_context(place)?;
+            perf.read(&line).with_context(place)?;
+            if !perf.has_energy_events {
+                turbostat.note_unread(&line);
+            }
         }
         if perf.has_energy_events && turbostat.has_rows {
             return Err(bad_input!(
@@ -46,16 +59,21 @@ pub fn read_log(
                 place()
             ));
         }
-        emit(&mut turbostat.finished)?;
+        emit(&mut turbostat.context.finished)?;
         emit(&mut perf.finished)?;
     }
     turbostat.finish();
     perf.finish();
-    emit(&mut turbostat.finished)?;
+    emit(&mut turbostat.context.finished)?;
     emit(&mut perf.finished)?;
 
     if has_energy {
-        return Ok(());
+        let unread = if turbostat.has_rows {
+            turbostat.context.unread
+        } else {
+            perf.unread
+        };
+        return Ok(unread.warnings().collect());
     }
     let cause = (turbostat.why_no_energy())
         .or_else(|| perf.why_no_energy())

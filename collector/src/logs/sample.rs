@@ -1,5 +1,6 @@
 //! One interval of either tool, and the rows that it becomes.
 
+use super::run_time::RunTime;
 use crate::vocabulary::Flag;
 
 /// More than 32 sockets draw at 600 W each.
@@ -9,6 +10,10 @@ const MAX_WATTS: f64 = 20_000.0;
 const MAX_JOULES: f64 = 1e9;
 /// An interval this many times as long as the last may hide a pause or lost lines.
 const GAP_RATIO: f64 = 1.8;
+/// Both tools print two decimals.
+const ROUNDING: f64 = 0.01;
+/// AMD's cores are read one by one, and each is an estimate of its own.
+const PART_TOLERANCE: f64 = 0.05;
 
 /// The energy of one domain in one interval, summed over sockets.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +40,13 @@ pub enum Domain {
 /// Indexed by [`Domain`].
 pub type PerDomain<T> = [T; 5];
 
+pub const DOMAINS: PerDomain<Domain> = [
+    Domain::Package,
+    Domain::Core,
+    Domain::Gpu,
+    Domain::Dram,
+    Domain::Platform,
+];
 const DOMAIN_NAMES: PerDomain<&str> = ["package", "core", "gpu", "dram", "platform"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,7 +70,10 @@ impl Amount {
 pub struct Sample {
     pub duration_s: Option<f64>,
     pub amounts: PerDomain<Option<Amount>>,
+    pub run_times: PerDomain<Option<RunTime>>,
     pub flags: Vec<Flag>,
+    /// Those that hold for one domain only.
+    pub domain_flags: Vec<(Domain, Flag)>,
 }
 
 impl Sample {
@@ -91,37 +106,65 @@ impl Sample {
 
     pub fn rows(&self, interval: u64, assumed_s: Option<f64>) -> impl Iterator<Item = Row> {
         let duration_s = self.duration_s.filter(|&stated| stated > 0.0).or(assumed_s);
-        let domains = DOMAIN_NAMES.into_iter().zip(self.amounts);
-        domains.filter_map(move |(domain, amount)| {
-            let mut flags = self.flags.clone();
-            let (joules, watts) = match amount? {
-                Amount::Joules(joules) => (Some(joules), duration_s.map(|time| joules / time)),
-                Amount::Watts(watts) => (duration_s.map(|time| watts * time), Some(watts)),
-                Amount::Missing(why) => {
-                    flags.push(why);
-                    (None, None)
-                }
-            };
-            let is_possible = match (watts, joules) {
-                (Some(watts), _) => (0.0..=MAX_WATTS).contains(&watts),
-                (None, Some(joules)) => (0.0..=MAX_JOULES).contains(&joules),
-                (None, None) => true,
-            };
-            if !is_possible {
-                flags.push(Flag::Impossible);
+        (DOMAINS.into_iter()).filter_map(move |domain| self.row(interval, domain, duration_s))
+    }
+
+    fn row(&self, interval: u64, domain: Domain, mut duration_s: Option<f64>) -> Option<Row> {
+        let amount = self.amounts[domain as usize]?;
+        let mut flags = self.flags.clone();
+        let own_flags = self.domain_flags.iter().filter(|(of, _)| *of == domain);
+        flags.extend(own_flags.map(|&(_, flag)| flag));
+        if let Some((run_time, stated_s)) = self.run_times[domain as usize].zip(duration_s)
+            && run_time.whole_counters(stated_s).is_none()
+        {
+            duration_s = run_time.each_s().or(duration_s);
+            flags.push(Flag::RunTimeDiffers);
+        }
+        let (joules, watts) = match amount {
+            Amount::Joules(joules) => (Some(joules), duration_s.map(|time| joules / time)),
+            Amount::Watts(watts) => (duration_s.map(|time| watts * time), Some(watts)),
+            Amount::Missing(why) => {
+                flags.push(why);
+                (None, None)
             }
-            // Other domains may idle at 0.00, but a package that runs the tool cannot.
-            if domain == "package" && watts.or(joules) == Some(0.0) {
-                flags.push(Flag::ZeroEnergy);
-            }
-            Some(Row {
-                interval,
-                duration_s,
-                domain,
-                joules: joules.filter(|joules| joules.is_finite()),
-                watts: watts.filter(|watts| watts.is_finite()),
-                flags,
-            })
+        };
+        let is_possible = match (watts, joules) {
+            (Some(watts), _) => (0.0..=MAX_WATTS).contains(&watts),
+            (None, Some(joules)) => (0.0..=MAX_JOULES).contains(&joules),
+            (None, None) => true,
+        };
+        if is_possible {
+            flags.extend(self.against_package(domain));
+        } else {
+            flags.push(Flag::Impossible);
+        }
+        Some(Row {
+            interval,
+            duration_s,
+            domain: DOMAIN_NAMES[domain as usize],
+            joules: joules.filter(|joules| joules.is_finite()),
+            watts: watts.filter(|watts| watts.is_finite()),
+            flags,
         })
+    }
+
+    /// The platform holds the package, which holds the cores and the GPU.
+    fn against_package(&self, domain: Domain) -> Option<Flag> {
+        let amounts = [domain, Domain::Package].map(|it| self.amounts[it as usize]);
+        let ([Some(Amount::Joules(own)), Some(Amount::Joules(package))]
+        | [Some(Amount::Watts(own)), Some(Amount::Watts(package))]) = amounts
+        else {
+            return None;
+        };
+        match domain {
+            // Other domains may idle at 0.00, but a package that runs the tool cannot.
+            Domain::Package if package == 0.0 => Some(Flag::ZeroEnergy),
+            _ if package <= 0.0 || package > MAX_JOULES => None,
+            Domain::Platform if own + ROUNDING < package => Some(Flag::BelowPackage),
+            Domain::Core | Domain::Gpu if own > package * (1.0 + PART_TOLERANCE) + ROUNDING => {
+                Some(Flag::AbovePackage)
+            }
+            _ => None,
+        }
     }
 }

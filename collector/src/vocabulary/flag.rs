@@ -47,6 +47,12 @@ pub enum Flag {
     ZeroEnergy,
     NoSummaryRow,
     AmbiguousRows,
+    CoarseStamps,
+    CounterReset,
+    RunTimeDiffers,
+    Paused,
+    BelowPackage,
+    AbovePackage,
     /// One that an experiment declares for itself.
     #[strum(to_string = "{0}")]
     Own(&'static str),

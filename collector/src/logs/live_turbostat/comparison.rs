@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::process::Process;
-use crate::logs::read::read_log;
+use crate::logs::read::{Given, read_log};
 
 /// Dropping it ends turbostat.
 pub struct Turbostat {
@@ -81,7 +81,11 @@ impl Turbostat {
 /// From a header and one summary row.
 fn package_watts_in(table: &str, duration: Duration) -> Option<f64> {
     let mut watts = None;
-    let read = read_log(table.as_bytes(), Some(duration), |row| {
+    let given = Given {
+        interval: Some(duration),
+        is_summary: true,
+    };
+    let read = read_log(table.as_bytes(), given, |row| {
         if row.domain == "package" && row.flags.is_empty() {
             watts = row.watts;
         }

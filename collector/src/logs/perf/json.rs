@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::record::{self, DurationSource, Energy, Position, Record};
+use super::record::{self, DurationSource, Energy, Position, Record, Running};
 use crate::logs::number::{self, not_a_number};
 use crate::logs::sample::Amount;
 
@@ -28,7 +28,7 @@ pub fn parse(object: &str) -> Result<Option<Record<'_>>> {
     let Some((_, domain, _)) = record::split_at_event(event) else {
         return Ok(if stamp_s.is_some() {
             None
-        } else if event.starts_with("duration_time") {
+        } else if event.contains("duration_time") {
             number(VALUE_KEY).map(|ns| Record::Duration(DurationSource::DurationEvent, ns / 1e9))
         } else if field(object, "\"metric-unit\"") == Some("CPUs utilized")
             && !object.contains("\"variance\"")
@@ -57,7 +57,11 @@ pub fn parse(object: &str) -> Result<Option<Record<'_>>> {
         },
         domain,
         amount,
-        run_time_s: run_time_ns.map(|ns| ns / 1e9),
+        running: Running {
+            seconds: run_time_ns.map(|ns| ns / 1e9),
+            percent: number("\"pcnt-running\""),
+            is_repeated: object.contains("\"variance\""),
+        },
     })))
 }
 

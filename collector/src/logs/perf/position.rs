@@ -24,6 +24,14 @@ fn is_cpu(word: &str) -> bool {
     word.strip_prefix("CPU").is_some_and(is_digits)
 }
 
+/// Whether text after a comma starts with a value's two decimals or with a group of its digits.
+fn continues_number(text: &str) -> bool {
+    match text.bytes().take_while(u8::is_ascii_digit).count() {
+        2 => !text.contains('.'),
+        digits => digits == 3,
+    }
+}
+
 fn last_word(text: &str) -> (&str, &str) {
     let text = text.trim_ascii_end();
     text.rsplit_once([' ', '\t']).unwrap_or(("", text))
@@ -85,8 +93,10 @@ pub fn split_separated<'a>(text: &'a str, separator: &str) -> (Position<'a>, &'a
         Some((last_word(field).1, after))
     };
     if let Some((field, after)) = next_field(rest) {
-        // A spreadsheet drops a stamp's last zeros, but `1.234,56` is one value.
-        let is_one_value = separator == "," && !(field.contains('.') && after.contains('.'));
+        // A spreadsheet drops a stamp's last zeros, but `1.234,56` and `1,234.56` are one value.
+        let is_one_value = separator == ","
+            && number::decimals(field).is_none_or(|digits| digits == 3 && !after.contains('.'))
+            && continues_number(after);
         let is_stamp = number::decimals(field) == Some(STAMP_DECIMALS)
             || (number::ungrouped(field).is_some() && !is_one_value);
         position.is_summary = field == "summary";

@@ -10,14 +10,40 @@ pub enum Record<'a> {
     RunStart,
     /// `Performance counter stats for ...`
     ReportStart,
+    /// `Events enabled` or `Events disabled`, under `--control` or `--delay`.
+    Switched {
+        is_on: bool,
+    },
 }
 
 pub struct Energy<'a> {
     pub position: Position<'a>,
     pub domain: Domain,
     pub amount: Amount,
+    pub running: Running,
+}
+
+/// The fields after an event's name.
+#[derive(Clone, Copy, Default)]
+pub struct Running {
     /// Summed over the counters in the line, so it is the duration only if there is one.
-    pub run_time_s: Option<f64>,
+    pub seconds: Option<f64>,
+    /// Of the time for which it was enabled. Under 100, perf has scaled the value up.
+    pub percent: Option<f64>,
+    /// Under `-r` the value is the mean of all runs, but the run time may be the last one's.
+    pub is_repeated: bool,
+}
+
+impl Running {
+    pub fn is_multiplexed(self) -> bool {
+        self.percent.is_some_and(|percent| percent < 100.0)
+    }
+
+    /// The time that the value stands for.
+    pub fn enabled_s(self) -> Option<f64> {
+        let seconds = self.seconds? * 100.0 / self.percent.unwrap_or(100.0);
+        (seconds > 0.0 && seconds.is_finite()).then_some(seconds)
+    }
 }
 
 /// The fields before a value.

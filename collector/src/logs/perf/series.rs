@@ -1,7 +1,8 @@
 //! The intervals of one run of `perf stat -I`, whose stamps count from its start.
 
 use super::report::Report;
-use crate::logs::sample::{Amount, PerDomain, Sample};
+use crate::logs::sample::{Amount, DOMAINS, PerDomain, Sample};
+use crate::vocabulary::Flag;
 
 /// A first stamp this many intervals from the start shows that earlier lines are gone.
 const LATE_START_RATIO: f64 = 1.5;
@@ -16,7 +17,25 @@ pub struct Series {
     parts: PerDomain<usize>,
     total_joules: PerDomain<f64>,
     rounding_joules: PerDomain<f64>,
+    counters: PerDomain<Counters>,
     is_under_way: bool,
+}
+
+/// How many sockets' run times a domain's intervals seem to add up.
+#[derive(Default)]
+struct Counters {
+    usual: Option<u32>,
+    last: Option<u32>,
+}
+
+impl Counters {
+    /// A host keeps its sockets, so another number is a run time that only looks whole.
+    fn is_usual(&mut self, count: u32) -> bool {
+        if self.last.replace(count).is_none_or(|last| last == count) {
+            self.usual = Some(count);
+        }
+        self.usual == Some(count)
+    }
 }
 
 impl Series {
@@ -83,6 +102,13 @@ impl Series {
         sample.duration_s = None;
         if let Some((now, last)) = stamp_s.zip(self.last_stamp_s) {
             sample.set_stamped_duration(now - last, self.last_duration_s);
+        }
+        for (domain, counters) in DOMAINS.into_iter().zip(&mut self.counters) {
+            let run_time = sample.run_times[domain as usize].filter(|it| it.counters.is_none());
+            let count = run_time.and_then(|it| it.whole_counters(sample.duration_s?));
+            if count.is_some_and(|count| !counters.is_usual(count)) {
+                sample.domain_flags.push((domain, Flag::RunTimeDiffers));
+            }
         }
         for (domain, amount) in sample.amounts.iter().enumerate() {
             self.total_joules[domain] += amount.and_then(Amount::value).unwrap_or_default();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::position::{split_aligned, split_separated, starts_with_stamp};
-use super::record::{self, DurationSource, Energy, Position, Record};
+use super::record::{self, DurationSource, Energy, Position, Record, Running};
 use crate::logs::number;
 use crate::logs::sample::Amount;
 
@@ -21,6 +21,9 @@ pub fn parse(text: &str) -> Result<Option<Record<'_>>> {
         Some(Record::ReportStart)
     } else if text.contains("seconds time elapsed") {
         elapsed(text)
+    } else if text.ends_with("Events enabled") || text.ends_with("Events disabled") {
+        let is_on = text.ends_with("enabled");
+        Some(Record::Switched { is_on })
     } else if starts_with_stamp(text) {
         None
     } else if text.contains("duration_time") {
@@ -61,7 +64,7 @@ fn energy(text: &str) -> Result<Option<Record<'_>>> {
         position,
         domain,
         amount,
-        run_time_s: run_time_s(after, separator),
+        running: running(after, separator),
     })))
 }
 
@@ -69,7 +72,7 @@ fn energy(text: &str) -> Result<Option<Record<'_>>> {
 fn split_at_unit<'a>(before_event: &'a str, unit: &str) -> Option<(&'a str, &'a str)> {
     let (fields, separator) = before_event.rsplit_once(unit)?;
     if is_blank(separator) {
-        return Some((fields, separator));
+        return Some((fields.strip_suffix('\t').unwrap_or(fields), separator));
     }
     let fields = fields
         .strip_suffix(separator)
@@ -81,6 +84,9 @@ fn split_at_unit<'a>(before_event: &'a str, unit: &str) -> Option<(&'a str, &'a 
 fn split_at_empty_unit(before_event: &str) -> Option<(&str, &str)> {
     let fields = before_event.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '>');
     let twice = &before_event[fields.len()..];
+    if twice == "\t\t" {
+        return Some((fields, "\t"));
+    }
     if is_blank(twice) {
         return Some((fields, twice));
     }
@@ -93,23 +99,34 @@ fn is_blank(separator: &str) -> bool {
 }
 
 fn split_fields<'a>(fields: &'a str, separator: &str) -> Result<(Position<'a>, &'a str)> {
-    if is_blank(separator) {
+    // The aligned report has no tabs, but `-x` or a spreadsheet's copy of it may.
+    if is_blank(separator) && separator != "\t" {
         split_aligned(fields)
     } else {
         Ok(split_separated(fields, separator))
     }
 }
 
-/// The field before the running percentage. The spread of `-r` or a cgroup may precede it.
-fn run_time_s(after_event: &str, separator: &str) -> Option<f64> {
-    if separator.is_empty() {
-        return None;
+/// The run time is the field before the percentage. The spread of `-r` or a cgroup may precede it.
+/// The aligned report has only the percentage, in brackets at the end, and only if it is not 100.
+fn running(after_event: &str, separator: &str) -> Running {
+    let percent = |field: &str| number::ungrouped(field).filter(|it| (0.0..=100.0).contains(it));
+    let fields = after_event.split('#').next().unwrap_or_default();
+    let separated = (!separator.is_empty()).then(|| {
+        let fields = fields.split(separator).map(str::trim_ascii).skip(1);
+        fields.tuple_windows().find_map(|(field, next)| {
+            let percent = percent(next)?;
+            let nanoseconds = number::grouped(field).ok().filter(|it| it.fract() == 0.0)?;
+            Some((nanoseconds / 1e9, percent))
+        })
+    });
+    let (seconds, separated_percent) = separated.flatten().unzip();
+    let in_brackets = || percent(after_event.strip_suffix("%)")?.rsplit_once('(')?.1.trim());
+    Running {
+        seconds,
+        percent: separated_percent.or_else(in_brackets),
+        is_repeated: fields.contains('%'),
     }
-    let fields = after_event.split(separator).map(str::trim_ascii).skip(1);
-    let (run_time_ns, _) = fields.tuple_windows().find(|(field, next)| {
-        number::is_digits(field) && next.starts_with("100") && !next.ends_with('%')
-    })?;
-    Some(number::ungrouped(run_time_ns)? / 1e9)
 }
 
 /// `60.0028 seconds time elapsed`, or with `-r`, `34.9228 +- 0.0007 seconds time elapsed`.
@@ -123,7 +140,12 @@ fn elapsed(text: &str) -> Option<Record<'static>> {
 }
 
 fn duration_event(text: &str) -> Option<Record<'static>> {
-    let (fields, separator) = split_at_unit(text.split_once("duration_time")?.0, "ns")?;
+    let before = text.split_once("duration_time")?.0;
+    let before = before.strip_suffix("tool/").unwrap_or(before);
+    // Old versions print no unit, but count nanoseconds too.
+    let without_unit =
+        || split_at_empty_unit(before).filter(|it| !it.0.contains(char::is_lowercase));
+    let (fields, separator) = split_at_unit(before, "ns").or_else(without_unit)?;
     let (position, value) = split_fields(fields, separator).ok()?;
     let seconds = number::grouped(value).ok()? / 1e9;
     (position.stamp_s.is_none() && seconds > 0.0)

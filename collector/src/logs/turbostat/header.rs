@@ -55,11 +55,15 @@ pub struct Header {
     /// `None` is white space; a table that went through `tr` or a spreadsheet has another.
     separator: Option<char>,
     pub has_tabs: bool,
+    /// Each field between two separators is one column, with no margin before them.
+    is_positional: bool,
     /// Words before the first column, such as a logger's time stamp.
     pub margin: usize,
     pub width: usize,
     pub energy: Vec<EnergyColumn>,
     pub topology: Vec<usize>,
+    /// Only this column's numbers differ for all rows of an interval.
+    pub has_cpu_column: bool,
     pub stamp: Option<usize>,
     /// The `time` column that `--Joules` had until 2016.
     pub duration: Option<usize>,
@@ -103,13 +107,16 @@ impl Header {
         }
         let mut topology: Vec<usize> = TOPOLOGY.into_iter().filter_map(position).collect();
         topology.sort_unstable();
+        let is_positional = names.len() > 1 && fields(text, separator).eq(&words) && margin == 0;
         Some(Self {
             separator,
+            is_positional,
             has_tabs: names.len() > 1 && text.contains('\t'),
             margin,
             width: names.len(),
             energy,
             topology,
+            has_cpu_column: position("CPU").is_some(),
             stamp: position(STAMP),
             duration: position("time"),
             has_per_cpu_columns: names
@@ -123,6 +130,21 @@ impl Header {
         split(text, self.separator)
     }
 
+    /// A line's fields with the empty ones, if each is under a column of its own. There is one at least.
+    pub fn fields<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
+        (self.is_positional && self.separators_in(text) > 0)
+            .then(|| fields(text, self.separator))
+            .filter(|fields| (1..=self.width).contains(&fields.len()))
+    }
+
+    /// Spaces do not count, as any text has them.
+    pub fn separators_in(&self, text: &str) -> usize {
+        let separator = self.separator.or(self.has_tabs.then_some('\t'));
+        separator.map_or(0, |mark| {
+            memchr::memchr_iter(mark as u8, text.as_bytes()).count()
+        })
+    }
+
     /// Whether nothing but its numbers tells a row from a program's own output.
     pub fn is_bare(&self) -> bool {
         self.separator.is_none() && !self.has_tabs && self.topology.is_empty()
@@ -134,13 +156,26 @@ impl Header {
 }
 
 fn split(text: &str, separator: Option<char>) -> impl Iterator<Item = &str> {
+    pieces(text, separator).filter(|cell| !cell.is_empty())
+}
+
+fn pieces(text: &str, separator: Option<char>) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
     text.split(move |c: char| {
         is_quoted ^= c == '"';
         separator.map_or(c.is_whitespace(), |separator| c == separator && !is_quoted)
     })
-    .map(|cell| cell.trim_ascii().trim_matches('"'))
-    .filter(|cell| !cell.is_empty())
+    .map(|cell| match cell.trim_ascii() {
+        quoted if quoted.starts_with('"') || quoted.ends_with('"') => quoted.trim_matches('"'),
+        plain => plain,
+    })
+}
+
+/// Without the empty ones at the end, with which a spreadsheet fills a short row.
+fn fields(text: &str, separator: Option<char>) -> Vec<&str> {
+    let mut fields: Vec<&str> = pieces(text, separator.or(Some('\t'))).collect();
+    while fields.pop_if(|field| field.is_empty()).is_some() {}
+    fields
 }
 
 /// Versions and `--add` bring new names, so this goes by their shape: `PkgTmp`, `C1E`, `%pc2`.

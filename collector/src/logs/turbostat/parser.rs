@@ -1,79 +1,81 @@
-//! Finds where each table and each of its intervals begins and ends.
+//! Finds where each table begins and ends, and what turbostat says around it.
 
 use anyhow::Result;
 
+use super::cells;
 use super::header::Header;
 use super::row::TableRow;
 use super::run::{DurationLine, Run};
+use super::table::{Context, Table};
 use super::unmarked::UnmarkedRows;
 use crate::logs::lines::Line;
-use crate::logs::sample::Sample;
 use crate::vocabulary::Flag;
-
-/// Far more than turbostat needs to visit every CPU once.
-const LONGEST_READ_S: f64 = 10.0;
 
 #[derive(Default)]
 pub struct Parser {
-    pub finished: Vec<Sample>,
+    pub context: Context,
     header: Option<Header>,
     table: Table,
-    unmarked: UnmarkedRows,
-    run: Run,
     /// One that no table has claimed yet.
     duration_line: Option<DurationLine>,
+    /// The line of a `Counter reset detected` that no table has followed yet.
+    reset_line: Option<u64>,
     saw_energy_header: bool,
+    saw_reset: bool,
     pub has_rows: bool,
-}
-
-/// What lasts from one header to the next.
-#[derive(Default)]
-struct Table {
-    rows: u64,
-    /// Set when turbostat ran a command, which makes the table one interval.
-    command_duration_s: Option<f64>,
-    /// The newest interval, kept back because its duration or more of its CPUs may follow.
-    open: Option<Sample>,
-    intervals: u64,
-    /// While CPUs' rows are being added up, the CPU that starts an interval.
-    first_cpu: Option<Vec<u32>>,
 }
 
 impl Parser {
     /// Returns whether the line was turbostat's.
     pub fn read(&mut self, line: &Line) -> Result<bool> {
         let text = line.text;
-        if let Some(header) = self.header.take() {
-            let row = TableRow::parse(&header, line, self.table.rows == 0)?;
-            let is_row = row.is_some();
-            row.map_or(Ok(()), |row| self.read_row(&header, &row))?;
-            self.header = Some(header);
-            if is_row {
-                return Ok(true);
-            }
+        if self.read_row(line)? {
+            return Ok(true);
         }
         if let Some(header) = Header::parse(text) {
             self.start_table(header, line.number);
         } else if let Some(duration_line) = DurationLine::parse(line) {
-            self.claim_duration_below_table();
-            self.duration_line = Some(duration_line);
+            self.read_duration(duration_line);
         } else if let Some(run) = Run::from_version_line(text) {
-            self.end_table(false);
+            self.finish();
             self.header = None;
-            self.run = run;
-        } else if !self.run.read_counter_range(text) {
+            self.context.run = run;
+        } else if text.contains("Counter reset detected") {
+            self.settle_duration_line();
+            self.note_lost_run();
+            (self.reset_line, self.saw_reset) = (Some(line.number), true);
+        } else if text.contains("turbostat: re-initialized") {
+            // It has dropped an interval and started anew, so the next is not as long as it seems.
+            self.context.run.last_stamp = None;
+            self.context.next_flags = vec![Flag::Gap];
+        } else if !self.context.run.read_counter_range(text) {
             return Ok(false);
         }
         Ok(true)
     }
 
+    /// For a line that no parser has read.
+    pub fn note_unread(&mut self, line: &Line) {
+        if cells::may_be_row(self.header.as_ref(), line.text) {
+            let cause = match self.header {
+                Some(_) => "left out, as it has numbers but no place in the table",
+                None => "left out, as it looks like a row but has no header above it",
+            };
+            self.context.unread.add(line.number, cause);
+        }
+    }
+
     pub fn finish(&mut self) {
         self.end_table(false);
+        self.note_lost_run();
     }
 
     pub fn why_no_energy(&self) -> Option<&'static str> {
         if self.saw_energy_header {
             return Some("turbostat's header has energy columns, but no samples follow it");
+        }
+        if self.saw_reset && self.header.is_none() {
+            return Some("turbostat found a counter reset, and printed no table");
         }
         self.header.as_ref().map(|_| {
             "turbostat's table has no column such as PkgWatt or Pkg_J; it prints them only as \
@@ -81,142 +83,101 @@ impl Parser {
         })
     }
 
+    fn read_row(&mut self, line: &Line) -> Result<bool> {
+        let Some(header) = &self.header else {
+            return Ok(false);
+        };
+        let Some(row) = TableRow::parse(header, line, self.table.rows == 0)? else {
+            return Ok(false);
+        };
+        if header.energy.is_empty() {
+            return Ok(true);
+        }
+        if row.is_full() && self.reset_line.take().is_some() {
+            self.context.next_flags.push(Flag::CounterReset);
+        }
+        let is_read = self.table.read(header, &row, &mut self.context)?;
+        self.has_rows |= self.table.rows > 0;
+        Ok(is_read)
+    }
+
     fn start_table(&mut self, header: Header, line_number: u64) {
+        // Old versions print the line below their table, so the table before has the first claim.
+        if header.is_followed_by_duration && self.table.duration.is_none() {
+            self.claim_duration_below_table();
+        }
         let above = self
             .duration_line
             .take_if(|line| line.is_above(&header, line_number));
-        let command_duration_s = above.map(|line| line.seconds);
-        let header_repeats = command_duration_s.is_none() && self.header.as_ref() == Some(&header);
+        let header_repeats = above.is_none() && self.header.as_ref() == Some(&header);
         self.end_table(header_repeats);
         if !header_repeats {
-            self.run.last_stamp_s = None;
-            self.unmarked = UnmarkedRows::default();
+            self.context.run.last_stamp = None;
+            self.context.unmarked = UnmarkedRows::default();
         }
-        self.table.command_duration_s = command_duration_s;
+        self.table.duration = above;
         self.saw_energy_header |= !header.energy.is_empty();
         self.header = Some(header);
     }
 
     fn end_table(&mut self, header_repeats: bool) {
-        self.claim_duration_below_table();
+        self.settle_duration_line();
+        let table = std::mem::take(&mut self.table);
         if let Some(header) = &self.header {
-            self.unmarked
-                .end_table(header, header_repeats, &mut self.finished);
+            table.end(header, header_repeats, &mut self.context);
         }
-        self.close_interval();
-        self.table = Table::default();
+    }
+
+    fn read_duration(&mut self, line: DurationLine) {
+        if let Some(earlier) = &self.duration_line {
+            // A program's own `1.5 sec` does not replace turbostat's line.
+            if earlier.is_exact && !line.is_exact {
+                return;
+            }
+            if earlier.is_exact {
+                self.note_lost_run_before_duration();
+            }
+            self.settle_duration_line();
+        }
+        self.duration_line = Some(line);
+    }
+
+    /// A reset and then two durations: the first of them was of a run that printed no table.
+    fn note_lost_run_before_duration(&mut self) {
+        if self.reset_line.is_some() {
+            self.duration_line = None;
+            self.note_lost_run();
+        }
+    }
+
+    fn note_lost_run(&mut self) {
+        if let Some(line) = self.reset_line.take() {
+            let cause = "turbostat found a counter reset, and printed no table for that run";
+            self.context.unread.add(line, cause);
+        }
+    }
+
+    /// For a duration that stands above no table.
+    fn settle_duration_line(&mut self) {
+        self.claim_duration_below_table();
+        self.duration_line = None;
     }
 
     /// Old versions print a command's duration below its table, which is then one interval.
     fn claim_duration_below_table(&mut self) {
-        let line = self.duration_line.take().zip(self.header.as_ref());
-        let Some((line, _)) = line.filter(|(line, header)| line.fits(header)) else {
+        let (Some(line), Some(header)) = (&mut self.duration_line, &self.header) else {
             return;
         };
-        if self.table.command_duration_s.is_some() || self.table.intervals > 1 {
-            return;
-        }
-        if let Some(mut first) = self.unmarked.take_first().or(self.table.open.take()) {
-            first.duration_s = Some(line.seconds);
-            self.table.open = Some(first);
-            self.table.command_duration_s = Some(line.seconds);
-        }
-    }
-
-    fn read_row(&mut self, header: &Header, row: &TableRow) -> Result<()> {
-        if header.energy.is_empty() {
-            return Ok(());
-        }
-        if !header.topology.is_empty() {
-            if row.is_marked_summary() {
-                self.open_interval(row.sample(true)?, row.stamp_s());
-            } else if self.table.open.is_none() || self.table.first_cpu.is_some() {
-                return self.add_cpu_row(header, row);
-            }
-        } else if !row.is_full() && !self.is_cut_summary(row) {
-            self.unmarked.note_short_row();
-            return Ok(());
-        } else if self.table.command_duration_s.is_none() && header.stamp.is_none() {
-            self.unmarked
-                .push(header, row.sample(true)?, &mut self.finished);
-        } else if self.table.rows == 0 || self.is_another_interval(row) {
-            self.open_interval(row.sample(true)?, row.stamp_s());
-        }
-        self.table.rows += 1;
-        self.has_rows = true;
-        Ok(())
-    }
-
-    /// A short row is a CPU's, except where only a summary can stand.
-    fn is_cut_summary(&self, row: &TableRow) -> bool {
-        let is_series = self.unmarked.is_series() || self.table.intervals > 1;
-        row.is_nearly_full() && (self.table.rows == 0 || is_series)
-    }
-
-    /// A summary row has the stamp of the CPU that was read last, so CPUs' rows are just before it.
-    fn is_another_interval(&self, row: &TableRow) -> bool {
-        let stamps = row.stamp_s().zip(self.run.last_stamp_s);
-        stamps.is_some_and(|(now, last)| !(0.0..LONGEST_READ_S).contains(&(last - now)))
-    }
-
-    fn add_cpu_row(&mut self, header: &Header, row: &TableRow) -> Result<()> {
-        let Some(cpu) = row.cpu() else {
-            return Ok(());
+        let is_old = header.is_followed_by_duration;
+        let is_free = match &self.table.duration {
+            None => is_old || line.is_exact,
+            Some(above) => is_old && (line.is_exact || !above.is_exact),
         };
-        let share = row.sample(false)?;
-        if share.amounts.iter().all(Option::is_none) {
-            return Ok(());
+        let follows_table = self.reset_line.is_none() && self.table.has_one_interval(&self.context);
+        if is_free && follows_table && line.fits(header) {
+            let above = self.table.duration.as_ref();
+            line.is_doubtful = above.is_some_and(|above| above.is_exact == line.is_exact);
+            self.table.duration = self.duration_line.take();
         }
-        if self.table.first_cpu.as_ref().is_none_or(|it| *it == cpu) {
-            let sum = Sample {
-                duration_s: share.duration_s,
-                flags: vec![Flag::NoSummaryRow],
-                ..Sample::default()
-            };
-            self.open_interval(sum, row.stamp_s());
-            self.table.first_cpu = Some(cpu);
-        }
-        for column in &header.energy {
-            if let (Some(sum), Some(amount)) =
-                (&mut self.table.open, share.amounts[column.domain as usize])
-            {
-                sum.add(column.domain, amount);
-            }
-        }
-        self.table.rows += 1;
-        self.has_rows = true;
-        Ok(())
-    }
-
-    /// Stamps mark the ends of intervals, so the first of a run has no duration.
-    fn open_interval(&mut self, mut sample: Sample, stamp_s: Option<f64>) {
-        self.close_interval();
-        let since_last_s = (stamp_s.zip(self.run.last_stamp_s))
-            .map(|(now, last)| ((now - last) * 1e6).round() / 1e6)
-            .filter(|&time| time > 0.0);
-        match (self.table.command_duration_s, since_last_s) {
-            (Some(duration_s), _) if self.table.intervals == 0 => {
-                sample.duration_s = Some(duration_s)
-            }
-            (None, Some(duration_s)) => {
-                sample.set_stamped_duration(duration_s, self.run.last_duration_s)
-            }
-            _ => {}
-        }
-        self.run.last_stamp_s = stamp_s.filter(|_| self.table.command_duration_s.is_none());
-        self.run.last_duration_s = since_last_s;
-        self.table.open = Some(sample);
-        self.table.first_cpu = None;
-        self.table.intervals += 1;
-    }
-
-    fn close_interval(&mut self) {
-        let Some(mut sample) = self.table.open.take() else {
-            return;
-        };
-        if self.run.may_miss_wraps(sample.duration_s) {
-            sample.flags.push(Flag::CounterRange);
-        }
-        self.finished.push(sample);
     }
 }

@@ -1,20 +1,19 @@
-//! Tells a table's rows from other text, and reads their cells.
+//! One row of a table, and what its cells say.
 
 use anyhow::Result;
 
+use super::cells::{self, TELLING_WIDTH, has_two_decimals, is_placeholder};
 use super::header::Header;
+use super::stamp::Stamp;
 use crate::bad_input;
 use crate::logs::lines::Line;
 use crate::logs::number::{self, excerpt};
 use crate::logs::sample::{Amount, Sample};
 use crate::vocabulary::Flag;
 
-/// From this many columns on, a program's own output will not pass for a row by chance.
-const TELLING_WIDTH: usize = 4;
-/// `1750000002.000400`; anything before it in the cell is another program's.
-const STAMP_BYTES: usize = 17;
-
 pub struct TableRow<'a> {
+    pub line: u64,
+    text: &'a str,
     header: &'a Header,
     cells: Vec<&'a str>,
     is_unterminated: bool,
@@ -22,19 +21,9 @@ pub struct TableRow<'a> {
 
 impl<'a> TableRow<'a> {
     pub fn parse(header: &'a Header, line: &'a Line, is_first: bool) -> Result<Option<Self>> {
-        let mut cells = Vec::with_capacity(header.margin + header.width);
-        cells.extend(header.split(line.text));
-        let lacks_tabs = header.has_tabs && cells.len() > 1 && !line.text.contains('\t');
-        if lacks_tabs && !(cells.len() == header.width && cells.contains(&"-")) {
+        let Some(mut cells) = cells::of_row(header, line.text)? else {
             return Ok(None);
-        }
-        let lacks_margin = || cells.len() == header.width && cells.iter().all(|cell| is_cell(cell));
-        if header.margin > 0 && cells.len() > header.margin && !lacks_margin() {
-            cells.drain(..header.margin);
-        }
-        if !drop_leading_words(header, &mut cells)? || cells.iter().all(|&cell| cell == "-") {
-            return Ok(None);
-        }
+        };
         // Until 2014 the summary row had blanks where it now has dashes.
         if is_first
             && cells.len() + header.topology.len() == header.width
@@ -44,12 +33,14 @@ impl<'a> TableRow<'a> {
             cells.splice(..0, header.topology.iter().map(|_| "-"));
         }
         let row = Self {
+            line: line.number,
+            text: line.text,
             header,
             cells,
             is_unterminated: line.is_unterminated,
         };
         let fits = row.cells.len() <= header.width;
-        if !fits && (is_first || row.is_marked_summary()) {
+        if !fits && (is_first || row.is_marked_summary() || header.separators_in(line.text) > 0) {
             return Err(row.misfit());
         }
         Ok(fits.then_some(row))
@@ -64,9 +55,16 @@ impl<'a> TableRow<'a> {
         )
     }
 
-    /// Too long to be the few numbers that a program prints.
-    pub fn is_nearly_full(&self) -> bool {
-        self.header.width >= TELLING_WIDTH && 4 * self.cells.len() >= 3 * self.header.width
+    /// Whether it is laid out as the table is, and not just the few numbers that a program prints.
+    pub fn has_separators(&self) -> bool {
+        let width = self.header.width;
+        let is_nearly_full = width >= TELLING_WIDTH && 4 * self.cells.len() >= 3 * width;
+        is_nearly_full || (self.cells.len() > 1 && self.header.separators_in(self.text) > 0)
+    }
+
+    /// Whether anything but its place says that it is turbostat's.
+    pub fn is_telling(&self) -> bool {
+        self.has_separators() || self.cells.iter().any(|cell| has_two_decimals(cell))
     }
 
     pub fn is_full(&self) -> bool {
@@ -84,9 +82,22 @@ impl<'a> TableRow<'a> {
         self.header.topology.iter().map(id).collect()
     }
 
-    pub fn stamp_s(&self) -> Option<f64> {
-        let cell = self.cells.get(self.header.stamp?)?;
-        number::ungrouped(cell.get(cell.len().saturating_sub(STAMP_BYTES)..)?)
+    pub fn is_of_cpu(&self) -> bool {
+        let first = self.header.topology.first();
+        first
+            .and_then(|&index| self.cells.get(index))
+            .is_some_and(|id| number::is_digits(id))
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::parse(self.cells.get(self.header.stamp?)?)
+    }
+
+    /// For a table in which only the stamps tell one interval from the next.
+    pub fn required_stamp(&self) -> Result<Option<Stamp>> {
+        let cell = self.header.stamp.and_then(|index| self.cells.get(index));
+        let parse = |cell: &&str| Stamp::parse(cell).ok_or_else(|| number::not_a_number(cell));
+        cell.map(parse).transpose()
     }
 
     /// The row's values. A CPU's row ends before the columns that belong to another CPU.
@@ -104,11 +115,10 @@ impl<'a> TableRow<'a> {
             let amount = match self.cells.get(column.index).copied() {
                 None if is_summary => Amount::Missing(Flag::Truncated),
                 None => continue,
+                Some("") if !is_summary => continue,
                 Some(cell) if cell.ends_with("**") => Amount::Missing(Flag::CounterRange),
                 Some(cell) if is_placeholder(cell) => Amount::Missing(Flag::NotCounted),
-                Some(cell) if number::decimals(cell) == Some(2) => {
-                    column.amount(number::grouped(cell)?)
-                }
+                Some(cell) if has_two_decimals(cell) => column.amount(number::grouped(cell)?),
                 Some(_) if may_be_cut => Amount::Missing(Flag::Truncated),
                 Some(cell) if self.header.is_bare() => {
                     return Err(bad_input!(
@@ -123,48 +133,4 @@ impl<'a> TableRow<'a> {
         }
         Ok(sample)
     }
-}
-
-/// A program's unfinished line may stand before a whole row, and run into its first cell.
-/// Returns whether a row is left.
-fn drop_leading_words(header: &Header, cells: &mut Vec<&str>) -> Result<bool> {
-    let Some(last_word) = cells.iter().rposition(|cell| !is_cell(cell)) else {
-        return Ok(true);
-    };
-    if header.width < TELLING_WIDTH {
-        return Ok(false);
-    }
-    let word = cells[last_word];
-    let cells_after = cells.len() - last_word - 1;
-    let holds_first_cell = cells_after + 1 == header.width
-        && word.ends_with(|c: char| c == '-' || c.is_ascii_digit())
-        && header.energy.iter().all(|column| column.index > 0);
-    if cells_after == header.width && !header.is_bare() {
-        cells.drain(..=last_word);
-    } else if holds_first_cell {
-        cells.drain(..last_word);
-        if word.ends_with('-') {
-            cells[0] = "-";
-        }
-    } else if cells.iter().filter(|cell| is_cell(cell)).count() + 1 >= header.width
-        && cells.iter().any(|cell| number::decimals(cell) == Some(2))
-    {
-        return Err(number::not_a_number(word));
-    } else {
-        return Ok(false);
-    }
-    Ok(true)
-}
-
-fn is_placeholder(cell: &str) -> bool {
-    matches!(cell, "-" | "nan" | "-nan" | "inf" | "-inf")
-}
-
-fn is_cell(word: &str) -> bool {
-    let is_numeric = |byte: u8| byte.is_ascii_digit() || matches!(byte, b'.' | b',' | b'*');
-    let unsigned = word.strip_prefix('-').unwrap_or(word);
-    (unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '*')
-        && unsigned.bytes().all(is_numeric))
-        || is_placeholder(word)
-        || word.starts_with("0x")
 }

@@ -1,6 +1,7 @@
 //! What turbostat says outside its tables.
 
 use super::header::Header;
+use super::stamp::Stamp;
 use crate::logs::lines::Line;
 use crate::logs::number;
 
@@ -12,7 +13,7 @@ const LAST_VERSION_WITHOUT_TIMER: u32 = 20;
 /// What lasts for one run of turbostat.
 #[derive(Default)]
 pub struct Run {
-    pub last_stamp_s: Option<f64>,
+    pub last_stamp: Option<Stamp>,
     pub last_duration_s: Option<f64>,
     major_version: Option<u32>,
     counter_range_s: Option<f64>,
@@ -49,9 +50,13 @@ impl Run {
     }
 }
 
-/// `5.014223 sec`: how long turbostat's command ran, always with six decimals.
+/// `5.014223 sec`: how long turbostat's command ran.
 pub struct DurationLine {
     pub seconds: f64,
+    /// It has turbostat's six decimals, so it is neither shortened nor a program's own line.
+    pub is_exact: bool,
+    /// Another line has as good a claim to its table.
+    pub is_doubtful: bool,
     line_number: u64,
     margin: usize,
 }
@@ -59,12 +64,15 @@ pub struct DurationLine {
 impl DurationLine {
     pub fn parse(line: &Line) -> Option<Self> {
         let text = line.text.trim_matches([',', ';', '"']);
-        let mut words = text.strip_suffix(" sec")?.split_whitespace();
-        let seconds = words
-            .next_back()
-            .filter(|word| number::decimals(word) == Some(6))?;
+        let mut words = text
+            .strip_suffix("sec")?
+            .strip_suffix([' ', '\t', ',', ';'])?
+            .split_whitespace();
+        let seconds = words.next_back()?;
         Some(Self {
-            seconds: number::ungrouped(seconds)?,
+            seconds: number::ungrouped(seconds).filter(|&it| it > 0.0)?,
+            is_exact: number::decimals(seconds) == Some(6),
+            is_doubtful: false,
             line_number: line.number,
             margin: words.count(),
         })
@@ -76,8 +84,6 @@ impl DurationLine {
     }
 
     pub fn is_above(&self, header: &Header, header_line_number: u64) -> bool {
-        self.fits(header)
-            && !header.is_followed_by_duration
-            && header_line_number - self.line_number <= MAX_LINES_TO_HEADER
+        self.fits(header) && header_line_number - self.line_number <= MAX_LINES_TO_HEADER
     }
 }
