@@ -45,7 +45,7 @@ def test_it_gets_figures_methods_a_report_and_a_terminal_table(run, tmp_path):
     results = load(run)
     present.write_results(results, tmp_path)
     report = (tmp_path / "report.html").read_text()
-    assert "again and again (steps: 100 and 1000)." in (tmp_path / "methods.md").read_text()
+    assert "again and again. The settings were steps: 100 and 1000." in (tmp_path / "methods.md").read_text()
     assert 'id="figure-countdown-steps-100"' in report and 'id="table-countdown"' in report
     assert (
         "214 thousand countdowns/s" in report

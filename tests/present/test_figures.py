@@ -1,60 +1,15 @@
 """What the figures show, read back from the matplotlib objects."""
 
-from itertools import combinations
-
 import matplotlib
 import polars as pl
 import pytest
 import spinwatt
-from matplotlib.text import Text
 from spinwatt import present
 from spinwatt.compare import compare
 from spinwatt.present.drawing.loop_style import loop_styles
 from spinwatt.present.figure_files import charts_of
+from support.figures import assert_legible, marks, words
 from support.made_up_run import BROADWELL, MANY_LOOPS, make_run
-
-
-def drawn_texts(figure):
-    """Each text that ends up on the page, with its box."""
-    found, draw = [], Text.draw
-
-    def record(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text().strip():
-            found.append((text.get_text(), text.get_window_extent(renderer)))
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Text, "draw", record)
-        figure.draw_without_rendering()
-    return found
-
-
-def words(figure):
-    return [text.get_text().replace("\n", " ") for text in figure.findobj(Text)]
-
-
-def marks(axes, loop):
-    """The (x, y, hollow) of a loop's markers."""
-    style = loop_styles([loop])[loop]
-    return [
-        (x, y, line.get_markerfacecolor() != style.colour)
-        for line in axes.lines
-        if (line.get_marker(), line.get_markeredgecolor()) == (style.shape, style.colour)
-        for x, y in line.get_xydata()
-    ]
-
-
-def assert_legible(figures):
-    for name, figure in figures.items():
-        texts = drawn_texts(figure)
-        assert texts
-        # A text's box includes the room for ascenders and descenders, which may touch.
-        inked = [(text, box.padded(-1)) for text, box in texts]
-        assert not [(name, a, b) for (a, one), (b, other) in combinations(inked, 2) if one.overlaps(other)]
-        page = figure.bbox
-        assert not [
-            (name, text) for text, box in inked if not (page.contains(*box.min) and page.contains(*box.max))
-        ]
 
 
 @pytest.mark.parametrize("columns", [1, 2])
@@ -110,7 +65,7 @@ def test_a_spin_budget_runs_from_blocking_at_once_to_never_blocking(analysed):
 
 def test_without_energy_the_figures_show_cpu_share(drawn):
     figures = drawn("no_energy")
-    assert list(figures) == ["tradeoff", "waiter_cpu_share", "latency_tails", "spin_budget"]
+    assert list(figures) == ["tradeoff", "waiter_cpu_share", "latency_tails", "spin_budget", "timeline"]
     assert figures["tradeoff"].axes[0].get_ylabel() == "Waiter CPU share"
 
 
@@ -144,12 +99,10 @@ def test_the_generations_figure_shows_the_skylake_step_on_a_linear_axis(compared
 
 
 def test_simulated_beside_measured_is_marked_on_the_figure_and_on_the_run(compared):
-    charts = [
-        chart for chart in charts_of(compared("broadwell", "awkward")) if not chart.name.startswith("cost")
-    ]
-    assert len(charts) == 3 and all("SIMULATED" in chart.warning for chart in charts)
-    assert ["(simulated)" in row.name for row in charts[0].panels[0].rows] == [False, True]
-    assert ["(simulated)" in panel.title for panel in charts[1].panels] == [False, True]
+    charts = {chart.name: chart for chart in charts_of(compared("broadwell", "awkward"))}
+    joules = charts["wake-joules_per_wakeup"]
+    assert "SIMULATED" in joules.warning
+    assert ["(simulated)" in panel.title for panel in joules.panels] == [False, True]
 
 
 def test_many_runs_get_a_row_each(tmp_path):
@@ -158,11 +111,13 @@ def test_many_runs_get_a_row_each(tmp_path):
     comparison = compare(
         [make_run(tmp_path / label, label=label, seed=seed, **choices) for seed, label in enumerate(labels)]
     )
-    figure = present.figures(comparison, 1)["wake-joules_per_wakeup"]
+    figures = present.figures(comparison, 1)
+    figure = figures["wake-joules_per_wakeup"]
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == labels
     expected = comparison.tables["wake"].filter(loop="pause", rate_hz=10000)["joules_per_wakeup"]
     assert [mark[0] for mark in marks(figure.axes[0], "pause")] == list(expected)
-    assert_legible({"many": figure})
+    assert_legible(figures)
+    assert [axes.get_title() for axes in figures["tradeoff"].axes] == labels
 
 
 def test_loops_differ_in_their_markers_alone():

@@ -1,8 +1,6 @@
 """The files that go into a paper: figures, LaTeX tables and the methods paragraph."""
 
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -14,28 +12,15 @@ from spinwatt.present import escape
 from spinwatt.present.display_table import display_tables
 from spinwatt.present.latex_tables import latex_table
 from spinwatt.present.methods import methods_latex, methods_text
-from support.command import require
-
-
-def run_tool(*command, **options):
-    require(shutil.which(command[0]), f"needs {command[0]}")
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=120, **options)
-    assert done.returncode == 0, done.stdout[-2000:]
-    return done.stdout
-
-
-def compiled(body, folder, preamble=""):
-    """The text of a page 7 inches wide, into which everything must fit."""
-    page = r"\documentclass{article}\usepackage{booktabs}\textwidth=7in \oddsidemargin=-0.25in "
-    (folder / "paper.tex").write_text(f"{page}{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n")
-    log = run_tool("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex", cwd=folder)
-    assert not re.search("Overfull|too large|multiply defined", log), log
-    return " ".join(run_tool("pdftotext", "-layout", "paper.pdf", "-", cwd=folder).split())
+from support.latex import compiled, run_tool
 
 
 def test_each_figure_comes_at_both_widths_in_every_format_with_its_data(written):
-    stems = ["tradeoff", "joules_per_wakeup", "latency_tails"]
-    kinds = [f"-{columns}col.{kind}" for columns in (1, 2) for kind in ("pdf", "svg", "png")] + [".csv"]
+    stems = ["tradeoff", "joules_per_wakeup", "latency_tails", "timeline"]
+    kinds = [f"-{columns}col.{kind}" for columns in (1, 2) for kind in ("pdf", "svg", "png")] + [
+        ".csv",
+        "-caption.tex",
+    ]
     assert {path.name for path in (written / "figures").iterdir()} == {s + k for s in stems for k in kinds}
     for columns, inches in ((1, 3.33), (2, 7)):
         with Image.open(written / f"figures/tradeoff-{columns}col.png") as image:
@@ -46,7 +31,7 @@ def test_each_figure_comes_at_both_widths_in_every_format_with_its_data(written)
 
 def test_pdf_fonts_are_embedded_truetype(written):
     paths = list((written / "figures").glob("*.pdf"))
-    assert len(paths) == 6
+    assert len(paths) == 8
     for path in paths:
         fonts = run_tool("pdffonts", path).splitlines()[2:]
         assert fonts and all(re.search(r"TrueType +\S+ +yes", font) for font in fonts), fonts
@@ -66,7 +51,7 @@ def test_the_same_run_gives_the_same_bytes(analysed, tmp_path):
     for name in ("first", "second"):
         present.write_results(analysed("smallest"), tmp_path / name)
     files = [path.relative_to(tmp_path / "first") for path in (tmp_path / "first").rglob("*.*")]
-    assert len(files) == 25
+    assert len(files) == 41
     assert all(
         (tmp_path / "first" / file).read_bytes() == (tmp_path / "second" / file).read_bytes()
         for file in files
@@ -82,7 +67,7 @@ def test_a_run_of_the_idle_host_alone_gets_a_table_and_a_report(analysed, tmp_pa
 
 
 def test_the_written_files_compile_and_keep_a_label_as_text(written, tmp_path):
-    inputs = [written / "methods.tex", *sorted((written / "tables").iterdir())]
+    inputs = [written / "methods.tex", *sorted((written / "tables").rglob("*.tex"))]
     body = "".join(f"\\input{{{path}}}\n" for path in inputs)
     body += f"\\noindent\\includegraphics{{{written}/figures/tradeoff-2col.pdf}}"
     text = compiled(body, tmp_path, r"\usepackage{graphicx}")

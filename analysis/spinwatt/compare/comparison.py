@@ -5,13 +5,16 @@ from pathlib import Path
 
 import polars as pl
 
+from spinwatt.compare.common_ground import nothing_shared
 from spinwatt.compare.differences import comparison_weaknesses
 from spinwatt.compare.findings import comparison_findings
 from spinwatt.compare.generations import generations_table
-from spinwatt.compare.generations_chart import GENERATIONS_LAYOUT, generations_chart
+from spinwatt.compare.generations_chart import GENERATIONS_LAYOUT, generations_chart, generations_summary
 from spinwatt.compare.groups import Member, read_members, reference_group, runs_table
+from spinwatt.compare.methods import comparison_methods
 from spinwatt.compare.pooling import pooled
 from spinwatt.compare.ratios import with_ratios
+from spinwatt.compare.tradeoff_chart import tradeoff_charts
 from spinwatt.derive.rounds import published
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.experiments.wake.experiment import WAKE
@@ -49,18 +52,30 @@ def compare(
 
     findings = comparison_findings(tables, reference, p99_target_ns)
     findings += _how_to_decide(findings, [*groups[reference], *members])
+    charts, summary = [], None
+    if len(generations := tables.get("generations", pl.DataFrame())):
+        charts.append(generations_chart(generations, reference, p99_target_ns))
+        summary = generations_summary(generations, p99_target_ns)
+    if WAKE.name in tables:
+        charts += tradeoff_charts(tables[WAKE.name], list(groups))
     tables = published(tables)
+    weaknesses = comparison_weaknesses(members, tables, reference)
+    # Whoever compares runs that share nothing must not have to look for the reason.
+    apart = nothing_shared(members, tables, reference)
+    findings[:0] = (Finding("runs", f"{each.text} {each.remedy}") for each in apart)
     return Comparison(
         tables=tables,
         groups=list(groups),
         reference=reference,
         manifests=[member.manifest for member in members],
         findings=findings,
-        weaknesses=comparison_weaknesses(members, tables, reference),
+        weaknesses=weaknesses,
         strict=strict,
         experiments=EXPERIMENTS,
         layouts=[GENERATIONS_LAYOUT],
-        charts=[generations_chart(tables["generations"])] if len(tables.get("generations", ())) else [],
+        charts=charts,
+        methods=comparison_methods(members, reference, weaknesses),
+        summary=summary,
     )
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import polars as pl
-
+from spinwatt.compare.common_ground import no_ratios, nothing_shared
 from spinwatt.compare.groups import Member
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.experiment import Tables, measured
@@ -39,10 +38,11 @@ _RESTRICTIONS: dict[str, tuple[str, Callable[[Any], str]]] = {
 def comparison_weaknesses(members: Sequence[Member], tables: Tables, reference: str) -> list[Weakness]:
     return [
         *_simulated(members),
+        *nothing_shared(members, tables, reference),
         *_unpooled(members),
         *_differences(members),
         *_plans(members),
-        *_unmatched(tables, reference),
+        *no_ratios(tables, reference),
         *_of_each_run(members),
     ]
 
@@ -107,7 +107,7 @@ def _differences(members: Sequence[Member]) -> Iterator[Weakness]:
         values = [(each[name], member) for each, member in zip(aspects, members, strict=True)]
         texts = _groups_by((_text(value), member) for value, member in values if value is not None)
         if len(texts) > 1:
-            sides = "; ".join(f"{text} in {listed(groups, 4)}" for text, groups in texts.items())
+            sides = "; ".join(f"{text} in {listed(groups, None)}" for text, groups in texts.items())
             yield Weakness(f"{name}_differs", f"The runs differ in {name}: {sides}.")
 
 
@@ -120,7 +120,7 @@ def _plans(members: Sequence[Member]) -> Iterator[Weakness]:
     keys = dict.fromkeys(key for plan in plans for key in plan)
     differing = [key for key in keys if len({json.dumps(plan.get(key)) for plan in plans}) > 1]
     if differing:
-        text = f"The runs' plans differ in {listed(differing, 10)}."
+        text = f"The runs' plans differ in {listed(differing, None)}."
         yield Weakness("plan_differs", text, "Measure every host with the same --plan.")
 
 
@@ -132,16 +132,6 @@ def _flat(plan: Mapping[str, Any]) -> dict[str, Any]:
         elif key not in _NOT_OF_THE_PLAN:
             flat[key] = sorted(map(str, value)) if isinstance(value, list) else value
     return flat
-
-
-def _unmatched(tables: Tables, reference: str) -> Iterator[Weakness]:
-    for experiment, table in measured(EXPERIMENTS, tables):
-        ratios = pl.col("^.*_ratio_resolved$").is_not_null()
-        groups = table.filter(pl.col("group") != reference).group_by("group", maintain_order=True)
-        lonely = groups.agg(matched=pl.any_horizontal(ratios).any()).filter(~pl.col("matched"))["group"]
-        if len(lonely):
-            text = f"No ratios in {experiment.name}: {reference} has no cell in common with {listed(lonely)}."
-            yield Weakness("no_common_cells", text, "Choose another --reference, or measure with one --plan.")
 
 
 def _of_each_run(members: Sequence[Member]) -> Iterator[Weakness]:

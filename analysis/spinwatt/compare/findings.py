@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from spinwatt.compare.generations import BEST_TEXT, NAMED_SETTINGS
+from spinwatt.compare.generations import BEST_TEXT, NAMED_SETTINGS, at_one_rate, choice_rule
 from spinwatt.compare.ratios import verdict_column
 from spinwatt.derive.selection import highest, swept
 from spinwatt.experiments import EXPERIMENTS
 from spinwatt.model.columns import column
 from spinwatt.model.experiment import Experiment, Tables, measured
+from spinwatt.model.flags import Flags
 from spinwatt.model.run import Finding
 from spinwatt.model.words import Row, listed, setting_text
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
@@ -36,20 +37,19 @@ def _generations(table: pl.DataFrame, p99_target_ns: float | None) -> Iterator[s
     if len(steps):
         yield f"One spin hint takes {listed(map(_step_text, steps.iter_rows(named=True)))}."
 
-    rates = table.drop_nulls("rate_hz").group_by("rate_hz").len()
-    shared = rates.filter(pl.col("len") == pl.col("len").max())["rate_hz"].sort()
-    if shared.is_empty():
+    doubts = (row for row in steps.iter_rows(named=True) if Flags.differs_from_published.is_on(row))
+    if texts := [f"{value_of(row, 'published_cycles')} for {row['group']}" for row in doubts]:
+        yield f"That is far from the published {listed(texts)}, so doubt which CPU was measured."
+
+    rows = at_one_rate(table).drop_nulls("rate_hz")
+    if rows.is_empty():
         return
-    rate_hz = shared[(len(shared) - 1) // 2]
-    rows, rate = table.filter(rate_hz=rate_hz), amount(rate_hz, "Hz")
+    rate = amount(rows["rate_hz"][0], "Hz")
     if waiters := [_waiter_text(row) for row in rows.drop_nulls("latency_p50_ns").iter_rows(named=True)]:
         yield f"At {rate}, the spin hint wakes in a median {listed(waiters)}."
     winners = rows.group_by(BEST_TEXT, maintain_order=True).agg("group").iter_rows()
     best = [f"on {listed(groups, 4)}, {text}" for text, groups in winners]
-    target = (
-        f"for a p99 of at most {amount(p99_target_ns, 'ns')}" if p99_target_ns else "whatever the latency"
-    )
-    yield f"At {rate} and {target}: {'; '.join(best)}."
+    yield f"At {rate}, of the loops in every run {choice_rule(p99_target_ns)}: {'; '.join(best)}."
 
 
 def _chosen_settings(tables: Tables) -> Iterator[str]:

@@ -5,16 +5,21 @@ from typing import Any
 
 import polars as pl
 
-from spinwatt.compare.cheapest import cheapest
+from spinwatt.compare.cheapest import Cheapest, cheapest
+from spinwatt.compare.common_ground import common_cost, common_loops
+from spinwatt.compare.release_order import release_rank
 from spinwatt.derive.selection import by_setting, first
 from spinwatt.experiments.published import published_cycles
+from spinwatt.experiments.wake.columns import WakeFlags
 from spinwatt.experiments.wake.experiment import WAKE
-from spinwatt.experiments.wake.table import COSTS, ranked_by
+from spinwatt.experiments.wake.table import COSTS
 from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Column, Metric, key
 from spinwatt.model.experiment import Tables
-from spinwatt.model.flags import Flags, flags_of, without_flags
+from spinwatt.model.flags import Flags, flags_of, has_flag, without_flags
 from spinwatt.model.loop_names import HINTS
 from spinwatt.model.words import Row
+from spinwatt.present.charts.parts import usual_value
+from spinwatt.present.numbers import amount
 from spinwatt.stats.intervals import bounds
 
 
@@ -24,15 +29,18 @@ class Best:
     best_waiter_cpu_share = Metric("Its CPU share", "share")
     best_latency_p99_ns = Metric("Its p99 latency", "ns")
     best_verdict = Column("That choice is")
+    loops_compared = Column("Loops compared")
 
 
 BEST_TEXT = "_best_text"
 
 
 _OF_STEP = [end for name in ("ns_per_call", "cycles_per_call") for end in bounds(name)]
+_OF_BACK_OFF, _OF_RATIO = bounds("ns_per_1000_pauses"), bounds("ns_per_call_ratio")
 _OF_WAITER = [end for name in ("latency_p50_ns", "latency_p99_ns", *COSTS) for end in bounds(name)]
 _OF_BEST = [end for name in (*COSTS, "latency_p99_ns") for end in bounds(name)]
 BY_RATE = ["rate_hz", *_OF_WAITER, *(f"best_{end}" for end in ("loop", "verdict", *_OF_BEST))]
+BY_RATE += [BEST_TEXT, "loops_compared"]
 NAMED_SETTINGS = [name for name in WAKE.settings if name != "core_type"]
 """Those that a run can sweep. The core type follows from the host."""
 _SCHEMA = (
@@ -43,17 +51,20 @@ _SCHEMA = (
     | dict.fromkeys((f"best_{end}" for end in _OF_BEST), pl.Float64())
     | {"flags": pl.String()}
     | {name: key(name).dtype() for name in NAMED_SETTINGS}
-    | dict.fromkeys(("best_verdict", BEST_TEXT), pl.String())
+    | dict.fromkeys(("best_verdict", BEST_TEXT, "ranked_by"), pl.String())
+    | {"loops_compared": pl.Int64()}
+    | dict.fromkeys((*_OF_BACK_OFF, *_OF_RATIO), pl.Float64())
 )
 _IS_HINT = pl.col("loop").is_in(HINTS)
 
 
 def generations_table(tables: Tables, p99_target_ns: float | None) -> pl.DataFrame:
-    groups = tables["runs"].unique("group", keep="first", maintain_order=True).iter_rows(named=True)
+    groups = tables["runs"].unique("group", keep="first", maintain_order=True).to_dicts()
     costs, wakes = _one_setting(tables, "cost", SETTINGS), _one_setting(tables, "wake", WAKE.settings)
     rows: list[dict[str, Any]] = []
-    for group in groups:
-        rows += _rows(group, costs.get(group["group"]), wakes.get(group["group"]), p99_target_ns)
+    choices = _choices(pl.concat(wakes.values()), p99_target_ns) if wakes else {}
+    for group in sorted(groups, key=lambda group: release_rank(group["microarchitecture"])):
+        rows += _rows(group, costs.get(group["group"]), wakes.get(group["group"]), choices)
     about_ratios = (Flags.meter_differs, Flags.settings_differ)
     return pl.DataFrame(rows, schema=_SCHEMA).with_columns(without_flags(*about_ratios))
 
@@ -68,33 +79,85 @@ def _one_setting(tables: Tables, experiment: str, keys: Sequence[str]) -> dict[s
     return chosen
 
 
+_Choices = dict[tuple[str, float], dict[str, Any]]
+
+
+def _choices(wake: pl.DataFrame, p99_target_ns: float | None) -> _Choices:
+    """By group and rate: the cheapest of the loops that every run measured, by a cost that all have."""
+    cost, shared, choices = common_cost(wake), common_loops(wake), {}
+    for group, rate_hz in wake.select("group", "rate_hz").unique().rows():
+        block = common_loops(shared.filter(rate_hz=rate_hz)).filter(group=group)
+        # With no target, the longest sleep would always win, by missing most of its signals.
+        keeping_up = block.filter(~has_flag(WakeFlags.mostly_coalesced))
+        best = Cheapest(None, False, "no loop was measured in every run")
+        if len(block):
+            best = cheapest(block if p99_target_ns else keeping_up, cost, p99_target_ns)
+        if len(block) and not (p99_target_ns or len(keeping_up)):
+            best = Cheapest(None, True, "no loop keeps up")
+        choices[group, rate_hz] = {
+            **{f"best_{end}": best.row[end] for end in ("loop", *_OF_BEST) if best.row},
+            "best_verdict": "decided" if best.is_decided else "undecided",
+            BEST_TEXT: best.text,
+            "ranked_by": cost,
+            "loops_compared": len(block),
+        }
+    return choices
+
+
 def _rows(
-    group: Row, cost: pl.DataFrame | None, wake: pl.DataFrame | None, p99_target_ns: float | None
+    group: Row, cost: pl.DataFrame | None, wake: pl.DataFrame | None, choices: _Choices
 ) -> Iterator[dict[str, Any]]:
     step = None if cost is None else first(cost.filter(_IS_HINT))
     if wake is None:
         if step:
-            yield _row(group, step, None, None) | {name: step[name] for name in HOST_SETTINGS}
+            yield _row(group, step, None) | {name: step[name] for name in HOST_SETTINGS}
         return
     for block in wake.sort("rate_hz").partition_by("rate_hz", maintain_order=True):
-        best = cheapest(block, ranked_by(wake), p99_target_ns)
         keys = block.select("rate_hz", *NAMED_SETTINGS).row(0, named=True)
-        verdict = {"best_verdict": "decided" if best.is_decided else "undecided", BEST_TEXT: best.text}
-        yield _row(group, step, first(block.filter(_IS_HINT)), best.row) | keys | verdict
+        yield (
+            _row(group, step, first(block.filter(_IS_HINT))) | keys | choices[group["group"], keys["rate_hz"]]
+        )
 
 
-def _row(group: Row, step: Row | None, waiter: Row | None, best: Row | None) -> dict[str, Any]:
+def _row(group: Row, step: Row | None, waiter: Row | None) -> dict[str, Any]:
     row = {name: group[name] for name in ("group", "microarchitecture", "cpu_id", "meter")}
     flags = [Flags.simulated.name] if group["meter"] == "simulated" else []
     if hint := step or waiter:
         row["loop"] = hint["loop"]
         row["published_cycles"] = published_cycles(hint["cpu_id"], hint["core_type"], hint["loop"])
     if step:
-        row |= {end: step[end] for end in _OF_STEP}
+        row |= {end: step[end] for end in (*_OF_STEP, *_OF_RATIO)}
+        row |= {
+            name: step[end] and 1000 * step[end]
+            for name, end in zip(_OF_BACK_OFF, bounds("ns_per_call"), strict=True)
+        }
         flags += [flag for flag in flags_of(step) if flag != Flags.unresolved.name]
     if waiter:
         row |= {end: waiter[end] for end in _OF_WAITER}
         flags += flags_of(waiter)
-    if best:
-        row |= {f"best_{end}": best[end] for end in ("loop", *_OF_BEST)}
     return row | {"flags": ";".join(flags)}
+
+
+def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
+    """A row for each group, at the rate and setting that most share. Any other group keeps only its step."""
+    if not generations["rate_hz"].count():
+        return generations
+    at_rate = generations.filter(rate_hz=usual_value(generations, "rate_hz"))
+    alike = max(at_rate.partition_by(NAMED_SETTINGS, maintain_order=True), key=len)
+    dropped = [*BY_RATE, *NAMED_SETTINGS]
+    rows = [
+        own
+        if len(own := alike.filter(group=group["group"][0]))
+        else group.head(1).drop(dropped, strict=False)
+        for group in generations.partition_by("group", maintain_order=True)
+    ]
+    return pl.concat(rows, how="diagonal").select(generations.columns)
+
+
+def choice_rule(p99_target_ns: float | None) -> str:
+    """Which loops may be chosen, as it reads after `the loops`."""
+    return (
+        f"with a p99 of at most {amount(p99_target_ns, 'ns')}"
+        if p99_target_ns
+        else "that keep up with their signals"
+    )

@@ -1,30 +1,25 @@
-"""How the generations table is shown: the spin hint and the cheapest loop, on each CPU of a comparison."""
+"""How the generations table is shown: on each CPU one pause, a back-off of many, and the loop to use."""
+
+from dataclasses import astuple, replace
 
 import polars as pl
 
-from spinwatt.compare.generations import BY_RATE
-from spinwatt.derive.selection import filled
+from spinwatt.compare.generations import BEST_TEXT, at_one_rate, choice_rule
+from spinwatt.derive.rounds import PRIVATE
+from spinwatt.derive.selection import filled, first
+from spinwatt.experiments.cost import Cost
+from spinwatt.experiments.published import SOURCE
 from spinwatt.experiments.wake.experiment import WAKE
 from spinwatt.model import words
-from spinwatt.model.chart import Axis, Chart, Panel, Row, RowsPanel
+from spinwatt.model.chart import Chart, Row, RowsPanel
+from spinwatt.model.columns import column
 from spinwatt.model.experiment import Layout
-from spinwatt.model.quantity import COUNT, WATTS
+from spinwatt.model.flags import Flags, has_flag
+from spinwatt.model.quantity import NANOSECONDS, Estimate
 from spinwatt.present import cells
+from spinwatt.present.caveats import without_energy
 from spinwatt.present.charts import parts
-from spinwatt.present.numbers import MISSING, alone
-
-
-def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
-    """A row for each group, at the rate that most groups share. A group without it keeps only its cost."""
-    if not generations["rate_hz"].count():
-        return generations
-    rate = parts.usual_value(generations, "rate_hz")
-    rows = []
-    for group in generations.partition_by("group", maintain_order=True):
-        at_rate = group.filter(pl.col("rate_hz") == rate)
-        rows.append(at_rate if at_rate.height else group.head(1).drop(BY_RATE))
-    return pl.concat(rows, how="diagonal").select(generations.columns)
-
+from spinwatt.present.numbers import alone, formatted, unit_of
 
 GENERATIONS_LAYOUT = Layout(
     "generations",
@@ -37,41 +32,126 @@ GENERATIONS_LAYOUT = Layout(
 )
 
 
-def generations_chart(generations: pl.DataFrame) -> Chart:
+def _shown(generations: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The rows at one rate, and the column by which their loops were ranked."""
     frame = at_one_rate(generations)
-    records = list(frame.iter_rows(named=True))
-    hints = frame["loop"].drop_nulls().unique(maintain_order=True).to_list() or ["pause"]
-    hint = " or ".join(hints)
-    rate = next((cells.phrase("rate_hz", rate) for rate in frame["rate_hz"].drop_nulls()), "")
-    cost = filled(frame, ["net_watts_per_waiter", "waiter_cpu_share"])[:1]
-    in_cycles = filled(frame, ["cycles_per_call", "published_cycles"])
-    step = ["cycles_per_call"] if in_cycles else filled(frame, ["ns_per_call"])
-    titles = dict.fromkeys(step, f"Latency of one {hint}")
-    titles |= dict.fromkeys([*filled(frame, ["latency_p50_ns"]), *cost], f"Waking from {hint}, {rate}")
-    panels: list[Panel] = []
-    for metric, title in titles.items():
-        rows = [parts.row(record, record["group"], metric) for record in records]
-        panels.append(RowsPanel(title, parts.axis(metric), rows, bars=True))
-    if filled(frame, ["best_loop"]) or not panels:
-        rows = [Row(record["group"], None, text=_cheapest(record)) for record in records]
-        panels.append(RowsPanel(f"Cheapest loop at {rate}", Axis("", COUNT), rows))
-    caption = (
-        f"What one {hint} takes on each CPU, what waiting with it costs, and the loop that costs least "
-        "(within the p99 target, if one was given). Error bars are 95% intervals. Published cycles are "
-        "InstLatx64's. The table of generations has every rate."
+    cost = next(iter(frame["ranked_by"].drop_nulls()), "waiter_cpu_share")
+    return frame if column(cost).is_energy else without_energy(frame), cost
+
+
+def _hint(frame: pl.DataFrame) -> str:
+    return " or ".join(frame["loop"].drop_nulls().unique(maintain_order=True)) or "pause"
+
+
+def _scope(frame: pl.DataFrame, p99_target_ns: float | None) -> str:
+    """Among which loops the choice was made."""
+    if not (row := first(frame.drop_nulls("rate_hz"))):
+        return ""
+    loops = words.counted(row["loops_compared"], "loop")
+    rule = choice_rule(p99_target_ns)
+    return f"The runs have {loops} in common, and the choice is the cheapest of those {rule}."
+
+
+def generations_summary(
+    generations: pl.DataFrame, p99_target_ns: float | None
+) -> tuple[pl.DataFrame, Layout]:
+    frame, _ = _shown(generations)
+    so_far = pl.when(pl.col("best_verdict") == "decided").then(pl.col("best_loop").fill_null("none"))
+    frame = frame.with_columns(best_loop=so_far.otherwise("best_verdict"))
+    setting = cells.phrases(cells.constant_settings(frame.drop_nulls("rate_hz"), WAKE.keys))
+    notes = (
+        f"The call is one {_hint(frame)}.",
+        _scope(frame, p99_target_ns),
+        f"Setting: {setting}." * bool(setting),
     )
-    if shared := cells.constant_settings(frame.drop_nulls("rate_hz"), WAKE.settings):
-        caption += f" All runs: {cells.phrases(shared)}."
-    return Chart("generations", "Generations", caption, frame, panels, (2 if len(records) > 10 else 1, 4))
+    main = ("ns_per_call", "cycles_per_call", "published_cycles", "best_loop")
+    return frame, Layout(
+        "generations", "Generations", main, names=("group",), notes=tuple(filter(None, notes))
+    )
 
 
-def _cheapest(record: words.Row) -> str:
-    """The loop's watts follow its name where they are resolved."""
-    watts = cells.estimate(record, "best_net_watts_per_waiter")
-    if record["best_verdict"] == "undecided":
-        return f"{record['best_loop']} so far: undecided" if record["best_loop"] else "undecided"
-    if record["best_loop"] and watts and not watts.holds(0):
-        return f"{record['best_loop']}, {alone(watts, WATTS)}"
-    if record["best_loop"] and not watts:
-        return f"{record['best_loop']}, by CPU time"
-    return record["best_loop"] or MISSING
+def generations_chart(generations: pl.DataFrame, reference: str, p99_target_ns: float | None) -> Chart:
+    frame, cost = _shown(generations)
+    records, hint = frame.to_dicts(), _hint(frame)
+    reference = frame["group"][generations["group"].unique(maintain_order=True).index_of(reference) or 0]
+    panels, texts = [], ["CPUs are in order of release."]
+    if filled(frame, ["cycles_per_call", "published_cycles"]):
+        axis = replace(parts.axis("cycles_per_call"), label="Cycles")
+        panels.append(RowsPanel(f"One {hint}", axis, list(map(_cycles_row, records)), bars=True))
+        texts += [f"Published cycles are {SOURCE}'s."] * bool(frame["published_cycles"].count())
+        if len(frame.filter(has_flag(Cost.cycles_from_chain))):
+            texts.append("Without a PMU, cycles are estimated from time.")
+    if filled(frame, ["ns_per_1000_pauses"]):
+        axis = replace(parts.axis("ns_per_1000_pauses"), label="Time spent spinning")
+        rows = [_back_off_row(record, reference) for record in records]
+        panels.append(RowsPanel(f"A back-off of 1000 \N{MULTIPLICATION SIGN} {hint}", axis, rows, bars=True))
+        texts.append(f"The back-off's time is 1000 times that of one measured {hint}.")
+    at_rate = frame.drop_nulls("rate_hz")
+    if len(at_rate) or not panels:
+        rule = f"with p99 ≤ {formatted(p99_target_ns, NANOSECONDS)}" if p99_target_ns else "that keeps up"
+        title = f"To use: the cheapest loop {rule}"
+        panels.append(
+            RowsPanel(title, parts.axis(cost), [_choice_row(each, cost) for each in records], bars=True)
+        )
+        texts.append(_scope(frame, p99_target_ns))
+    setting = cells.phrases(cells.constant_settings(at_rate, WAKE.keys))
+    texts += [f"Setting: {setting}." * bool(setting), "Error bars are 95% intervals."]
+    texts += WAKE.energy_caveats(at_rate)
+    heading = setting.replace("/s", " wakeups/s", 1)
+    heading += "".join(
+        f"; {words.counted(count, 'loop')} in common" for count in at_rate["loops_compared"][:1]
+    )
+    return Chart(
+        "generations",
+        f"What one {hint} lasts on each CPU, and the loop to use there",
+        " ".join(filter(None, texts)),
+        frame.drop(PRIVATE),
+        list(panels),
+        (1, 3),
+        heading,
+        note=parts.doubt(panels),
+    )
+
+
+def _cycles_row(record: words.Row) -> Row:
+    row = parts.row(record, record["group"], "cycles_per_call")
+    if row.published is None:
+        return replace(row, note="no published figure known" if row.estimate else "not measured")
+    published = f"published: {formatted(row.published, unit_of('published_cycles'))}"
+    return replace(row, note=published if row.estimate else f"not measured; {published}")
+
+
+def _back_off_row(record: words.Row, reference: str) -> Row:
+    row = parts.row(record, record["group"], "ns_per_1000_pauses")
+    row = replace(row, is_doubtful=Flags.differs_from_published.is_on(record))
+    ratio = cells.estimate(record, "ns_per_call_ratio")
+    if ratio is None or record["group"] == reference:
+        return row
+    if cells.is_unresolved("ns_per_call_ratio", ratio):
+        return replace(row, note=f"not told apart from {reference}")
+    return replace(row, note=f"{alone(ratio, unit_of('ns_per_call_ratio'))} as long as on {reference}")
+
+
+def _choice_row(record: words.Row, cost: str) -> Row:
+    """A loop gets a bar only if the comparison decided for it."""
+    if record["rate_hz"] is None:
+        return Row(record["group"], None, note="not measured at this rate and setting")
+    if record["best_verdict"] != "decided" or not record["best_loop"]:
+        text = "none" if record["best_verdict"] == "decided" else "undecided"
+        return Row(record["group"], None, text=text, note=record[BEST_TEXT])
+    row = replace(parts.row(record, record["group"], f"best_{cost}"), loop=record["best_loop"])
+    value = f", {alone(row.estimate, unit_of(cost))}" if row.estimate and not row.unresolved else ""
+    note = record[BEST_TEXT] if record["loops_compared"] > 1 else "the only loop in every run"
+    if p99 := cells.estimate(record, "best_latency_p99_ns"):
+        note += f"; p99 {_range_text(p99)}"
+    return replace(row, text=record["best_loop"] + value, note=note)
+
+
+def _range_text(latency: Estimate) -> str:
+    """A tail's estimate alone would claim too much."""
+    value, low, high = (end and formatted(float(f"{end:.2g}"), NANOSECONDS) for end in astuple(latency))
+    if low and high and low != high:
+        return f"{low} to {high}"
+    if latency.is_open:
+        return f"at least {low or 0}" if high is None else f"at most {high}"
+    return f"about {value}"

@@ -13,6 +13,7 @@ from spinwatt.model.errors import BadInput
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.run import Run, Weakness
 from spinwatt.model.words import counted, listed, printable
+from spinwatt.present.methods import methods_sections
 from spinwatt.run.manifest import read_manifest
 
 
@@ -28,6 +29,7 @@ class Member:
     rounds: int
     windows: int
     counters: str | None
+    methods: dict[str, list[str]]
 
     def table(self, name: str) -> pl.DataFrame:
         own = self.tables[name].drop("run_id", strict=False)
@@ -79,7 +81,16 @@ def _member(folder: Path, group: str, strict: bool) -> Member:
     tables = {name: table for name, table in results.with_rounds.items() if name in shown}
     run = results.raw
     counts = run.last_tries["round"].n_unique(), len(run.last_tries)
-    return Member(folder, group, run.manifest, tables, results.weaknesses, *counts, _counters(run))
+    return Member(
+        folder,
+        group,
+        run.manifest,
+        tables,
+        results.weaknesses,
+        *counts,
+        _counters(run),
+        methods_sections(results),
+    )
 
 
 def _counters(run: Run) -> str | None:

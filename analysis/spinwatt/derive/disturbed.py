@@ -5,7 +5,7 @@ import polars as pl
 from spinwatt.model.flags import DISTURBED, NOISY, Flags, has_flag, joined_flags
 from spinwatt.model.run import Run
 
-_SAME_IN_EVERY_ROUND = ("experiment", "block", "kind", "loop", "governor", "idle_latency_us", "awake_cpus")
+SAME_IN_EVERY_ROUND = ("experiment", "block", "kind", "loop", "governor", "idle_latency_us", "awake_cpus")
 _DURATION_S = pl.col("duration_s")
 
 
@@ -16,7 +16,7 @@ def judged_windows(run: Run, strict: bool) -> pl.DataFrame:
         windows = windows.with_columns(_flags_that_format_1_lacks(run))
     is_disturbed = has_flag(*DISTURBED)
     # Where most rounds were disturbed, the few others would only be the lucky ones.
-    can_be_spared = is_disturbed & (is_disturbed.mean().over(_SAME_IN_EVERY_ROUND) < 0.5)
+    can_be_spared = is_disturbed & (is_disturbed.mean().over(SAME_IN_EVERY_ROUND) < 0.5)
     dropped = can_be_spared | has_flag(Flags.load_stopped_early, *(NOISY if strict else ()))
     return windows.with_columns(dropped=dropped, noisy=has_flag(*NOISY))
 
@@ -42,7 +42,7 @@ def _flags_that_format_1_lacks(run: Run) -> pl.Expr:
     over_quota = run.conditions.filter(pl.col("value") > 0, quantity="quota_throttle_events")
     undated = dated_energy(run).filter(has_flag(Flags.meter_undated), domain="package")
     # A long sleep or an overloaded waker lengthens a cell's window in every round, and a stall in one.
-    usual_s = _DURATION_S.quantile(0.5, "lower").over(_SAME_IN_EVERY_ROUND)
+    usual_s = _DURATION_S.quantile(0.5, "lower").over(SAME_IN_EVERY_ROUND)
     return joined_flags(
         "flags",
         Flags.quota_throttled.where(is_among(over_quota)),

@@ -12,7 +12,7 @@ from spinwatt.experiments.published import GENERATIONS, SOURCE, published_cycles
 from spinwatt.model.chart import Chart, Row, RowsPanel
 from spinwatt.model.columns import Column, Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
-from spinwatt.model.flags import Flag, joined_flags
+from spinwatt.model.flags import Flag, Flags, joined_flags
 from spinwatt.model.loop_names import HINTS
 from spinwatt.model.run import Run
 from spinwatt.model.words import listed
@@ -27,6 +27,11 @@ _STEP_NS = pl.col("step_ns")
 # Cycles for each nanosecond of wall time. A thread that sleeps spends none, and the chain cannot tell.
 _PMU_GHZ = pl.col("cycles") / pl.col("duration_s") / 1e9
 _CHAIN_GHZ = pl.col("chain_ghz") * CPUS_BUSY.clip(0, 1)
+_MOST_FACTOR = 1.5
+"""Turbo and SMT move a count of cycles by less. The published steps between generations are greater."""
+_IS_OFF_PUBLISHED = (
+    pl.coalesce("cycles_per_call_lo", "cycles_per_call") > pl.col("published_cycles") * _MOST_FACTOR
+) | (pl.coalesce("cycles_per_call_hi", "cycles_per_call") < pl.col("published_cycles") / _MOST_FACTOR)
 
 
 class Cost(Experiment):
@@ -76,7 +81,8 @@ class Cost(Experiment):
         cells = summarise(self, windows, means).join(requests, on="cell")
         cpu_id = run.manifest["host"]["cpu_id"]
         published = [published_cycles(cpu_id, *cell) for cell in cells.select("core_type", "loop").rows()]
-        cost = finish(self, cells.with_columns(published_cycles=pl.Series(published, dtype=pl.Float64)), run)
+        cells = cells.with_columns(published_cycles=pl.Series(published, dtype=pl.Float64))
+        cost = finish(self, cells, run, Flags.differs_from_published.where(_IS_OFF_PUBLISHED))
         pause = cost.filter(pl.col("cycles_per_call") > 0, pl.col("ns_per_call") > 0, loop="pause").head(1)
         return {"cost": cost} | ({"pause_generations": _pause_generations(run, pause)} if len(pause) else {})
 
@@ -95,6 +101,7 @@ class Cost(Experiment):
                 text += f", or {value_of(hint, 'cycles_per_call')}{how}"
             if hint["published_cycles"] is not None:
                 text += f"; the published figure for this CPU is {value_of(hint, 'published_cycles')}"
+                text += ", so doubt which CPU this is" * Flags.differs_from_published.is_on(hint)
             yield text
         calls = rows.filter(pl.col("loop").is_in(["sched_yield", "select0", "sleep=0"]))
         shown = calls if hint or len(calls) else rows
@@ -140,10 +147,22 @@ def _pause_chart(table: pl.DataFrame) -> Chart:
     for record in table.iter_rows(named=True):
         measured = record["source"] == "measured"
         name = f"{record['microarchitecture'] or 'This host'}{' (measured)' * measured}"
-        rows.append(Row(name, cells.estimate(record, "ns_per_1000_pauses"), "pause" if measured else None))
+        lasts, is_off = (
+            cells.estimate(record, "ns_per_1000_pauses"),
+            Flags.differs_from_published.is_on(record),
+        )
+        rows.append(Row(name, lasts, "pause" if measured else None, is_doubtful=is_off))
     caption = (
         "The same count of pauses on other generations, from the cycles that InstLatx64 publishes, at the "
         "core clock of this run. Only the coloured rows were measured here."
     )
     panel = RowsPanel("", parts.axis("ns_per_1000_pauses"), rows, bars=True)
-    return Chart("pause_generations", "What 1000 pauses last", caption, table, [panel], (1, 1))
+    return Chart(
+        "pause_generations",
+        "What 1000 pauses last",
+        caption,
+        table,
+        [panel],
+        (1, 1),
+        note=parts.doubt([panel]),
+    )

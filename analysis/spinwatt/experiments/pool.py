@@ -55,7 +55,15 @@ class Pool(Experiment):
         text = "Workers take tasks from one locked queue, and back off with the loop."
         has_energy = tables["pool"]["joules_per_task"].count() > 0
         is_log = {"tasks_per_s": True} | ({"joules_per_task": True} if has_energy else {"cpus_busy": False})
-        return parts.sweep_charts(self, tables["pool"], "threads", "task_ns", text, is_log)
+        return parts.sweep_charts(
+            self,
+            tables["pool"],
+            "threads",
+            "task_ns",
+            text,
+            is_log,
+            own_y=[name for name in is_log if is_log[name]],
+        )
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
         crowded = rows.filter(threads=rows["threads"].max())

@@ -1,11 +1,14 @@
 """What a figure shows, apart from its size and file format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
 from spinwatt.model.quantity import Estimate, Unit
+
+MOST_RUNS = 6
+"""So many runs can be told apart in one panel, by colour and dash."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,15 @@ class Axis:
     unit: Unit
     log: bool = False
     reference: float | None = None
-    """A value that is kept in view and ruled, such as a ratio of 1."""
+    """A value that is kept in view, such as a ratio of 1. A linear axis without one takes in zero."""
     swept: bool = False
     """The values are settings, so the ticks go on them."""
+    most: float | None = None
+    """No value can be greater, so no tick is."""
+    ruled: bool = True
+    """Whether a line marks the reference, or zero."""
+    step: float = 1.0
+    """On a linear axis, ticks are round multiples of this, such as 60 for seconds shown as minutes."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Point:
     unresolved: bool = False
     label: str | None = None
     """What to write beside the point in place of its loop."""
+    run: int | None = None
+    """Where runs share a panel, the colour tells the run and the marker the loop. See `Chart.runs`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class Trace:
     loop: str | None = None
     kind: Literal["line", "front", "curve"] = "line"
     """A front is drawn as steps. A curve has no points of its own, so it carries its loop's markers."""
+    run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,10 @@ class PlotPanel:
     labelled: bool = False
     """Whether names go beside the points, where there is room. The first points choose first."""
     if_empty: str = "not measured"
+    own_y: bool = False
+    """Whether its y axis has limits of its own, where the page has room for each panel's ticks."""
+    crowd: list[list[tuple[float, float]]] = field(default_factory=list)
+    """The dots and lines of the loops that are too many to name, drawn in grey."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +77,12 @@ class Row:
     unresolved: bool = False
     published: float | None = None
     text: str | None = None
-    """In place of an estimate."""
+    """In place of the estimate's digits."""
+    note: str = ""
+    """Written under the mark."""
+    is_doubtful: bool = False
+    """Whether its text is coloured as a warning."""
+    run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,10 +93,6 @@ class RowsPanel:
     x: Axis
     rows: list[Row]
     bars: bool = False
-
-    @property
-    def is_text(self) -> bool:
-        return all(row.text is not None for row in self.rows)
 
 
 @dataclass(frozen=True)
@@ -93,7 +110,31 @@ class CrossingsPanel:
     crossings: list[Crossing]
 
 
-Panel = PlotPanel | RowsPanel | CrossingsPanel
+@dataclass(frozen=True)
+class Dots:
+    """Single windows, which have no interval."""
+
+    name: str
+    xs: list[float]
+    ys: list[float]
+    kind: Literal["cell", "control", "idle", "disturbed", "retaken"]
+
+
+@dataclass(frozen=True)
+class TimePanel:
+    """Windows against time. Without a y axis, each series is a named row of strokes."""
+
+    title: str
+    x: Axis
+    y: Axis | None
+    series: list[Dots]
+    rules: list[float]
+    """When each round began, and when the last one ended."""
+    fits_disturbed: bool = True
+    """If not, a disturbed window beyond the clean ones goes on the edge, and cannot flatten them."""
+
+
+Panel = PlotPanel | RowsPanel | CrossingsPanel | TimePanel
 
 
 @dataclass(frozen=True)
@@ -109,3 +150,9 @@ class Chart:
     setting: str = ""
     """What tells this figure from its siblings in a sweep."""
     warning: str = ""
+    note: str = ""
+    """Written at the foot of the figure, since it must not get lost with the caption."""
+    runs: dict[int, str] = field(default_factory=dict)
+    """The legend's name for each `run` of the marks."""
+    crowd_size: int = 0
+    """How many loops the panels' crowds hold."""

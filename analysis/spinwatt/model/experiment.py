@@ -41,6 +41,8 @@ class Layout(NamedTuple):
     star: tuple[str, str] | None = None
     """A column that earns a run's row a star, and what that means."""
     in_terminal: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    notes: tuple[str, ...] = ()
+    """Sentences to go under the table."""
 
 
 class Methods(NamedTuple):

@@ -103,6 +103,12 @@ class Flags:
         "The cell drew measurably less power than its baseline, which waiting rarely explains.",
         "Look for other load, a power cap, or a waker that the loop holds up.",
     )
+    differs_from_published = Flag(
+        "The cycles of one pause are off the published figure for this CPU id by more than a factor of 1.5. "
+        "A hypervisor can report another CPU's id or change what pause does; microcode, a busy SMT sibling "
+        "or cycles estimated without a PMU can also cause it.",
+        "Measure on bare metal before you name the generation.",
+    )
     one_round = Flag("One round gives no intervals.", "Measure with more --rounds.")
     all_dropped = Flag(
         "Every window of the cell was dropped, so it has no values.", "Measure again on a quiet host."

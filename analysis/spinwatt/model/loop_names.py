@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 HINTS = ("pause", "isb")
 """The instruction that a spin-wait hint compiles to, on x86-64 and on Arm64."""
+USUAL_LOOPS = (*HINTS, "futex", "sched_yield", "spin")
+"""Those that a figure keeps where it has no room for all."""
 
 NS_PER_UNIT = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _BUDGETED = re.compile(r"(?!plugin=)(.+):(\d+(?:\.\d+)?)(ns|us|ms|s|x)")

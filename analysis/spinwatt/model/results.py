@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from spinwatt.model.chart import Chart
 from spinwatt.model.experiment import Experiments, Layout, Tables
 from spinwatt.model.run import Finding, Run, Weakness
@@ -57,6 +59,10 @@ class Comparison:
     layouts: list[Layout] = field(repr=False)
     charts: list[Chart] = field(repr=False)
     """Tables and figures that span experiments. They come before the experiments' own."""
+    methods: list[str] = field(default_factory=list, repr=False)
+    """The paragraphs of its methods section, in plain text."""
+    summary: tuple[pl.DataFrame, Layout] | None = field(default=None, repr=False)
+    """The rows and columns of its table for a single column."""
 
 
 Analysis = RunAnalysis | Comparison

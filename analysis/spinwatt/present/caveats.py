@@ -3,7 +3,8 @@
 import polars as pl
 
 from spinwatt.derive.selection import filled
-from spinwatt.model.flags import Flags, has_flag
+from spinwatt.model.columns import column
+from spinwatt.model.flags import Flags, has_flag, without_flags
 from spinwatt.model.results import Analysis, RunAnalysis
 from spinwatt.model.words import listed, sockets_text
 
@@ -21,6 +22,18 @@ def simulation_warning(source: Analysis, frame: pl.DataFrame) -> str:
     if not simulated.any():
         return ""
     return SIMULATED if simulated.all() else "SIMULATED energy in the runs marked (simulated)"
+
+
+def without_energy(frame: pl.DataFrame) -> pl.DataFrame:
+    """For a figure or table that ranks by CPU time. With no watts in it, nothing in it is simulated."""
+    groups = frame["group"].unique().to_list()
+    plain = {group: group.removesuffix(" (simulated)") for group in groups}
+    if len(set(plain.values())) < len(groups) or any("simulated)" in name for name in plain.values()):
+        return frame
+    energy = [name for name in frame.columns if not name.startswith("_") and column(name).is_energy]
+    return frame.drop("meter", *energy).with_columns(
+        pl.col("group").replace(plain), without_flags(Flags.simulated)
+    )
 
 
 def sockets_note(frame: pl.DataFrame) -> list[str]:

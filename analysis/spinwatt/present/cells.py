@@ -80,13 +80,13 @@ def split(frame: pl.DataFrame, keys: Sequence[str]) -> list[Part]:
     parts: list[Part] = []
     for values, rows in ordered.group_by(keys, maintain_order=True):
         settings = dict(zip(keys, values, strict=True))
-        suffix = "".join(f"-{name}-{_slug(value)}" for name, value in settings.items())[:160]
+        suffix = "".join(f"-{name}-{slug(value)}" for name, value in settings.items())[:160]
         if any(part.suffix == suffix for part in parts):
             suffix += f"-{len(parts) + 1}"
         parts.append(Part(rows, settings, suffix))
     return parts
 
 
-def _slug(value: Any) -> str:
+def slug(value: Any) -> str:
     text = "default" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40]

@@ -11,11 +11,11 @@ FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Missing values, empty text, NaN and infinities all become empty fields."""
-    text = pl.DataFrame([_printable(column) for column in frame.get_columns()]).write_csv()
+    text = pl.DataFrame([as_text(column) for column in frame.get_columns()]).write_csv()
     path.write_bytes(text.encode())
 
 
-def _printable(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return _digits(column)
     if column.name == "sockets" and column.str.contains(";").any():

@@ -55,7 +55,11 @@ class DisplayTable:
         more += frame.select(pl.col(SOCKET_WATTS)).columns
         experiment = source.experiments.get(layout.table)
         self.warning = simulation_warning(source, frame)
-        self.notes = [*sockets_note(frame), *(experiment.energy_caveats(frame) if experiment else ())]
+        self.notes = [
+            *layout.notes,
+            *sockets_note(frame),
+            *(experiment.energy_caveats(frame) if experiment else ()),
+        ]
         self._star, self._star_note = layout.star or ("", "")
         if isinstance(source, Comparison):
             self.names, self._star = list(dict.fromkeys([*self.names, "group"])), ""

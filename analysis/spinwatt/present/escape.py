@@ -28,6 +28,8 @@ _LATEX = {
     "†": r"\dag{}",
     "±": r"$\pm$",
     "·": r"$\cdot$",
+    "≠": r"$\neq$",
+    "∞": r"$\infty$",
     "→": r"$\rightarrow$",
     "\N{MICRO SIGN}": r"$\mu$",
     "\N{GREEK SMALL LETTER MU}": r"$\mu$",

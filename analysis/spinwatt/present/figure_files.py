@@ -10,6 +10,8 @@ from spinwatt.model.experiment import measured
 from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.caveats import simulation_warning
 from spinwatt.present.charts.compared import compared_charts
+from spinwatt.present.charts.crowds import thinned
+from spinwatt.present.charts.timeline import timeline_chart
 from spinwatt.present.csv_out import write_csv
 from spinwatt.present.drawing.loop_style import LoopStyle, loop_styles
 from spinwatt.present.in_parallel import in_parallel
@@ -34,9 +36,13 @@ def figures(results: Analysis, columns: int = 2) -> dict[str, "Figure"]:
 def charts_of(source: Analysis) -> list[Chart]:
     charts = list(source.charts) if isinstance(source, Comparison) else []
     for experiment, table in measured(source.experiments, source.tables):
-        is_run = isinstance(source, RunAnalysis)
-        charts += experiment.charts(source.tables) if is_run else compared_charts(experiment, table)
-    return [replace(chart, warning=simulation_warning(source, chart.data)) for chart in charts]
+        if isinstance(source, Comparison):
+            charts += compared_charts(experiment, table, source.groups)
+        else:
+            charts += experiment.charts(source.tables)
+    if isinstance(source, RunAnalysis):
+        charts += timeline_chart(source)
+    return [replace(thinned(chart), warning=simulation_warning(source, chart.data)) for chart in charts]
 
 
 def _styles(source: Analysis) -> dict[str, LoopStyle]:

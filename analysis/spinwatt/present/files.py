@@ -7,18 +7,17 @@ from spinwatt.present.display_table import display_tables
 from spinwatt.present.figure_files import write_figures
 from spinwatt.present.latex_tables import latex_table
 from spinwatt.present.methods import methods_latex, methods_markdown
+from spinwatt.present.paper_files import write_captions, write_floats, write_for_pgfplots
 from spinwatt.present.report import report_html
 
 
 def write_results(results: RunAnalysis, folder: Path, with_figures: bool = True) -> None:
-    """Writes figures/, tables/, methods.md, methods.tex and report.html."""
+    """Writes figures/, tables/, pgfplots/, methods.md, methods.tex and report.html."""
     _write(results, folder, with_figures, subject=f", on {results.label}")
-    (folder / "methods.md").write_text(methods_markdown(results), encoding="utf-8")
-    (folder / "methods.tex").write_text(methods_latex(results), encoding="utf-8")
 
 
 def write_comparison(comparison: Comparison, folder: Path, with_figures: bool = True) -> None:
-    """Writes figures/, tables/ and report.html."""
+    """Writes the same files as `write_results`."""
     _write(comparison, folder, with_figures, subject=", by run")
 
 
@@ -27,6 +26,11 @@ def _write(source: Analysis, folder: Path, with_figures: bool, subject: str) -> 
     tables = list(display_tables(source))
     for table in tables:
         (folder / "tables" / f"{table.name}.tex").write_text(latex_table(table, subject), encoding="utf-8")
+    write_floats(source, tables, subject, folder / "tables")
+    write_for_pgfplots(source, folder / "pgfplots")
+    (folder / "methods.md").write_text(methods_markdown(source), encoding="utf-8")
+    (folder / "methods.tex").write_text(methods_latex(source), encoding="utf-8")
     charts = write_figures(source, folder / "figures") if with_figures else []
+    write_captions(source, charts, folder / "figures")
     report = report_html(source, charts, tables, folder / "figures")
     (folder / "report.html").write_text(report, encoding="utf-8")

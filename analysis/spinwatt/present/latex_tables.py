@@ -1,28 +1,40 @@
-"""Tables as LaTeX floats that need only booktabs, one float for each block."""
+"""Tables as LaTeX floats that need only booktabs and graphicx, one float for each block."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from spinwatt.model.columns import column
-from spinwatt.present.display_table import Cell, DisplayTable, Line, flag_letters
+from spinwatt.present.display_table import Block, Cell, DisplayTable, Line, flag_letters
 from spinwatt.present.escape import latex
 from spinwatt.present.numbers import MINUS, OPEN, UNRESOLVED
 from spinwatt.present.wrapping import wrap, wrap_name
 
-_MOST_LINES = 32
+MOST_LINES = 32
 _FLOATS_BETWEEN_FLUSHES = 12  # LaTeX gives up when too many floats wait for a page.
-_NAME_CHARACTERS = 28
-_HEADING_CHARACTERS = 12
 _MARKS = {"*": r"\ast", UNRESOLVED: r"\dagger"}
 
 
+class _Form(NamedTuple):
+    environment: str
+    name_characters: int
+    heading_characters: int
+    shrinks: bool
+    """Whether a table that is too wide is scaled down, which needs graphicx."""
+
+
+_AMONG_OTHERS = _Form("table*", 28, 12, shrinks=False)
+_ALONE = _Form("table*", 28, 12, shrinks=True)
+_IN_A_COLUMN = _Form("table", 16, 10, shrinks=True)
+_NEEDS = "% Needs \\usepackage{booktabs,graphicx}.\n"
+
+
 def latex_table(table: DisplayTable, subject: str) -> str:
-    floats = []
-    for block in table.blocks:
-        for page, start in enumerate(range(0, len(block.lines), _MOST_LINES), 1):
-            settings = ", ".join(filter(None, (block.setting, table.setting)))
-            caption = (
-                f"{table.title}{subject}{f' ({settings})' if settings else ''}{', continued' * (page > 1)}."
-            )
-            label = f"tab:{table.name}{block.suffix}{f'-{page}' * (page > 1)}"
-            floats.append(_float(table, block.lines[start : start + _MOST_LINES], caption, label))
+    """All the floats of a table in one file."""
+    floats = [
+        _float(table, lines, caption, f"tab:{table.name}{suffix}", _AMONG_OTHERS)
+        for block in table.blocks
+        for suffix, lines, caption in _pages(table, block, subject, block.suffix)
+    ]
     batches = [
         floats[start : start + _FLOATS_BETWEEN_FLUSHES]
         for start in range(0, len(floats), _FLOATS_BETWEEN_FLUSHES)
@@ -30,13 +42,39 @@ def latex_table(table: DisplayTable, subject: str) -> str:
     return "% Needs \\usepackage{booktabs}.\n" + "\\clearpage\n".join("\n".join(batch) for batch in batches)
 
 
-def _float(table: DisplayTable, lines: list[Line], caption: str, label: str) -> str:
+def single_floats(table: DisplayTable, subject: str, owner: str) -> Iterator[tuple[str, str]]:
+    """Each float alone, with the stem of its file. `owner` keeps the labels of two runs apart."""
+    for block in table.blocks:
+        for stem, lines, caption in _pages(table, block, subject, block.suffix[1:] or "all"):
+            yield stem, _NEEDS + _float(table, lines, caption, f"tab:{owner}-{table.name}-{stem}", _ALONE)
+
+
+def column_float(table: DisplayTable, subject: str, owner: str) -> str:
+    """A table of one block and one page, for a single column of a two-column paper."""
+    ((_, lines, caption),) = _pages(table, table.blocks[0], subject, "")
+    return _NEEDS + _float(table, lines, caption, f"tab:{owner}-summary", _IN_A_COLUMN)
+
+
+def _pages(
+    table: DisplayTable, block: Block, subject: str, stem: str
+) -> Iterator[tuple[str, list[Line], str]]:
+    settings = ", ".join(filter(None, (block.setting, table.setting)))
+    for page, start in enumerate(range(0, len(block.lines), MOST_LINES), 1):
+        caption = f"{table.title}{subject}{f' ({settings})' if settings else ''}{', continued' * (page > 1)}."
+        yield stem + f"-{page}" * (page > 1), block.lines[start : start + MOST_LINES], caption
+
+
+def caption_command(warning: str, text: str, label: str) -> str:
+    bold = f"\\textbf{{{latex(warning)}.}} " if warning else ""
+    return f"\\caption{{{bold}{latex(text)}}}\n\\label{{{label}}}"
+
+
+def _float(table: DisplayTable, lines: list[Line], caption: str, label: str, form: _Form) -> str:
     columns = [*table.names, *table.main]
     letters = flag_letters(lines)
-    warning = f"\\textbf{{{latex(table.warning)}.}} " if table.warning else ""
     alignments = ["l" if name in table.text_columns else "r" for name in columns]
     headings = [
-        _stacked(wrap(column(name).label, _HEADING_CHARACTERS), side, "b")
+        _stacked(wrap(column(name).label, form.heading_characters), side, "b")
         for name, side in zip(columns, alignments, strict=True)
     ]
     notes = []
@@ -44,29 +82,39 @@ def _float(table: DisplayTable, lines: list[Line], caption: str, label: str) -> 
         notes.append(r"Intervals are 95\%.")
     notes += [_raised([mark]) + latex(note) for mark, note in table.footnotes(lines, columns).items()]
     notes += map(latex, table.notes)
+    tabular = [
+        f"\\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}",
+        r"\toprule",
+        " & ".join(headings) + r" \\",
+        r"\midrule",
+        *(_row(line, columns, letters, form) for line in lines),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    if form.shrinks:
+        tabular[0] = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{" + tabular[0]
+        tabular[-1] += "}"
+    # A column is too narrow to justify notes that hold long names.
+    box = r"{\linewidth}{\raggedright " if form is _IN_A_COLUMN else r"{0.9\linewidth}{"
     return "\n".join(
         [
-            r"\begin{table*}[tp]",
+            f"\\begin{{{form.environment}}}[tp]",
             r"\centering",
-            f"\\caption{{{warning}{latex(caption)}}}",
-            f"\\label{{{label}}}\\smallskip",
-            r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
-            f"\\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}",
-            r"\toprule",
-            " & ".join(headings) + r" \\",
-            r"\midrule",
-            *(_row(line, columns, letters) for line in lines),
-            r"\bottomrule",
-            r"\end{tabular}",
-            *([r"\par\smallskip\parbox{0.9\linewidth}{" + " ".join(notes) + "}"] if notes else []),
-            r"\end{table*}",
+            caption_command(table.warning, caption, label) + r"\smallskip",
+            r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.3}",
+            *tabular,
+            *([r"\par\smallskip\parbox" + box + " ".join(notes) + "}"] if notes else []),
+            f"\\end{{{form.environment}}}",
             "",
         ]
     )
 
 
-def _row(line: Line, columns: list[str], letters: dict[str, str]) -> str:
-    texts = [_cell(line.cells[name], typewriter=column(name).unit == "loop") for name in columns]
+def _row(line: Line, columns: list[str], letters: dict[str, str], form: _Form) -> str:
+    texts = [
+        _cell(line.cells[name], form.name_characters, typewriter=column(name).unit == "loop")
+        for name in columns
+    ]
     if marks := line.marks(letters):
         texts[0] += _raised(marks)
     return " & ".join(texts) + r" \\"
@@ -76,10 +124,10 @@ def _raised(marks: list[str]) -> str:
     return "$^{" + ",".join(_MARKS.get(mark, f"\\mathrm{{{mark}}}") for mark in marks) + "}$"
 
 
-def _cell(cell: Cell, typewriter: bool) -> str:
+def _cell(cell: Cell, characters: int, typewriter: bool) -> str:
     digits = cell.content
     if isinstance(digits, str):
-        text = _stacked(wrap_name(digits, _NAME_CHARACTERS), "l", "t")
+        text = _stacked(wrap_name(digits, characters), "l", "t")
         return f"\\texttt{{{text}}}" if typewriter and digits.isascii() else text
     number = digits.value
     if digits.below is not None:

@@ -1,7 +1,7 @@
 """A paper's methods paragraph, from what the run recorded. It claims nothing that the run did not do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -11,7 +11,7 @@ from spinwatt.model.columns import column
 from spinwatt.model.experiment import NET_OF_IDLE, Experiment, Methods, Tables, cell_tables, measured
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.quantity import NANOSECONDS
-from spinwatt.model.results import RunAnalysis
+from spinwatt.model.results import Analysis, RunAnalysis
 from spinwatt.model.words import counted, cpu_ranges, listed, sockets_text
 from spinwatt.present import cells, escape
 from spinwatt.present.numbers import formatted
@@ -24,26 +24,39 @@ _METERS = {
 }
 
 
-def methods_text(results: RunAnalysis) -> str:
+def methods_sections(results: RunAnalysis) -> dict[str, list[str]]:
+    """The sentences by what they are about, so that a comparison can say once what its runs share."""
     tables = measured(results.experiments, results.tables)
     own = {experiment: experiment.methods(results.raw, table) for experiment, table in tables}
-    sentences = [
-        *_host(results.manifest),
-        *_design(results),
-        *_experiments(results, own),
-        *_energy(results, own),
-        *_statistics(results, own),
-    ]
-    return " ".join(filter(None, sentences))
+    sections: dict[str, Iterable[str]] = {
+        "host": _host(results.manifest),
+        "design": _design(results),
+        "seed": [f"The shuffle had seed {results.manifest.get('seed')}."],
+        **{f"in {each.name}": _experiment(results, each, methods) for each, methods in own.items()},
+        "instruments": _instruments(results, own),
+        "energy": _energy(results, own),
+        "statistics": _statistics(results, own),
+    }
+    return {name: list(filter(None, sentences)) for name, sentences in sections.items()}
 
 
-def methods_markdown(results: RunAnalysis) -> str:
-    return escape.markdown(methods_text(results)) + "\n"
+def methods_text(results: RunAnalysis) -> str:
+    return " ".join(sentence for section in methods_sections(results).values() for sentence in section)
 
 
-def methods_latex(results: RunAnalysis) -> str:
-    # Loop names are long and cannot be hyphenated.
-    return f"\\begin{{sloppypar}}\n{escape.latex(methods_text(results))}\n\\end{{sloppypar}}\n"
+def methods_paragraphs(source: Analysis) -> list[str]:
+    return [methods_text(source)] if isinstance(source, RunAnalysis) else source.methods
+
+
+def methods_markdown(source: Analysis) -> str:
+    return "\n\n".join(map(escape.markdown, methods_paragraphs(source))) + "\n"
+
+
+def methods_latex(source: Analysis) -> str:
+    # Loop names are long and cannot be hyphenated, so a line may also break after a folder or a stage.
+    text = "\n\n".join(map(escape.latex, methods_paragraphs(source)))
+    text = re.sub(r"(?<=[\w}][/+])(?=[a-z])(?!s\b)", r"\\allowbreak{}", text)
+    return f"\\begin{{sloppypar}}\n{text}\n\\end{{sloppypar}}\n"
 
 
 def _host(manifest: dict[str, Any]) -> Iterator[str]:
@@ -78,7 +91,7 @@ def _design(results: RunAnalysis) -> Iterator[str]:
     rounds = counted(windows["round"].n_unique(), "round")
     yield (
         f"Each cell (a loop with its settings) ran once a round for {lengths}{settling}, "
-        f"over {rounds} in shuffled order (seed {manifest.get('seed')})."
+        f"over {rounds} in shuffled order."
     )
     if manifest["plan"].get("counters") == "off":
         yield "The hardware counters were off."
@@ -87,16 +100,18 @@ def _design(results: RunAnalysis) -> Iterator[str]:
         yield f"The run stopped before the end of its {planned}, so its last round may lack cells."
 
 
-def _experiments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[str]:
-    for experiment, methods in own.items():
-        table = results.tables[experiment.name]
-        keys = [key for key in filled(table, experiment.keys) if set(table[key]) != {"other"}]
-        settings = "; ".join(f"{column(key).label.lower()}: {_values(table, key)}" for key in keys)
-        with_settings = f" ({settings})" if settings else ""
-        yield f"In the {experiment.name} experiment, {methods.procedure}{with_settings}."
-        loops = table["loop"].unique(maintain_order=True)
-        yield f"The {'loops were' if len(loops) > 1 else 'loop was'} {listed(loops, None)}."
-        yield methods.threads
+def _experiment(results: RunAnalysis, experiment: Experiment, methods: Methods) -> Iterator[str]:
+    table = results.tables[experiment.name]
+    keys = [key for key in filled(table, experiment.keys) if set(table[key]) != {"other"}]
+    yield f"In the {experiment.name} experiment, {methods.procedure}."
+    if settings := "; ".join(f"{column(key).label.lower()}: {_values(table, key)}" for key in keys):
+        yield f"The settings were {settings}."
+    loops = table["loop"].unique(maintain_order=True)
+    yield f"The {'loops were' if len(loops) > 1 else 'loop was'} {listed(loops, None)}."
+    yield methods.threads
+
+
+def _instruments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[str]:
     if "idle" in results.tables:
         yield "Only the idle host was measured."
     yield from dict.fromkeys(methods.clock for methods in own.values())

@@ -15,7 +15,7 @@ from spinwatt.present.display_table import DisplayTable, flag_letters
 from spinwatt.present.escape import plain
 from spinwatt.present.figure_files import file_name
 from spinwatt.present.host_facts import host_facts
-from spinwatt.present.methods import methods_text
+from spinwatt.present.methods import methods_paragraphs
 
 _RUN_COLUMNS = "group cpu_model cpu_id host_sockets hostname kernel governor meter status rounds path"
 
@@ -41,6 +41,7 @@ def report_html(source: Analysis, charts: list[Chart], tables: list[DisplayTable
         weaknesses=source.weaknesses,
         claims=[] if claims is None else claims.filter("in_plan").to_dicts(),
         charts=charts,
+        methods=methods_paragraphs(source),
         tables=tables,
         embedded=embedded,
         file_name=file_name,
@@ -57,7 +58,6 @@ def _about_run(results: RunAnalysis) -> dict[str, Any]:
         "subtitle": [manifest["host"]["cpu_model"], f"meter: {manifest['meter']}", manifest["started_utc"]],
         "warning": SIMULATED * results.simulated,
         "facts": host_facts(manifest),
-        "methods": methods_text(results),
         "runs": [],
     }
 
@@ -68,6 +68,5 @@ def _about_comparison(comparison: Comparison) -> dict[str, Any]:
         "title": f"What waiting costs, over {runs.height} runs",
         "subtitle": [f"Ratios are to {comparison.reference}"],
         "warning": simulation_warning(comparison, runs),
-        "methods": "",
         "runs": runs.select(_RUN_COLUMNS.split()).to_dicts(),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 import polars as pl
 
@@ -44,7 +45,7 @@ def _rows_of(frame: pl.DataFrame, part: Part) -> pl.DataFrame:
     return frame.filter(True, *(pl.col(key).eq_missing(value) for key, value in part.settings.items()))
 
 
-def _blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+def rate_blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     blocks = cells.split(frame, ["rate_hz"])
     rates = [formatted(block.settings["rate_hz"], PER_SECOND) for block in blocks]
     for rate, block in zip(rates, blocks, strict=True):
@@ -52,7 +53,7 @@ def _blocks(frame: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
         yield exact.replace("/s", " wakeups/s"), block.frame
 
 
-def _latency_column(block: pl.DataFrame) -> str:
+def latency_column(block: pl.DataFrame) -> str:
     """The median stands in where some loop had too few wakeups for a p99."""
     too_few = block["latency_p99_ns"].count() < block["latency_p50_ns"].count()
     return "latency_p50_ns" if too_few else "latency_p99_ns"
@@ -61,37 +62,46 @@ def _latency_column(block: pl.DataFrame) -> str:
 def _plane_chart(
     wake: Experiment, part: Part, name: str, title: str, panels: list[Panel], cost: str, text: str
 ) -> Chart:
-    latencies = list(dict.fromkeys(_latency_column(block) for _, block in _blocks(part.frame)))
+    latencies = list(dict.fromkeys(latency_column(block) for _, block in rate_blocks(part.frame)))
     shown, in_csv = [cost, *latencies], [*latencies, cost, *(_FRONT_COLUMNS[each] for each in latencies)]
     if "latency_p50_ns" in latencies:
         shown, text = [cost], f"{text} Where there were too few wakeups for a p99, the axis shows the median."
     return parts.chart(wake, part, name, title, panels, shown, text, in_csv=in_csv)
 
 
-def _plane(title: str, latency: str, cost: str, points: list[Point], traces: list[Trace]) -> Panel:
-    return PlotPanel(title, parts.axis(latency, log=True), parts.axis(cost), points, traces, labelled=True)
+def plane(title: str, latency: str, cost: str, points: list[Point], traces: list[Trace]) -> PlotPanel:
+    # Watts tell the spinning loops apart, by tenths. CPU time only tells those that block, by decades.
+    y = parts.axis(cost, log=not column(cost).is_energy)
+    return PlotPanel(title, parts.axis(latency, log=True), y, points, traces, labelled=True)
+
+
+def marks_and_front(block: pl.DataFrame, latency: str, cost: str) -> tuple[list[Point], list[Trace]]:
+    """The front's loops come first, so that they are the first to be named."""
+    on_front, points, front = _FRONT_COLUMNS[latency], [], []
+    for record in block.sort(on_front, descending=True, nulls_last=True, maintain_order=True).to_dicts():
+        if point := parts.point(record, latency, cost):
+            points.append(point)
+            front += [(point.x.value, point.y.value)] if record[on_front] else []
+    # Loops that cannot be told apart are all on the front. Its line keeps to their lower edge.
+    front.sort()
+    edge = list(zip((x for x, _ in front), accumulate((y for _, y in front), min), strict=True))
+    return points, [Trace(edge, kind="front")] if len(edge) > 1 else []
 
 
 def _tradeoff(wake: Experiment, part: Part, cost: str) -> Chart:
-    panels = []
-    for title, block in _blocks(part.frame):
-        latency = _latency_column(block)
-        on_front, points, front = _FRONT_COLUMNS[latency], [], []
-        for record in block.sort(on_front, descending=True, nulls_last=True, maintain_order=True).to_dicts():
-            if point := parts.point(record, latency, cost):
-                points.append(point)
-                front += [(point.x.value, point.y.value)] if record[on_front] else []
-        traces = [Trace(sorted(front), kind="front")] if len(front) > 1 else []
-        panels.append(_plane(title, latency, cost, points, traces))
+    panels: list[Panel] = []
+    for title, block in rate_blocks(part.frame):
+        latency = latency_column(block)
+        panels.append(plane(title, latency, cost, *marks_and_front(block, latency, cost)))
     title = f"Latency against {'power' if column(cost).is_energy else 'CPU share'}"
-    text = "Lower left is better. The Pareto front joins the loops that no other is shown to beat."
+    text = "Lower left is better. The Pareto front is the lower edge of the loops that none is shown to beat."
     return _plane_chart(wake, part, "tradeoff", title, panels, cost, text)
 
 
 def _against_rate(wake: Experiment, part: Part, metric: str, break_even: pl.DataFrame) -> Chart:
     label = column(metric).label
     if part.frame["rate_hz"].n_unique() == 1:
-        ((rate, _),) = _blocks(part.frame)
+        ((rate, _),) = rate_blocks(part.frame)
         rows = parts.loops_panel(part.frame, rate, metric, log=True)
         return parts.chart(wake, part, metric, label, [rows], [metric], across=(1, 1))
     plot = parts.lines_panel(part.frame, "", "rate_hz", metric, log=True)
@@ -117,7 +127,7 @@ def _crossing(below: str, above: str, rate_hz: float, low: float, high: float) -
 def _tails(wake: Experiment, part: Part) -> Chart:
     x, y = parts.axis("latency_ns", log=True), Axis("Wakeups that took longer", PERCENT, log=True)
     panels = []
-    for title, block in _blocks(part.frame):
+    for title, block in rate_blocks(part.frame):
         curves = block.select("loop", "latency_ns", 1 - pl.col("quantile")).rows_by_key("loop")
         traces = [Trace(curves[loop], loop, "curve") for loop in block["loop"].unique(maintain_order=True)]
         panels.append(PlotPanel(title, x, y, [], traces))
@@ -148,8 +158,8 @@ def _spin_budget(wake: Experiment, part: Part, cost: str, curves: list[dict[str,
     budgets = {loop: budget for curve in curves for loop, budget in curve.items()}
     shown = Part(part.frame.filter(pl.col("loop").is_in(list(budgets))), part.settings, part.suffix)
     panels: list[Panel] = []
-    for title, block in _blocks(shown.frame):
-        latency = _latency_column(block)
+    for title, block in rate_blocks(shown.frame):
+        latency = latency_column(block)
         found = (parts.point(record, latency, cost, budgets[record["loop"]]) for record in block.to_dicts())
         points = {point.loop: point for point in found if point}
         paths = [
@@ -157,7 +167,7 @@ def _spin_budget(wake: Experiment, part: Part, cost: str, curves: list[dict[str,
             for curve in curves
         ]
         traces = [Trace(path) for path in paths if len(path) > 1]
-        panels.append(_plane(title, latency, cost, list(points.values()), traces))
+        panels.append(plane(title, latency, cost, list(points.values()), traces))
     text = (
         "A line joins the loops that differ only in how long they spin first, from never (0) to for ever (∞)."
     )

@@ -133,8 +133,8 @@ class Wake(Experiment):
             return all(rows[name].count() for rows in table.partition_by("group"))
 
         cpu_share = [] if all_have("joules_per_wakeup") else ["waiter_cpu_share"]
-        latency = "latency_p99_ns" if all_have("latency_p99_ns") else "latency_p50_ns"
-        return ["joules_per_wakeup", *cpu_share, latency]
+        tail = ["latency_p99_ns"] if all_have("latency_p99_ns") else []
+        return ["joules_per_wakeup", *cpu_share, *tail, "latency_p50_ns"]
 
 
 def _wakers_sentence(run: Run) -> str:

@@ -1,39 +1,71 @@
 """The figures of `compare`: each experiment with its runs side by side."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from spinwatt.derive.selection import filled, swept
-from spinwatt.model.chart import Chart, Panel, RowsPanel
+from spinwatt.model.chart import MOST_RUNS, Chart, Panel, RowsPanel
 from spinwatt.model.columns import column
 from spinwatt.model.experiment import Experiment
+from spinwatt.model.loop_names import USUAL_LOOPS
 from spinwatt.present import cells
 from spinwatt.present.cells import Part
 from spinwatt.present.charts import parts
 
 _MOST_PANELS = 6
-_USUAL_LOOPS = ("pause", "isb", "futex", "sched_yield", "spin")
+_MOST_INTERLEAVED_ROWS = 36
 
 
-def compared_charts(experiment: Experiment, table: pl.DataFrame) -> Iterator[Chart]:
+def compared_parts(experiment: Experiment, table: pl.DataFrame) -> list[Part]:
+    """A setting that is fixed in each run, though not the same in all, only goes into the runs' names."""
     keys = [key for key in experiment.keys if key != experiment.compared_along]
-    # A setting that is fixed in each run, though not the same in all, only goes into the panels' titles.
     in_some_run = {key for rows in table.partition_by("group") for key in swept(rows, keys)}
-    for part in cells.split(table, [key for key in keys if key in in_some_run]):
+    return cells.split(table, [key for key in keys if key in in_some_run])
+
+
+def named_runs(experiment: Experiment, frame: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    differing = swept(frame, [key for key in experiment.keys if key != experiment.compared_along])
+    return [
+        (cells.phrases(rows.select("group", *differing).row(0, named=True)), rows)
+        for rows in frame.partition_by("group", maintain_order=True)
+    ]
+
+
+def compared_charts(experiment: Experiment, table: pl.DataFrame, groups: list[str]) -> Iterator[Chart]:
+    for part in compared_parts(experiment, table):
+        is_short = not experiment.compared_along and len(part.frame) <= _MOST_INTERLEAVED_ROWS
         for metric in filled(part.frame, experiment.compared_in_figures(table)):
             name, title = f"{experiment.name}-{metric}", f"{experiment.name}: {column(metric).label}"
-            draw = _many_runs if part.frame["group"].n_unique() > _MOST_PANELS else _side_by_side
-            yield draw(experiment, part, metric, name, title)
+            if is_short and 1 < len(groups) <= MOST_RUNS:
+                yield _interleaved(experiment, part, metric, name, title, groups)
+            else:
+                draw = _many_runs if part.frame["group"].n_unique() > _MOST_PANELS else _side_by_side
+                yield draw(experiment, part, metric, name, title)
+
+
+def _interleaved(
+    experiment: Experiment, part: Part, metric: str, name: str, title: str, groups: list[str]
+) -> Chart:
+    """Each loop's runs lie right under each other, where a factor of two can be seen."""
+    rows = []
+    for of_loop in part.frame.drop_nulls(metric).partition_by("loop", maintain_order=True):
+        for index, record in enumerate(of_loop.iter_rows(named=True)):
+            row = parts.row(record, "" if index else record["loop"], metric)
+            rows.append(replace(row, run=groups.index(record["group"])))
+    panel = RowsPanel("", parts.axis(metric, log=experiment.log_scale), rows)
+    text = "Each loop has a mark for each run that measured it, in the order of the legend."
+    chart = parts.chart(experiment, part, name, title, [panel], [metric], text, across=(1, 1))
+    runs = named_runs(experiment, part.frame.drop_nulls(metric))
+    return replace(chart, runs={groups.index(own["group"][0]): heading for heading, own in runs})
 
 
 def _side_by_side(experiment: Experiment, part: Part, metric: str, name: str, title: str) -> Chart:
     x, log = experiment.compared_along, experiment.log_scale
-    differing = swept(part.frame, [key for key in experiment.keys if key != x])
     loops = part.frame.select("loop").unique(maintain_order=True)
     panels: list[Panel] = []
-    for rows in part.frame.partition_by("group", maintain_order=True):
-        heading = cells.phrases(rows.select("group", *differing).row(0, named=True))
+    for heading, rows in named_runs(experiment, part.frame):
         if rows[metric].count() and x:
             panels.append(parts.lines_panel(rows, heading, x, metric, log=log))
         elif rows[metric].count():
@@ -50,7 +82,7 @@ def _many_runs(experiment: Experiment, part: Part, metric: str, name: str, title
         settings[x] = parts.usual_value(frame, x)
         frame = frame.filter(pl.col(x) == settings[x])
     present = frame["loop"].unique(maintain_order=True).to_list()
-    loops = list(dict.fromkeys([*(loop for loop in _USUAL_LOOPS if loop in present), *present]))[:4]
+    loops = list(dict.fromkeys([*(loop for loop in USUAL_LOOPS if loop in present), *present]))[:4]
     frame = frame.filter(pl.col("loop").is_in(loops))
     differing = swept(frame, experiment.keys)
     runs = frame.select("group", *differing).unique(maintain_order=True)

@@ -15,7 +15,7 @@ from spinwatt.model.experiment import Experiment
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.present import cells
 from spinwatt.present.cells import Part
-from spinwatt.present.numbers import unit_of
+from spinwatt.present.numbers import DIFFERS, unit_of
 from spinwatt.stats.intervals import bounds
 
 NUDGED = "Marks that would hide each other are nudged sideways."
@@ -24,7 +24,7 @@ _IDENTITY = ("run_id", "label", "group", "cpu_id", "meter", "loop")
 
 def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
     reference = 1.0 if metric(name).no_effect == 1 else None
-    return Axis(column(name).label, unit_of(name), log, reference, swept)
+    return Axis(column(name).label, unit_of(name), log, reference, swept, metric(name).most)
 
 
 def figure_parts(experiment: Experiment, frame: pl.DataFrame, within: Iterable[str] = ()) -> list[Part]:
@@ -63,7 +63,9 @@ def lines_panel(frame: pl.DataFrame, title: str, x: str, y: str, *, log: bool) -
 
 def row(record: words.Row, name: str, shown: str) -> Row:
     found, published = cells.estimate(record, shown), cells.number(record, metric(shown).published or "")
-    return Row(name, found, record.get("loop"), cells.is_unresolved(shown, found), published)
+    is_doubtful = published is not None and Flags.differs_from_published.is_on(record)
+    unresolved = cells.is_unresolved(shown, found)
+    return Row(name, found, record.get("loop"), unresolved, published, is_doubtful=is_doubtful)
 
 
 def loops_panel(frame: pl.DataFrame, title: str, shown: str, *, log: bool) -> RowsPanel:
@@ -88,7 +90,15 @@ def chart(
     data = part.frame.select(each for each in names if each in part.frame)
     caption = " ".join(filter(None, [*sentences, *_notes(experiment, part.frame, shown)]))
     across = across or _across(len(panels))
-    return Chart(name + part.suffix, title, caption, data, list(panels), across, part.text)
+    return Chart(
+        name + part.suffix, title, caption, data, list(panels), across, part.text, note=doubt(panels)
+    )
+
+
+def doubt(panels: Sequence[Panel]) -> str:
+    """The footnote of the rows that differ from their published figure."""
+    rows = (each for panel in panels if isinstance(panel, RowsPanel) for each in panel.rows)
+    return f"{DIFFERS} {Flags.differs_from_published.meaning}" * any(each.is_doubtful for each in rows)
 
 
 def loop_charts(
@@ -104,16 +114,25 @@ def loop_charts(
 
 
 def sweep_charts(
-    experiment: Experiment, table: pl.DataFrame, x: str, facet: str, text: str, is_log: dict[str, bool]
+    experiment: Experiment,
+    table: pl.DataFrame,
+    x: str,
+    facet: str,
+    text: str,
+    is_log: dict[str, bool],
+    own_y: Sequence[str] = (),
 ) -> Iterator[Chart]:
-    """Against the key `x`: a row of panels for each metric of `is_log`, and a column for each `facet`."""
+    """Against the key `x`: a row of panels for each metric of `is_log`, and a column for each `facet`.
+
+    The metrics of `own_y` differ so much between facets that one scale would hide the loops' differences.
+    """
     for part in figure_parts(experiment, table, within=[x, facet]):
         shown = filled(part.frame, is_log) or list(is_log)[:1]
         facets = cells.split(part.frame, [facet])
         across = (min(len(facets), 3), min(len(facets), 5)) if len(facets) > 1 else (1, 3)
         titled = shown if len(facets) > across[0] or len(facets) == 1 else shown[:1]
         panels = [
-            lines_panel(one.frame, one.text * (y in titled), x, y, log=is_log[y])
+            replace(lines_panel(one.frame, one.text * (y in titled), x, y, log=is_log[y]), own_y=y in own_y)
             for y in shown
             for one in facets
         ]

@@ -4,18 +4,24 @@ matplotlib's layout engines draw a figure several times for each file, which wou
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 
-from spinwatt.model.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel
+from spinwatt.model.chart import Axis, Crossing, CrossingsPanel, Panel, PlotPanel, Row, RowsPanel, TimePanel
 from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering
 from spinwatt.present.drawing.scale import OVERHANG, Scale
-from spinwatt.present.numbers import MISSING, alone, formatted
+from spinwatt.present.numbers import DIFFERS, MISSING, alone, formatted
 
 EDGE = 2.0
 TICK_ROOM = 5.0
 """From an axis to its tick labels."""
+NOTE_DROP = 6.0
+"""From a row's level to the top of its note."""
 _GAP = 7.0
-_VALUE_ROOM = 30.0
+_VALUE_ROOM, _MOST_VALUE_SHARE = 30.0, 0.6
+_ROOM_FOR_OWN_TICKS = 110.0
+_TIME_HEIGHT = 70.0
+_SHRINKING = lettering.SMALL_SIZE / lettering.SIZE
 
 
 @dataclass
@@ -37,20 +43,39 @@ class Slot:
     shows_y: bool = True
 
 
-def row_text(row: Row, axis: Axis, room: float) -> str:
-    """What is written after a row's mark. Its `room` is that of the whole panel."""
+def small_width(text: str) -> float:
+    return lettering.width(text) * _SHRINKING
+
+
+def small_wrapped(text: str, room: float) -> str:
+    return lettering.wrapped(text, room / _SHRINKING)
+
+
+def row_text(row: Row, slot: Slot) -> str:
+    """What is written after a row's mark."""
     if row.text is not None:
-        return lettering.shortened(row.text, (room - 2) * lettering.SIZE / lettering.SMALL_SIZE)
+        return lettering.shortened(row.text, (_MOST_VALUE_SHARE * slot.width - 2) / _SHRINKING)
+    axis = slot.panel.x
     if row.estimate is None:
         return MISSING if row.published is None else f"({formatted(row.published, axis.unit)})"
-    return "" if row.unresolved and axis.reference is None else alone(row.estimate, axis.unit)
+    text = "" if row.unresolved and axis.reference is None else alone(row.estimate, axis.unit)
+    return text + f" {DIFFERS}" * row.is_doubtful
+
+
+def note_start(slot: Slot) -> float:
+    """Clear of the rule at zero, unless that would leave too little room."""
+    zero = slot.x.share(0) if slot.x.from_zero else 0
+    return 3 + slot.width * (zero if zero < 0.3 else 0)
+
+
+def row_note(row: Row, slot: Slot) -> str:
+    return small_wrapped(lettering.shortened(row.note, 4 * slot.width), slot.width - note_start(slot))
 
 
 def crossing_text(slot: Slot, crossing: Crossing) -> tuple[str, float, bool]:
     """The text, where it starts, and whether it had to go above the interval for want of room beside it."""
-    shrinking = lettering.SMALL_SIZE / lettering.SIZE
-    text = lettering.wrapped(crossing.text, (slot.width - 6) / shrinking)
-    width = lettering.width(text) * shrinking
+    text = small_wrapped(crossing.text, slot.width - 6)
+    width = small_width(text)
     ends = [slot.x.share(rate) * slot.width for rate in crossing.at.known_values()]
     if min(ends) - 4 - width >= 2:
         return text, min(ends) - 4 - width, False
@@ -70,9 +95,12 @@ def arrange(panels: list[Panel], columns: int, page_width: float, top: float) ->
     slots = [Slot(panel, Scale(panel.x, _x_estimates(panels, panel.x))) for panel in panels]
     rows = -(-len(panels) // columns)
     plot_height = max(min(0.8 * page_width / columns, 185 if len(panels) <= 2 else 135, 350 / rows), 70)
+    is_roomy = page_width / columns >= _ROOM_FOR_OWN_TICKS
     for index, slot in enumerate(slots):
-        slot.shows_y = index % columns == 0 or _y_of(slot.panel) != _y_of(panels[index - 1])
-        _measure_left_side(slot, panels, plot_height, page_width)
+        is_alone = is_roomy and isinstance(slot.panel, PlotPanel) and slot.panel.own_y
+        is_new = index % columns == 0 or _y_of(slot.panel) != _y_of(panels[index - 1])
+        slot.shows_y = is_new or is_alone
+        _measure_left_side(slot, [slot.panel] if is_alone else panels, plot_height, page_width, is_new)
     gutters = [max(slot.gutter for slot in slots[column::columns]) for column in range(columns)]
     width = (page_width - 2 * EDGE - sum(gutters)) / columns - OVERHANG
     for start in range(0, len(slots), columns):
@@ -84,6 +112,9 @@ def arrange(panels: list[Panel], columns: int, page_width: float, top: float) ->
             slot.left = EDGE + sum(gutters[: column + 1]) + column * (width + OVERHANG)
             slot.gutter, slot.width = gutters[column], width
             _fit_to_width(slot, labelled)
+        for slot in row:
+            if isinstance(slot.panel, RowsPanel):
+                _space_rows(slot, [other for other in row if _y_of(other.panel) == _y_of(slot.panel)])
         top += max(lettering.height(slot.title) for slot in row) + 4
         for slot in row:
             slot.top = top
@@ -108,34 +139,64 @@ def _x_estimates(panels: list[Panel], axis: Axis) -> list[Estimate]:
     for panel in (panel for panel in panels if panel.x == axis):
         if isinstance(panel, PlotPanel):
             estimates += [point.x for point in panel.points]
-            estimates += [Estimate(x) for trace in panel.traces for x, _ in trace.path]
+            estimates += [Estimate(x) for x, _ in _corners(panel)]
+        elif isinstance(panel, TimePanel):
+            estimates += map(Estimate, panel.rules)
         elif isinstance(panel, RowsPanel):
             estimates += [row.estimate for row in panel.rows if row.estimate]
             estimates += [Estimate(row.published) for row in panel.rows if row.published is not None]
     return estimates
 
 
-def _measure_left_side(slot: Slot, panels: list[Panel], plot_height: float, page_width: float) -> None:
+def _corners(panel: PlotPanel) -> list[tuple[float, float]]:
+    """Of the crowd only the extremes, which are all that an axis needs."""
+    crowd = [corner for path in panel.crowd for corner in path]
+    extremes = [pick(crowd, key=itemgetter(index)) for pick in (min, max) for index in (0, 1) if crowd]
+    return [*extremes, *(corner for trace in panel.traces for corner in trace.path)]
+
+
+def _measure_left_side(
+    slot: Slot, panels: list[Panel], plot_height: float, page_width: float, names_y: bool
+) -> None:
     panel = slot.panel
     if isinstance(panel, PlotPanel):
         sharing = [other for other in panels if isinstance(other, PlotPanel) and other.y == panel.y]
         estimates = [point.y for other in sharing for point in other.points]
-        estimates += [Estimate(y) for other in sharing for trace in other.traces for _, y in trace.path]
+        estimates += [Estimate(y) for other in sharing for _, y in _corners(other)]
         slot.y, slot.height = Scale(panel.y, estimates), plot_height
-        slot.y_ticks = slot.y.ticks(plot_height, horizontal=False)
-        slot.y_label = lettering.wrapped(panel.y.label, plot_height)
+    elif isinstance(panel, TimePanel) and panel.y:
+        clean = [dots for dots in panel.series if dots.kind not in ("disturbed", "retaken")]
+        fitted = clean if clean and not panel.fits_disturbed else panel.series
+        extremes = [Estimate(pick(dots.ys)) for dots in fitted for pick in (min, max)]
+        slot.y, slot.height = Scale(panel.y, extremes), _TIME_HEIGHT
+    elif isinstance(panel, TimePanel):
+        pitch = lettering.LINE + 1
+        slot.y_ticks = {pitch * (index + 0.5): dots.name for index, dots in enumerate(panel.series)}
+        slot.height = pitch * len(panel.series)
     elif isinstance(panel, RowsPanel):
-        slot.y_ticks, slot.height = {}, 1.0
-        for row in panel.rows:
-            name = _name(row.name, min(0.47 * page_width, 130))
-            pitch = lettering.height(name or " ") + (3.5 if len(panel.rows) < 8 else 2)
-            slot.y_ticks[slot.height + pitch / 2] = name
-            slot.height += pitch
-        slot.height += 1
+        # The levels are set once the width is known, since notes wrap to it.
+        slot.y_ticks = dict(enumerate(_name(row.name, min(0.47 * page_width, 130)) for row in panel.rows))
+    if slot.y:
+        slot.y_ticks = slot.y.ticks(slot.height, horizontal=False)
+        slot.y_label = lettering.wrapped(slot.y.axis.label, slot.height) if names_y else ""
     if slot.shows_y and slot.y_ticks is not None:
         slot.gutter = TICK_ROOM + max(map(lettering.width, slot.y_ticks.values()), default=0) + 1
         slot.gutter += lettering.height(slot.y_label) + 3 if slot.y_label else 0
     slot.gutter = max(slot.gutter, OVERHANG + 3)
+
+
+def _space_rows(slot: Slot, alike: list[Slot]) -> None:
+    """`alike` are the panels beside it that have the same rows, which must stay level."""
+    names, slot.y_ticks, slot.height = list((slot.y_ticks or {}).values()), {}, 1.0
+    for index, name in enumerate(names):
+        notes = [
+            row_note(each.panel.rows[index], each) for each in alike if isinstance(each.panel, RowsPanel)
+        ]
+        pitch = lettering.height(name or " ") + (3.5 if len(names) < 8 else 2)
+        slot.y_ticks[slot.height + pitch / 2] = name
+        note_height = max(map(lettering.height, notes)) * _SHRINKING
+        slot.height += max(pitch, pitch / 2 + NOTE_DROP + note_height + 2 if note_height else 0)
+    slot.height += 1
 
 
 def _fit_to_width(slot: Slot, labelled: bool) -> None:
@@ -143,7 +204,8 @@ def _fit_to_width(slot: Slot, labelled: bool) -> None:
     slot.title = _name(panel.title, slot.width)
     slot.x_label = lettering.wrapped(panel.x.label, slot.width + OVERHANG) if labelled else ""
     if isinstance(panel, RowsPanel):
-        room = min(_VALUE_ROOM / slot.width, 0.55)
+        texts = [small_width(row_text(row, slot)) for row in panel.rows if row.text or row.is_doubtful]
+        room = min(max([_VALUE_ROOM, *texts]) / slot.width, _MOST_VALUE_SHARE)
         slot.x = Scale(panel.x, slot.x.estimates, room_after=room, from_zero=panel.bars)
     elif isinstance(panel, CrossingsPanel):
         slot.height = sum(crossing_height(slot, crossing) for crossing in panel.crossings) + 3

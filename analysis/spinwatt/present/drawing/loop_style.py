@@ -5,7 +5,7 @@ No two loops of a run share a marker, so colour is never needed to tell them apa
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -13,6 +13,8 @@ from typing import Any
 _BLUE, _RED, _GREEN, _ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 _SKY, _PINK, _WINE, _BLACK = "#56B4E9", "#CC79A7", "#882255", "#000000"
 _HUES = (_BLUE, _RED, _GREEN, _ORANGE, _SKY, _PINK)
+_RUN_COLOURS = (_BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY)
+_RUN_DASHES = ((), (3, 1.2), (1, 1), (4, 1, 1, 1), (6, 1.5), (2, 2))
 
 # fmt: off
 # Sizes in points at which the shapes look equally heavy.
@@ -64,6 +66,9 @@ class LoopStyle:
     fill: str = "full"
     other_half: str = "white"
 
+    def of_run(self, run: int | None) -> "LoopStyle":
+        return self if run is None else replace(self, colour=_RUN_COLOURS[run])
+
     def marker(self, hollow: bool = False) -> dict[str, Any]:
         """Keyword arguments of a `Line2D`. A hollow marker keeps a tint of the half that tells it apart."""
         tint = self.colour if self.other_half == "white" and self.fill != "full" else "white"
@@ -84,6 +89,12 @@ _COMMON_STYLES = {
     for loop, (shape, colour) in loops.items()
 }
 _SPARE_MARKERS = list(product(_SHAPES, ("left", "top", "right", "bottom")))
+
+
+def run_line(run: int) -> dict[str, Any]:
+    """Keyword arguments of a `Line2D`."""
+    dashes = _RUN_DASHES[run]
+    return {"color": _RUN_COLOURS[run], "linewidth": 1.1, "linestyle": (0, dashes) if dashes else "-"}
 
 
 def loop_styles(loops: Sequence[str]) -> dict[str, LoopStyle]:

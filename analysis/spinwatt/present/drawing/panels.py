@@ -1,5 +1,6 @@
 """Draws what is inside each kind of panel."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
@@ -12,15 +13,24 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from spinwatt.model.chart import CrossingsPanel, PlotPanel, Point, RowsPanel
+from spinwatt.model.chart import CrossingsPanel, PlotPanel, Point, Row, RowsPanel, TimePanel
 from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering, point_labels
-from spinwatt.present.drawing.layout import Slot, crossing_height, crossing_text, row_text
-from spinwatt.present.drawing.loop_style import LoopStyle
+from spinwatt.present.drawing.layout import (
+    NOTE_DROP,
+    Slot,
+    crossing_height,
+    crossing_text,
+    note_start,
+    row_note,
+    row_text,
+    small_width,
+)
+from spinwatt.present.drawing.loop_style import LoopStyle, run_line
 from spinwatt.present.drawing.point_labels import Box, Mark
 from spinwatt.present.drawing.scale import Scale
 
-INK = "#333333"
+INK, WARNING = "#333333", "#A33B00"
 FRONT: dict[str, Any] = {"color": "#c4c4c4", "linewidth": 2.2, "zorder": 1.5}
 PUBLISHED: dict[str, Any] = {
     "marker": "|",
@@ -29,10 +39,31 @@ PUBLISHED: dict[str, Any] = {
     "color": INK,
     "linestyle": "",
 }
+CROWD: dict[str, Any] = {"marker": "o", "markersize": 1.8, "markeredgewidth": 0, "color": "#a8a8a8"}
+CUT_END: dict[str, Any] = {"markersize": 7, "markeredgewidth": 0.6, "fillstyle": "none", "linestyle": ""}
+# Two chevrons: a filled triangle is a loop's marker, and a single one ends the arrow of an open bound.
+_CHEVRONS = Path.make_compound_path(
+    *(Path([(tip - 0.5, 0.5), (tip, 0), (tip - 0.5, -0.5)]) for tip in (0, -0.5))
+)
+CARETS = {
+    marker: _CHEVRONS.transformed(Affine2D().rotate_deg(90 * turns)) for turns, marker in enumerate(">^<v")
+}
+DOTS: dict[str, dict[str, Any]] = {
+    kind: {"marker": marker, "color": colour, "markersize": size, "markeredgewidth": edge, "linestyle": ""}
+    for kind, marker, colour, size, edge in (
+        ("cell", "o", "#0072B2", 2.0, 0),
+        ("control", "s", "#009E73", 2.0, 0),
+        ("idle", "D", "#000000", 2.2, 0),
+        ("disturbed", "x", "#D55E00", 3.0, 0.7),
+        ("retaken", "+", "#882255", 3.8, 0.7),
+    )
+}
+_MOST_VECTOR_DOTS = 2000
 LINEAR_BAND = "#f0f0f0"
 _SMALL = {"size": lettering.SMALL_SIZE, "color": INK}
-_NUDGE = 3.5
-_ARROW = Path(
+_BLANK = {"facecolor": "white", "linewidth": 0, "pad": 1.5}
+_NUDGE = 4.5
+ARROW = Path(
     [(0, 0), (1, 0), (0.78, 0.16), (1, 0), (0.78, -0.16)],
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
@@ -41,22 +72,35 @@ _Segment = list[tuple[float, float]]
 
 
 def draw_plot(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale, styles: dict[str, LoopStyle]) -> None:
+    _draw_crowd(axes, panel.crowd)
     for index, trace in enumerate(panel.traces):
         look: dict[str, Any] = {
             "color": styles[trace.loop].colour if trace.loop else "#888888",
             "linewidth": 0.8,
         }
         if trace.kind == "front":
-            look = {**FRONT, "drawstyle": "steps-post"}
+            look = {**FRONT, "drawstyle": "steps-post", **({} if trace.run is None else run_line(trace.run))}
         elif trace.kind == "curve" and trace.loop:
             # Staggered, so that the markers of curves that coincide do not hide each other.
             look |= styles[trace.loop].marker() | {"markevery": _marked(len(trace.path), index)}
         axes.add_line(Line2D(*zip(*trace.path, strict=True), **look))
-    _draw_points(axes, _side_by_side(panel.points, slot, y_scale) if panel.x.swept else panel.points, styles)
+    points = _side_by_side(panel.points, slot, y_scale) if panel.x.swept else panel.points
+    _draw_points(axes, points, slot, styles)
     if not panel.points and not panel.traces:
-        axes.text(0.5, 0.5, panel.if_empty, _SMALL, ha="center", va="center", transform=axes.transAxes)
+        axes.text(
+            0.5, 0.5, panel.if_empty, _SMALL, ha="center", va="center", transform=axes.transAxes, bbox=_BLANK
+        )
     if panel.labelled:
         _label_points(axes, slot, panel, y_scale)
+
+
+def _draw_crowd(axes: Axes, crowd: list[_Segment]) -> None:
+    """As one line and one set of dots, however many loops there are."""
+    gap = (math.nan, math.nan)
+    if lines := [corner for path in crowd if len(path) > 1 for corner in (*path, gap)]:
+        axes.add_line(Line2D(*zip(*lines, strict=True), color="#d4d4d4", linewidth=0.3, zorder=1.3))
+    if dots := [path[0] for path in crowd if len(path) == 1]:
+        axes.add_line(Line2D(*zip(*dots, strict=True), linestyle="", zorder=1.6, **CROWD))
 
 
 def _marked(count: int, index: int) -> list[int]:
@@ -83,8 +127,24 @@ def _side_by_side(points: list[Point], slot: Slot, y_scale: Scale) -> list[Point
     return moved
 
 
-def _intervals(point: Point) -> list[_Segment]:
-    x, y = point.x, point.y
+def _as_drawn(point: Point, slot: Slot) -> tuple[Estimate, Estimate]:
+    return slot.x.cut(point.x), slot.y.cut(point.y) if slot.y else point.y
+
+
+def _cut_ends(point: Point, slot: Slot) -> list[tuple[str, float | None, float | None]]:
+    """A marker and its place, for each end at which an interval goes on."""
+    x, y = _as_drawn(point, slot)
+    ends = [
+        (x.lo != point.x.lo, ("<", x.lo, y.value)),
+        (x.hi != point.x.hi, (">", x.hi, y.value)),
+        (y.lo != point.y.lo, ("v", x.value, y.lo)),
+        (y.hi != point.y.hi, ("^", x.value, y.hi)),
+    ]
+    return [end for is_cut, end in ends if is_cut]
+
+
+def _intervals(point: Point, slot: Slot) -> list[_Segment]:
+    x, y = _as_drawn(point, slot)
     segments = [[(min(x.known_values()), y.value), (max(x.known_values()), y.value)]]
     segments += [[(x.value, min(y.known_values())), (x.value, max(y.known_values()))]]
     return [segment for segment in segments if segment[0] != segment[1]]
@@ -102,7 +162,7 @@ def _draw_open_ends(axes: Axes, point: Point, colour: Any) -> None:
     """An arrow of fixed length on the page, so that it cannot be read as a value."""
     for estimate, degrees in ((point.x, 0), (point.y, 90)):
         if estimate.is_open:
-            arrow = _ARROW.transformed(Affine2D().rotate_deg(degrees + 180 * (estimate.lo is None)))
+            arrow = ARROW.transformed(Affine2D().rotate_deg(degrees + 180 * (estimate.lo is None)))
             look: dict[str, Any] = {
                 "markersize": 2 * _ARROW_POINTS,
                 "markeredgewidth": 0.6,
@@ -112,26 +172,42 @@ def _draw_open_ends(axes: Axes, point: Point, colour: Any) -> None:
             axes.add_line(Line2D(*at, marker=arrow, color=colour, zorder=2, clip_on=False, **look))
 
 
-def _draw_points(axes: Axes, points: list[Point], styles: dict[str, LoopStyle]) -> None:
-    groups: dict[tuple[str, bool], list[Point]] = defaultdict(list)
+def _draw_points(axes: Axes, points: list[Point], slot: Slot, styles: dict[str, LoopStyle]) -> None:
+    groups: dict[tuple[LoopStyle, bool], list[Point]] = defaultdict(list)
+    cut: dict[tuple[str, Any], list[Any]] = defaultdict(list)
     bars = []
     for point in points:
-        groups[point.loop, point.unresolved].append(point)
-        colour = to_rgba(styles[point.loop].colour, 0.55 if point.unresolved else 1)
-        bars += [(segment, colour) for segment in _intervals(point)]
+        style = styles[point.loop].of_run(point.run)
+        groups[style, point.unresolved].append(point)
+        colour = to_rgba(style.colour, 0.55 if point.unresolved or point.run is not None else 1)
+        bars += [(segment, colour) for segment in _intervals(point, slot)]
         _draw_open_ends(axes, point, colour)
+        for marker, x, y in _cut_ends(point, slot):
+            cut[marker, colour].append((x, y))
     _draw_segments(axes, bars, width=0.6)
-    for (loop, hollow), group in groups.items():
+    for (marker, colour), ends in cut.items():
+        axes.add_line(Line2D(*zip(*ends, strict=True), marker=CARETS[marker], color=colour, **CUT_END))
+    for (style, hollow), group in groups.items():
         xs, ys = [point.x.value for point in group], [point.y.value for point in group]
-        axes.add_line(Line2D(xs, ys, linestyle="", zorder=3, clip_on=False, **styles[loop].marker(hollow)))
+        axes.add_line(Line2D(xs, ys, linestyle="", zorder=3, clip_on=False, **style.marker(hollow)))
 
 
 def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> None:
     def at(x: float, y: float) -> tuple[float, float]:
         return slot.x.share(x) * slot.width, y_scale.share(y) * slot.height
 
-    segments = [segment for point in panel.points for segment in _intervals(point)]
+    segments = [segment for point in panel.points for segment in _intervals(point, slot)]
     lines = [Box(*at(*start), *at(*end)) for start, end in segments]
+    lines += [Box(*at(*path[0]), *at(*path[0])) for path in panel.crowd if len(path) == 1]
+    for point in panel.points:
+        x, y = at(point.x.value, point.y.value)
+        across, up = (
+            each.is_open * (1 if each.hi is None else -1) * _ARROW_POINTS for each in (point.x, point.y)
+        )
+        lines += [Box(x + min(across, 0), y + min(up, 0) - 1, x + max(across, 0), y + max(up, 0) + 1)]
+    if not panel.y.log:
+        zero = y_scale.share(0) * slot.height
+        lines.append(Box(0, zero, slot.width, zero))
     for trace in panel.traces:
         for (x0, y0), (x1, y1) in pairwise(at(*corner) for corner in trace.path):
             if trace.kind == "front":
@@ -147,27 +223,64 @@ def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> N
 
 def draw_rows(axes: Axes, slot: Slot, panel: RowsPanel, styles: dict[str, LoopStyle]) -> None:
     axes.set_ylim(slot.height, 0)
-    if panel.is_text:
-        axes.set_xticks([])
-        axes.spines[["bottom", "left"]].set_visible(False)
-    points, bars = [], []
+    points, bars, along = [], [], axes.get_yaxis_transform()
     for level, row in zip(slot.y_ticks or {}, panel.rows, strict=True):
-        reach = row.estimate.known_values() if row.estimate else []
+        if row.run is not None and row.name and row is not panel.rows[0]:
+            axes.axhline(level - lettering.LINE / 2 - 1, color="#cccccc", linewidth=0.4, zorder=1)
         if row.published is not None:
             axes.add_line(Line2D([row.published], [level], zorder=2.5, **PUBLISHED))
-            reach.append(row.published)
         if row.estimate and row.loop:
-            points.append(Point(row.loop, row.estimate, Estimate(level), row.unresolved))
+            points.append(Point(row.loop, row.estimate, Estimate(level), row.unresolved, run=row.run))
         if row.estimate and panel.bars:
             colour = to_rgba(styles[row.loop].colour if row.loop else INK, 0.35)
             bars.append(([(0, level), (row.estimate.value, level)], colour))
         elif row.published is not None and panel.bars:
             bars.append(([(0, level), (row.published, level)], to_rgba(INK, 0.2)))
-        start = (slot.x.share(max(reach)) if reach else 0) + (0 if panel.is_text else 5 / slot.width)
-        text = row_text(row, panel.x, slot.width)
-        axes.text(start, level, text, _SMALL, va="center", transform=axes.get_yaxis_transform())
+        text, look = row_text(row, slot), _SMALL | {"color": WARNING if row.is_doubtful else INK}
+        axes.text(_text_start(row, text, slot) / slot.width, level, text, look, va="center", transform=along)
+        if row.note:
+            place = (note_start(slot) / slot.width, level + NOTE_DROP)
+            axes.text(*place, row_note(row, slot), look, va="top", transform=along)
     _draw_segments(axes, bars, width=7.5)
-    _draw_points(axes, points, styles)
+    _draw_points(axes, points, slot, styles)
+
+
+def _text_start(row: Row, text: str, slot: Slot) -> float:
+    """Beside the measured mark: after a distant published one, it would be read as that one's value."""
+    own = (
+        [slot.x.share(end) * slot.width for end in slot.x.cut(row.estimate).known_values()]
+        if row.estimate
+        else []
+    )
+    start = max(own, default=0) + 5
+    if row.published is None:
+        return start
+    published = slot.x.share(row.published) * slot.width
+    if own and (published < start - 3 or start + small_width(text) + 2 < published):
+        return start
+    before = min(own, default=0) - 5 - small_width(text)
+    return before if row.is_doubtful and before > 2 and slot.x.axis.log else published + 5
+
+
+def draw_times(axes: Axes, slot: Slot, panel: TimePanel) -> None:
+    rules = [(time, share) for time in panel.rules for share in (0, 1, math.nan)]
+    look: dict[str, Any] = {"color": "#cccccc", "linewidth": 0.4, "transform": axes.get_xaxis_transform()}
+    axes.add_line(Line2D(*zip(*rules, strict=True), zorder=1, **look))
+    as_image = sum(len(dots.xs) for dots in panel.series) > _MOST_VECTOR_DOTS
+    if slot.y is None:
+        axes.set_ylim(slot.height, 0)
+        for level, dots in zip(slot.y_ticks or {}, panel.series, strict=True):
+            stroke: dict[str, Any] = DOTS[dots.kind] | {
+                "marker": "|",
+                "markersize": 6.5,
+                "markeredgewidth": 0.8,
+            }
+            axes.add_line(Line2D(dots.xs, [level] * len(dots.xs), rasterized=as_image, **stroke))
+        return
+    low, high = slot.y.limits
+    for dots in panel.series:
+        ys = [min(max(y, low), high) for y in dots.ys]
+        axes.add_line(Line2D(dots.xs, ys, clip_on=False, rasterized=as_image, **DOTS[dots.kind]))
 
 
 def draw_crossings(axes: Axes, plot: Axes, slot: Slot, panel: CrossingsPanel) -> None:

@@ -38,30 +38,42 @@ class Mark:
 
 
 def place(marks: list[Mark], lines: list[Box], frame: Box) -> list[tuple[Box, str, str]]:
-    """Earlier marks choose first. Marks that hide each other share one list of names.
+    """Earlier marks choose first. Marks that hide each other share one list of names. None comes twice.
 
     A name is left to the legend unless it has a free place that is nearest to its own mark.
     Returns each text with its box, and the side that its lines are flush with.
     """
     obstacles = [*lines, *(_around([mark]) for mark in marks)]
     placed: list[tuple[Box, str, str]] = []
+    named: set[str] = set()
     for cluster in _clusters(marks):
-        if len(cluster) > _MOST_STACKED:
+        names = list(dict.fromkeys(mark.name for mark in sorted(cluster, key=lambda mark: -mark.y)))
+        if len(names) > _MOST_STACKED or named.issuperset(names):
             continue
-        text = "\n".join(lettering.drawable(mark.name) for mark in sorted(cluster, key=lambda mark: -mark.y))
+        text = "\n".join(map(lettering.drawable, names))
         width = lettering.width(text) * lettering.SMALL_SIZE / lettering.SIZE + 1
-        others = [mark for mark in marks if mark not in cluster]
-        for box in _places_beside(_around(cluster), width, _LINE * len(cluster) + 0.5):
+        others = [mark for mark in marks if mark not in cluster and [mark.name] != names]
+        for box in _places_beside(_around(cluster), width, _LINE * len(names) + 0.5):
             inside = frame.left <= box.left and box.right <= frame.right
             inside = inside and frame.bottom <= box.bottom and box.top <= frame.top
             if not inside or any(map(box.overlaps, obstacles)):
                 continue
             reach = min(box.distance_to(mark.x, mark.y) for mark in cluster) + 2
-            if all(box.distance_to(mark.x, mark.y) > reach for mark in others):
+            if all(box.distance_to(mark.x, mark.y) > reach for mark in others) and _is_own(
+                box, cluster, others
+            ):
                 obstacles.append(box)
+                named.update(names)
                 placed.append((box, text, "right" if box.right <= cluster[0].x else "left"))
                 break
     return placed
+
+
+def _is_own(box: Box, cluster: list[Mark], others: list[Mark]) -> bool:
+    """A name is read along its line, so no other mark may lie nearer to that line."""
+    level = (box.bottom + box.top) / 2
+    line = Box(box.left, level, box.right, level)
+    return min([*cluster, *others], key=lambda mark: line.distance_to(mark.x, mark.y)) in cluster
 
 
 def _clusters(marks: list[Mark]) -> list[list[Mark]]:

@@ -1,10 +1,11 @@
-"""An axis's limits and ticks. No estimate or interval is ever cut off, whatever its sign."""
+"""An axis's limits and ticks. No estimate is ever cut off, whatever its sign, but a wild interval is."""
 
 import math
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +22,9 @@ OVERHANG = 6.0
 _MARGIN = 0.07
 _MOST_DECADES = 12
 _FLOOR_SHARE = 0.1
+_STRETCH, _WILD = 0.2, 2
+"""The room for intervals is this share of the estimates' range, or a typical interval's reach if that is
+more. An interval that needs `_WILD` times the room is cut."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,40 @@ class Scale:
     from_zero: bool = False
 
     @cached_property
+    def _reach(self) -> tuple[float, float]:
+        """The least and the greatest value to which an interval is drawn."""
+        known = [estimate.known_values() for estimate in self.estimates]
+        if self.axis.log:
+            places = [[math.log10(value) for value in each if value > 0] for each in known if each[0] > 0]
+        else:
+            places = [*known, [self.axis.reference or 0]]
+        widths = [max(abs(end - each[0]) for end in each) for each in places if len(each) > 1]
+        if not widths:
+            return -math.inf, math.inf
+        low, high = min(each[0] for each in places), max(each[0] for each in places)
+        room = max(_STRETCH * (high - low), statistics.median_high(widths))
+        tame = [end for each in places for end in each if low - _WILD * room <= end <= high + _WILD * room]
+        # The slack keeps a rounding error from cutting the outermost tame end.
+        low, high = min(low - room, *tame) - room / 1000, max(high + room, *tame) + room / 1000
+        if not self.axis.log:
+            return low, high
+        # The floor takes in whatever reaches zero, at a fixed cost in room.
+        return 10**low if min(map(min, known)) > 0 else -math.inf, 10**high
+
+    def cut(self, estimate: Estimate) -> Estimate:
+        """As it is drawn."""
+        (least, most), lo, hi = self._reach, estimate.lo, estimate.hi
+        return Estimate(
+            estimate.value, lo if lo is None else max(lo, least), hi if hi is None else min(hi, most)
+        )
+
+    @property
+    def cuts_any(self) -> bool:
+        return any(self.cut(estimate) != estimate for estimate in self.estimates)
+
+    @cached_property
     def _values(self) -> list[float]:
-        values = [number for estimate in self.estimates for number in estimate.known_values()]
+        values = [number for estimate in self.estimates for number in self.cut(estimate).known_values()]
         if self.axis.reference is not None:
             values.append(self.axis.reference)
         return values or [1.0]
@@ -121,6 +157,9 @@ class Scale:
         if not self.estimates:
             return ticks
         low, high = self.limits
+        if self.axis.most is not None:
+            high = min(high, max(self.axis.most * 1.001, *self._values))
+        lone: dict[float, str] = {}
         for candidates in self._tick_choices():
             ticks, spans = {}, []
             for value in sorted(value for value in candidates if low <= value <= high):
@@ -131,7 +170,12 @@ class Scale:
                     ticks[value] = label
                     spans.append((middle - half, middle + half))
             if ticks and all(after[0] - before[1] >= 3 for before, after in pairwise(spans)):
-                break
+                # One label gives no scale, so it is the last resort.
+                if len(ticks) > 1 or self.axis.swept:
+                    break
+                lone = lone or ticks
+        else:
+            ticks = lone or ticks
         if self._is_log and not self.axis.swept:
             return {10.0**power: "" for power in self._powers() if low <= 10.0**power <= high} | ticks
         return ticks
@@ -148,7 +192,8 @@ class Scale:
             yield list({estimate.value for estimate in self.estimates})
         if not self._is_log:
             for bins in (7, 5, 4, 3, 2, 1):
-                yield np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high)).tolist()
+                locator, step = MaxNLocator(bins, steps=[1, 2, 5, 10]), self.axis.step
+                yield (np.asarray(locator.tick_values(low / step, high / step)) * step).tolist()
             return
         powers = self._powers()
         if not self.floor and high / low < 200:
@@ -158,8 +203,8 @@ class Scale:
         feet = ([-self.floor.depth, 0.0], [0.0]) if self.floor else ([],)
         for stride in (1, 2, 3, 6, 12):
             for foot in feet:
-                for start in (0, 1) if self.floor else (0,):
-                    yield [*foot, *(10.0**power for power in powers[start:] if power % stride == 0)]
+                for start, phase in product((0, 1) if self.floor else (0,), range(min(stride, 3))):
+                    yield [*foot, *(10.0**power for power in powers[start:] if power % stride == phase)]
 
     def apply(self, axes: Axes, which: Literal["x", "y"], ticks: dict[float, str]) -> None:
         set_scale, set_limits = (

@@ -1,0 +1,76 @@
+"""What the runs of a comparison share, and what to do if that is nothing."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from spinwatt.compare.groups import Member
+from spinwatt.experiments import EXPERIMENTS
+from spinwatt.model.columns import column
+from spinwatt.model.experiment import Experiment, Tables, measured
+from spinwatt.model.run import Weakness
+from spinwatt.model.words import listed, printable
+from spinwatt.present import cells
+
+_CODE = "no_common_cells"
+
+
+def common_cost(wake: pl.DataFrame) -> str:
+    """Watts only if every group has them, and either all or none of them are simulated."""
+    groups = wake.partition_by("group")
+    is_alike = len({rows["meter"][0] == "simulated" for rows in groups}) == 1
+    has_watts = all(rows["net_watts_per_waiter"].count() for rows in groups)
+    return "net_watts_per_waiter" if is_alike and has_watts else "waiter_cpu_share"
+
+
+def common_loops(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of one block's rows, those of the loops that every run of every group in it measured."""
+    in_each_repeat = rows.filter(pl.col("runs") == pl.col("runs").max().over("group"))
+    return in_each_repeat.filter(pl.col("group").n_unique().over("loop") == rows["group"].n_unique())
+
+
+def nothing_shared(members: Sequence[Member], tables: Tables, reference: str) -> Iterator[Weakness]:
+    model = next(member for member in members if member.group == reference)
+    command = shlex.join(["spinwatt", "measure", "--plan", printable(model.folder / "plan.toml")])
+    remedy = f"To measure what {reference} did, run on each other host: {command}"
+    ran = measured(EXPERIMENTS, tables)
+    groups = list(dict.fromkeys(member.group for member in members))
+    of_group = {group: [each.name for each, table in ran if group in table["group"]] for group in groups}
+    if any(of_group.values()) and not all(set(own) & set(of_group[reference]) for own in of_group.values()):
+        has = "; ".join(f"{group} has {listed(own) or 'only idle'}" for group, own in of_group.items())
+        yield Weakness(_CODE, f"The runs have no experiment in common: {has}.", remedy)
+    for experiment, table in ran:
+        if text := _gap(experiment, table):
+            yield Weakness(_CODE, text, remedy)
+
+
+def _gap(experiment: Experiment, table: pl.DataFrame) -> str | None:
+    groups = table.partition_by("group", maintain_order=True)
+    workload = [key for key in experiment.own_keys if key not in experiment.settings]
+    apart = [
+        name for name in ("loop", *workload) if not set.intersection(*(set(rows[name]) for rows in groups))
+    ]
+    if apart:
+        what = " or ".join(column(name).label.lower() for name in apart)
+        has = "; ".join(f"{rows['group'][0]} has {_values(rows, apart)}" for rows in groups)
+        return f"In {experiment.name}, the runs have no {what} in common: {has}."
+    return None
+
+
+def no_ratios(tables: Tables, reference: str) -> Iterator[Weakness]:
+    """The lesser case: the runs have something in common, but some share no cell with the reference."""
+    has_ratio = pl.any_horizontal(pl.col("^.*_ratio_resolved$").is_not_null())
+    for experiment, table in measured(EXPERIMENTS, tables):
+        others = table.filter(pl.col("group") != reference).partition_by("group", maintain_order=True)
+        lonely = [rows["group"][0] for rows in others if rows.filter(has_ratio).is_empty()]
+        if lonely and not _gap(experiment, table):
+            text = f"No ratios in {experiment.name}: {reference} has no cell in common with {listed(lonely)}."
+            yield Weakness(_CODE, text, "Choose another --reference, or measure with one --plan.")
+
+
+def _values(rows: pl.DataFrame, names: list[str]) -> str:
+    def texts(name: str) -> Iterator[str]:
+        return (cells.exactly(name, value) for value in rows[name].drop_nulls().unique(maintain_order=True))
+
+    return " at ".join(listed(texts(name), 12) for name in names)

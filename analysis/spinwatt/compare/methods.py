@@ -1,0 +1,86 @@
+"""A comparison's methods section: every host, what the runs share, and each difference between them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from spinwatt.compare.groups import Member
+from spinwatt.model.flags import Flags
+from spinwatt.model.run import Weakness
+from spinwatt.model.words import counted, listed
+
+
+def comparison_methods(
+    members: Sequence[Member], reference: str, weaknesses: Sequence[Weakness]
+) -> list[str]:
+    """Its paragraphs."""
+    runs = dict(zip(_run_names(members), (member.methods for member in members), strict=True))
+
+    def paragraph(*sections: str) -> str:
+        texts = ({name: own.get(section, []) for name, own in runs.items()} for section in sections)
+        return " ".join(sentence for each in texts for sentence in _merged(each))
+
+    hosts = [_on([name], " ".join(own["host"] + own["seed"])) for name, own in runs.items()]
+    experiments = dict.fromkeys(name for own in runs.values() for name in own if name.startswith("in "))
+    paragraphs = [
+        " ".join([f"We compared {counted(len(members), 'run')}.", *hosts]),
+        paragraph("design", "instruments"),
+        *map(paragraph, experiments),
+        paragraph("energy"),
+        paragraph("statistics"),
+        " ".join(_comparing(members, reference, weaknesses)),
+    ]
+    return list(filter(None, paragraphs))
+
+
+def _run_names(members: Sequence[Member]) -> list[str]:
+    sizes, seen = Counter(member.group for member in members), Counter[str]()
+    names = []
+    for member in members:
+        seen[member.group] += 1
+        names.append(member.group + f" (run {seen[member.group]})" * (sizes[member.group] > 1))
+    return names
+
+
+def _merged(sections: dict[str, list[str]]) -> Iterator[str]:
+    """Each sentence once, naming the runs that it is true of unless that is all of them."""
+    runs: dict[str, list[str]] = {}
+    places: dict[str, int] = {}
+    for name, texts in sections.items():
+        sentences = [each for text in texts for each in re.split(r"(?<=\.) (?=[A-Z])", text)]
+        for place, sentence in enumerate(dict.fromkeys(sentences)):
+            runs.setdefault(sentence, []).append(name)
+            places[sentence] = max(place, places.get(sentence, 0))
+    previous = None
+    for sentence in sorted(runs, key=places.__getitem__):
+        names = runs[sentence]
+        if len(names) == len(sections):
+            yield sentence if previous is None else _after("On every host", sentence)
+            previous = None
+        else:
+            yield _after("There", sentence) if names == previous else _on(names, sentence)
+            previous = names
+
+
+def _on(names: list[str], sentence: str) -> str:
+    return _after(f"On {listed(names, None)}", sentence)
+
+
+def _after(opening: str, sentence: str) -> str:
+    is_plain_word = re.match(r"[A-Z][a-z]* ", sentence)
+    return f"{opening}, {sentence[0].lower() if is_plain_word else sentence[0]}{sentence[1:]}"
+
+
+def _comparing(members: Sequence[Member], reference: str, weaknesses: Sequence[Weakness]) -> Iterator[str]:
+    yield f"Ratios are to {reference}. Cells of different runs share no rounds, so we compared them unpaired."
+    repeats = Counter(member.group for member in members)
+    if pools := [f"the {runs} runs of {group}" for group, runs in repeats.items() if runs > 1]:
+        yield f"We pooled {listed(pools, None)} as repeats, with the spread between runs in the intervals."
+    differences = [each.text for each in weaknesses if each.code.endswith("_differs")]
+    yield from differences or ["Apart from their CPUs, we found no difference between the runs' setups."]
+    doubt = Flags.differs_from_published
+    doubted = [
+        each.group for each in members if any(weakness.code == doubt.name for weakness in each.weaknesses)
+    ]
+    if doubted:
+        yield _on(list(dict.fromkeys(doubted)), doubt.meaning)
