@@ -6,7 +6,7 @@
 from spinwatt.analysis import Results
 from spinwatt.folders import load
 from spinwatt.model.errors import BadInput
+from spinwatt.model.results import Compared
 from spinwatt.model.run import Finding, Run, Weakness
-from spinwatt.run.stored_comparison import Compared
 
 __all__ = ["BadInput", "Compared", "Finding", "Results", "Run", "Weakness", "load"]

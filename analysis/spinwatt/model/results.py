@@ -41,7 +41,7 @@ class RunAnalysis:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Compared:
     """Several runs side by side. Those that share label, CPU, socket count and meter form one group."""
 
     tables: Tables = field(repr=False)
@@ -55,6 +55,12 @@ class Comparison:
     findings: list[Finding] = field(repr=False)
     weaknesses: list[Weakness] = field(repr=False)
     strict: bool
+
+
+@dataclass(frozen=True)
+class Comparison(Compared):
+    """With what it takes to present them."""
+
     experiments: Experiments = field(repr=False)
     layouts: list[Layout] = field(repr=False)
     charts: list[Chart] = field(repr=False)

@@ -1,15 +1,13 @@
 """What a comparison's folder holds for `spinwatt.load`. CSV would lose the types, and the runs may move."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from spinwatt.model.errors import BadInput
-from spinwatt.model.experiment import Tables
-from spinwatt.model.results import Comparison
+from spinwatt.model.results import Compared
 from spinwatt.model.run import Finding, Weakness
 from spinwatt.run.raw_file import damaged
 
@@ -17,24 +15,7 @@ FORMAT_VERSION = 1
 INDEX = Path("data", "comparison.json")
 
 
-@dataclass(frozen=True)
-class Compared:
-    """Several runs side by side, as `spinwatt compare` left them."""
-
-    tables: Tables = field(repr=False)
-    """Each table that `spinwatt compare` wrote, by its file's name without `.csv`."""
-    groups: list[str]
-    """The values of every table's `group` column, in the order of the command line."""
-    reference: str
-    """The group that ratios are taken to."""
-    manifests: list[dict[str, Any]] = field(repr=False)
-    """One for each row of the `runs` table."""
-    findings: list[Finding] = field(repr=False)
-    weaknesses: list[Weakness] = field(repr=False)
-    strict: bool
-
-
-def store_comparison(comparison: Comparison, folder: Path) -> None:
+def store_comparison(comparison: Compared, folder: Path) -> None:
     (folder / INDEX.parent).mkdir()
     for name, table in comparison.tables.items():
         with _table_path(folder, name).open("wb") as file:

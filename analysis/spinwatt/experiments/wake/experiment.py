@@ -47,7 +47,7 @@ class Wake(Experiment):
             name,
             "Wakeup latency and cost",
             (*_LATENCIES, "waiter_cpu_share", "net_watts_per_waiter", "joules_per_wakeup"),
-            ("latency_p999_ns", "waker_ns_per_wakeup"),
+            ("latency_p999_ns", "waker_ns_per_wakeup", "achieved_rate_hz"),
             star=(
                 "pareto",
                 "On the Pareto front: no other loop is shown to beat it, by cost and p99 latency.",

@@ -54,10 +54,17 @@ def _trade_off(block: pl.DataFrame, cost: str) -> Iterator[str]:
             parts.append(f"{waiter} {_waiter_text(ranked.best, cost)}")
             described.append(loop)
         sentences += [": ".join(parts)] if parts else []
-    if short := listed(block.filter(~CARRIED)["loop"], 4):
+    if short := listed(map(_with_rate_sent, block.filter(~CARRIED).to_dicts()), 4):
         sentences.append(f"the load was not carried with {short}, so that is not ranked")
     if sentences:
         yield f"At {amount(block['rate_hz'][0], 'Hz')}, {'. At that rate, '.join(sentences)}"
+
+
+def _with_rate_sent(row: Row) -> str:
+    """A waker with a standing backlog can still send every signal."""
+    sent = value_of(row, "achieved_rate_hz")
+    is_late = row["achieved_rate_hz"] > 0.99 * row["rate_hz"]
+    return f"{row['loop']} (sent {'late' if is_late else f'only {sent}'})"
 
 
 def _crossing(crossings: pl.DataFrame) -> Iterator[str]:
