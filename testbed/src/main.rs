@@ -47,7 +47,8 @@ fn main() -> Result<()> {
     }
     take_priority()?;
     let activity = Arc::new(Activity::default());
-    let counts_switches = spec.counts_switches();
+    let counts_cpu_time = spec.charges(|meter| meter.watts_per_busy_cpu);
+    let counts_switches = spec.charges(|meter| meter.joules_per_switch);
     let options = [
         MountOption::RO,
         MountOption::AllowOther,
@@ -60,6 +61,9 @@ fn main() -> Result<()> {
         session.run()
     });
 
+    if counts_cpu_time {
+        activity.count_cpu_time_of_children()?;
+    }
     if counts_switches {
         activity.count_switches_of_children()?;
     }
@@ -73,7 +77,9 @@ fn main() -> Result<()> {
     let mut child = command
         .spawn()
         .with_context(|| format!("cannot run {}", args.command[0].display()))?;
-    activity.follow(child.id());
+    if counts_cpu_time {
+        activity.follow(child.id());
+    }
     let status = child.wait()?;
     std::process::exit(
         status

@@ -18,9 +18,9 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub fn counts_switches(&self) -> bool {
+    pub fn charges(&self, price: fn(&Meter) -> f64) -> bool {
         let mut meters = self.class.values().filter_map(|file| file.meter.as_ref());
-        meters.any(|meter| meter.joules_per_switch > 0.0)
+        meters.any(|meter| price(meter) > 0.0)
     }
 }
 
@@ -34,7 +34,7 @@ pub struct File {
     pub root_only: bool,
 }
 
-/// Power is `watts`, plus what the command's CPU time and context switches add.
+/// Power is `watts`, plus what the CPU time and context switches of the command and its descendants add.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Meter {
