@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import analysis, collector, hot_path, policies, scale
+from bench import analysis, collector, hot_path, policies, program, scale
 from bench.programs import Programs
 from bench.result import Result, Unavailable
 
@@ -15,6 +15,7 @@ BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.cost, hot_path.storm),
     policies.lock,
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
+    *(program.hyperfine, program.supervision),
     *(scale.logs, scale.traces, scale.compare, scale.growth),
     *(analysis.analyze, analysis.many_loops, analysis.many_windows),
 ]

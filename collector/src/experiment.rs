@@ -23,7 +23,7 @@ pub struct Declaration {
 pub trait Experiment: Sync {
     fn declaration(&self) -> Declaration;
 
-    /// May hold loops that this host lacks.
+    /// May hold loops that this host lacks. Empty if its cells are variants.
     fn default_loops(&self) -> Vec<Spec>;
 
     /// Why a loop makes no sense in this experiment, if so.
@@ -46,6 +46,21 @@ pub trait Experiment: Sync {
 
     /// Starts the threads, takes the window from `start` to `close`, and joins them.
     fn run(&self, window: &mut Window) -> Result<Outcome>;
+
+    /// Runs a variant once before the rounds, in a window that is not recorded.
+    fn warm_up(&self, window: &mut Window) -> Result<WarmUp> {
+        self.run(window).map(|_| WarmUp::default())
+    }
+}
+
+/// What a variant's unrecorded run showed.
+#[derive(Default)]
+pub struct WarmUp {
+    /// For the manifest.
+    pub facts: serde_json::Value,
+    pub warnings: Vec<String>,
+    /// Why it gave no result, if so. The run goes on as long as another variant gives one.
+    pub setback: Option<String>,
 }
 
 /// The experiments that a program offers. The first is the default.
@@ -92,7 +107,9 @@ impl<'a> Experiments<'a> {
                 builder
                     .choose_loops(&experiment.default_loops(), |wait| experiment.accepts(wait))?;
             }
-            let blocks = if builder.blank.loops.is_empty() && target.root.is_live() {
+            let lacks_loops =
+                builder.blank.loops.is_empty() && !experiment.default_loops().is_empty();
+            let blocks = if lacks_loops && target.root.is_live() {
                 Vec::new()
             } else {
                 experiment.blocks(&mut builder)?

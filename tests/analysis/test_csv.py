@@ -17,6 +17,7 @@ from spinwatt.model.flags import FLAGS
 from spinwatt.present.csv_out import write_csv
 from spinwatt.run.schema import DETAIL_FILES, windows_file
 from support.command import REPOSITORY, require
+from support.made_up_program import Truth, make_program_run
 from support.made_up_run import make_run
 
 RAW_FILES = {"windows": windows_file(EXPERIMENTS), **DETAIL_FILES}
@@ -36,6 +37,8 @@ def written(tmp_path_factory):
     ]
     tables = {folder / f"{name}.csv": table for name, table in load(runs[0]).tables.items()}
     tables[folder / "idle.csv"] = load(runs[2]).tables["idle"]
+    program = make_program_run(folder / "program", {"A=1": Truth(units=5), "A=2": Truth(units=6)})
+    tables[folder / "program.csv"] = load(program).tables["program"]
     tables |= {folder / f"compared_{name}.csv": table for name, table in compare(runs).tables.items()}
     for path, table in tables.items():
         write_csv(table, path)

@@ -53,7 +53,9 @@ def test_the_collectors_generic_layers_name_no_experiment():
     names = {path.stem for path in (COLLECTOR / "experiments").iterdir()} - {"mod", "shared", "idle"}
     assert "wake" in names
     for path in (path for layer in GENERIC_LAYERS for path in rust_files(COLLECTOR / layer)):
-        assert re.findall(rf"\b({'|'.join(names)})\b", rust_code(path), re.IGNORECASE) == [], path
+        assert re.findall(rf"(?<!another )\b({'|'.join(names)})\b", rust_code(path), re.IGNORECASE) == [], (
+            path
+        )
 
 
 def test_a_mod_rs_only_lists():

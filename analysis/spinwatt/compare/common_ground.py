@@ -49,7 +49,9 @@ def _gap(experiment: Experiment, table: pl.DataFrame) -> str | None:
     groups = table.partition_by("group", maintain_order=True)
     workload = [key for key in experiment.own_keys if key not in experiment.settings]
     apart = [
-        name for name in ("loop", *workload) if not set.intersection(*(set(rows[name]) for rows in groups))
+        name
+        for name in (experiment.subject, *workload)
+        if not set.intersection(*(set(rows[name]) for rows in groups))
     ]
     if apart:
         what = " or ".join(column(name).label.lower() for name in apart)
@@ -73,4 +75,4 @@ def _values(rows: pl.DataFrame, names: list[str]) -> str:
     def texts(name: str) -> Iterator[str]:
         return (cells.exactly(name, value) for value in rows[name].drop_nulls().unique(maintain_order=True))
 
-    return " at ".join(listed(texts(name), 12) for name in names)
+    return " at ".join(filter(None, (listed(texts(name), 12) for name in names)))

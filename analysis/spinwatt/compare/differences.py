@@ -59,7 +59,8 @@ def _simulated(members: Sequence[Member]) -> Iterator[Weakness]:
 def _unpooled(members: Sequence[Member]) -> Iterator[Weakness]:
     for groups in _groups_by((member.manifest["label"], member) for member in members).values():
         if len(groups) > 1:
-            text = f"{listed(groups)} share a label, but differ in CPU, sockets or meter, so are not pooled."
+            text = f"{listed(groups)} share a label, but differ in CPU, sockets, meter or command"
+            text += ", so are not pooled."
             yield Weakness("not_pooled", text)
 
 

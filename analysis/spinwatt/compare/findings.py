@@ -84,7 +84,7 @@ def _changes(experiment: Experiment, table: pl.DataFrame, reference: str) -> Ite
         if row := _clearest(compared.filter(pl.col(verdict).is_in(["better", "worse"])), name):
             keys = swept(compared, experiment.keys)
             where = f" with {setting_text(row, keys)}" if keys else ""
-            text += f" The clearest is {row['loop']} on {row['group']}{where}, "
+            text += f" The clearest is {row[experiment.subject]} on {row['group']}{where}, "
             text += f"at {with_interval(row, name)} times the reference."
         yield text
 

@@ -113,12 +113,16 @@ class _Identity(NamedTuple):
     cpu_model: str
     sockets: str
     meter: str
+    work: str
+    """What a command's variants ran: its words, and the hashes of its files."""
 
 
 def _identity(manifest: dict[str, Any]) -> _Identity:
     host = manifest["host"]
     sockets = counted(host["sockets"], "socket") if host.get("sockets") else "sockets unknown"
-    return _Identity(manifest["label"], host["cpu_id"], host["cpu_model"], sockets, manifest["meter"])
+    words = [manifest["plan"].get(name) for name in ("command", "prepare", "units")]
+    work = repr([*words, sorted((manifest.get("files") or {}).values())])
+    return _Identity(manifest["label"], host["cpu_id"], host["cpu_model"], sockets, manifest["meter"], work)
 
 
 def _group_names(manifests: Sequence[dict[str, Any]]) -> list[str]:
@@ -135,6 +139,9 @@ def _group_names(manifests: Sequence[dict[str, Any]]) -> list[str]:
             marks.append(own.sockets)
         if own.meter == "simulated" or any(key.meter not in (own.meter, "simulated") for key in namesakes):
             marks.append("no meter" if own.meter == "none" else own.meter)
+        works = list(dict.fromkeys(key.work for key in keys if key._replace(work=own.work) == own))
+        if len(works) > 1:
+            marks.append(f"command {works.index(own.work) + 1}")
         name = (own.label.strip() or "unlabelled") + (f" ({'; '.join(marks)})" if marks else "")
         # One label may spell out what another is given.
         while name in names.values():

@@ -14,7 +14,7 @@ from spinwatt.stats.intervals import bounds, ordered_sum, t_critical
 
 def pooled(experiment: Experiment, runs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One table from those of one group's runs, with a count of `runs` in each row."""
-    rows, keys = pl.concat(runs), ["loop", *experiment.keys]
+    rows, keys = pl.concat(runs), [experiment.subject, *experiment.keys]
     order = rows.columns
     order.insert(order.index(COUNTS[0]), "runs")
     if len(runs) == 1:

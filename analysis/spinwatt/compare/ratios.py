@@ -12,23 +12,23 @@ from spinwatt.stats.intervals import bounds, is_unresolved
 
 
 def with_ratios(experiment: Experiment, table: pl.DataFrame, reference: str) -> pl.DataFrame:
-    metrics = experiment.compared
+    metrics, subject = experiment.compared, experiment.subject
     base = table.filter(group=reference)
     # These say what was asked of a loop, so two cells that differ in one are never the same cell.
     workload = [key for key in experiment.own_keys if key not in experiment.settings]
     # A setting that the reference sweeps must match. Any other may differ, and is flagged if it does.
-    variety = base.group_by("loop", *workload).agg(pl.exclude("loop", *workload).n_unique())
+    variety = base.group_by(subject, *workload).agg(pl.exclude(subject, *workload).n_unique())
     swept = [key for key in experiment.keys if key not in workload and (variety[key] > 1).any()]
     matched = [*workload, *swept]
     loose = [key for key in experiment.keys if key not in matched]
     base = base.select(
-        "loop",
+        subject,
         *matched,
         CARRIED.alias("base_carried"),
         pl.col("meter", "runs", "rounds", "flags", *loose).name.prefix("base_"),
         *(end for metric in metrics for end in renamed(metric, f"base_{metric}")),
     )
-    pairs = table.join(base, on=["loop", *matched], how="left", nulls_equal=True, maintain_order="left")
+    pairs = table.join(base, on=[subject, *matched], how="left", nulls_equal=True, maintain_order="left")
 
     has_base = pl.col("base_meter").is_not_null()
     differs = [pl.col(key).ne_missing(pl.col(f"base_{key}")) for key in loose]

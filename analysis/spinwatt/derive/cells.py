@@ -18,6 +18,8 @@ from spinwatt.stats.intervals import Mean, estimate, is_unresolved
 
 CPUS_BUSY = pl.col("cpu_time_ns") / 1e9 / pl.col("duration_s")
 _WINDOWS_AT_ONCE = 1000
+PLACE = "_place"
+"""The private column by which variants are in order."""
 
 
 def derive_tables(run: Run, experiments: Experiments, strict: bool) -> Tables:
@@ -37,7 +39,7 @@ def summarise(experiment: Experiment, windows: pl.DataFrame, means: Mapping[str,
         name: replace(mean, least=metric(name).least, most=metric(name).most)
         for name, mean in {**means, **{name: Mean(pl.col(name)) for name in plain}}.items()
     }
-    keys = pl.col("block", "loop", *experiment.keys).first()
+    keys = pl.col("block", experiment.subject, *experiment.keys).first()
     cells = windows.group_by("cell").agg(keys, *tallies(Flags.no_baseline, *experiment.spoilers))
     cells = cells.join(paired, on="cell")
     return cells.join(estimate(windows.filter(KEPT), ["cell"], means), on="cell", how="left")
@@ -70,7 +72,9 @@ def with_interval_flags(cells: pl.DataFrame) -> pl.DataFrame:
 
 def finish(experiment: Experiment, cells: pl.DataFrame, run: Run, *flags: pl.Expr) -> pl.DataFrame:
     """Adds the run's identity and `flags`, and puts rows and columns in their published order."""
-    keys = ["loop", *experiment.keys]
+    keys = [experiment.subject, *experiment.keys]
+    if experiment.subject == "variant":
+        cells = cells.with_columns(pl.col("block").alias(PLACE))
     return in_order(experiment, with_interval_flags(cells)).select(
         *identity(run),
         *keys,
@@ -87,7 +91,9 @@ def identity(run: Run) -> list[pl.Expr]:
 
 
 def in_order(experiment: Experiment, cells: pl.DataFrame, *then: str) -> pl.DataFrame:
-    """By block, then by loop, with budgets from short to long."""
+    """By block, then by loop, with budgets from short to long. Variants stay in the user's order."""
+    if experiment.subject == "variant":
+        return cells.sort(*experiment.keys, PLACE, "variant", *then)
     ranks = {loop: rank for rank, loop in enumerate(sorted(cells["loop"].unique(), key=loop_order))}
     by_loop = pl.col("loop").replace_strict(ranks, default=None, return_dtype=pl.Int64)
     return cells.sort(*experiment.keys, by_loop, *then)

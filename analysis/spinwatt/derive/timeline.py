@@ -3,6 +3,7 @@
 import polars as pl
 
 from spinwatt.derive.disturbed import SAME_IN_EVERY_ROUND, dated_energy, judged_windows
+from spinwatt.derive.selection import filled
 from spinwatt.derive.windows import METER_WATTS
 from spinwatt.model.flags import NOISY, has_flag, joined_flags
 from spinwatt.model.run import Run
@@ -25,6 +26,7 @@ def timeline(run: Run, strict: bool) -> pl.DataFrame:
         *("window_id", "round", "started_s", "duration_s", "experiment", "kind", "loop", "package_watts"),
         (watts - usual).alias("watts_off_median"),
         *("foreign_cpus_busy", "retaken", is_used.alias("used"), has_flag(*NOISY).alias("noisy"), "flags"),
+        *filled(windows, ["variant"]),
     )
 
 

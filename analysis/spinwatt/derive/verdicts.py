@@ -92,10 +92,12 @@ class Ranking(NamedTuple):
         return [self.best, *self.same, *self.undecided]
 
 
-def ranking(table: pl.DataFrame, name: str, from_worst: bool = False) -> Ranking | None:
+def ranking(
+    table: pl.DataFrame, name: str, from_worst: bool = False, among: int | None = None
+) -> Ranking | None:
     """A cell that did not carry its load takes no part, and a disturbed one is undecided against all.
 
-    `from_worst` turns the order round.
+    `from_worst` turns the order round. `among` counts the comparisons, if there are more than these.
     """
     descending = more_is_better(name) != from_worst
     rows = (
@@ -106,7 +108,7 @@ def ranking(table: pl.DataFrame, name: str, from_worst: bool = False) -> Ranking
     )
     if not rows:
         return None
-    gaps = differences(rows, name)
+    gaps = differences(rows, name, among)
     others = list(zip(rows, (gaps.reversed if descending else gaps).verdict[:, 0], strict=True))[1:]
     answers = (Verdict.SAME, Verdict.UNDECIDED, Verdict.WORSE)
     same, undecided, worse = ([row for row, own in others if own == answer] for answer in answers)

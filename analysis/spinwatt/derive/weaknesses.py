@@ -38,7 +38,7 @@ def _energy(run: Run, has_energy: bool) -> Iterator[Weakness]:
     elif not has_energy:
         has_meter = run.manifest["meter"] != "none"
         why = "No window has usable energy" if has_meter else "This run had no energy meter"
-        text = f"{why}, so watts and joules are empty and loops are ranked by CPU time. "
+        text = f"{why}, so watts and joules are empty and CPU time stands for cost. "
         text += "CPU time cannot tell a frugal wait instruction from a plain spin."
         yield Weakness("no_energy", text, "Run spinwatt doctor to see what this host lacks.")
 
@@ -107,7 +107,9 @@ def _flagged_cells(tables: Iterable[pl.DataFrame]) -> Iterator[Weakness]:
     for name in [*(name for name in gravest_first if name in counts), *sorted(counts.keys() - FLAGS.keys())]:
         flag = FLAGS.get(name, Flag(f"The collector raised the flag {name}."))
         if flag.weakens and flag not in NOISY:
-            loops = dict.fromkeys(row.get("loop") for row in rows if name in flags_of(row))
+            loops = dict.fromkeys(
+                row.get("loop") or row.get("variant") for row in rows if name in flags_of(row)
+            )
             which = f" ({listed(filter(None, loops), 4)})" if counts[name] < len(rows) and any(loops) else ""
             text = f"{flag.meaning} That affects {counts[name]} of {counted(len(rows), 'cell')}{which}."
             yield Weakness(name, text, flag.remedy)
@@ -116,7 +118,9 @@ def _flagged_cells(tables: Iterable[pl.DataFrame]) -> Iterator[Weakness]:
 def _method(tables: list[tuple[Experiment, pl.DataFrame]], has_energy: bool) -> Iterator[Weakness]:
     for experiment, table in tables:
         yield from experiment.weaknesses(table, has_energy)
-    if has_energy and (names := [each.name for each, _ in tables if each.baseline == "idle"]):
+    if has_energy and (
+        names := [each.name for each, _ in tables if each.baseline == "idle" and not each.has_gross_energy]
+    ):
         text = f"Energy in {listed(names)} is net of an idle host, so it includes waking the package."
         yield Weakness("net_of_idle", text)
 

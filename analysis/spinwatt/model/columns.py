@@ -99,6 +99,7 @@ class Shared:
     path = Column("Folder")
     # Which cell
     loop = Column("Loop", "loop")
+    variant = Column("Variant", "loop")
     core_type = Key("Core type", from_default=pl.col("core_type").str.contains("E-core"))
     timer_slack_ns = Key(
         "Timer slack",
@@ -137,6 +138,7 @@ class Shared:
 
 
 HOST_SETTINGS = ("timer_slack_ns", "idle_latency_us", "governor", "policy")
+SUBJECTS = ("loop", "variant")
 SETTINGS = ("core_type", *HOST_SETTINGS)
 COUNTS = ("rounds", "windows", "windows_excluded", "windows_noisy", "windows_retaken")
 SOCKET_WATTS = r"^socket_(\d+)_package_watts$"

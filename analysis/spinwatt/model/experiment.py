@@ -85,6 +85,10 @@ class Experiment(ABC):
     """That of the threads which run the loop under test."""
     baseline: Literal["control", "idle"]
     """The kind of window that its power is net of."""
+    subject: Literal["loop", "variant"] = "loop"
+    """The column that names what a cell measures. Each variant is a block of its own in windows.csv."""
+    has_gross_energy = False
+    """Whether its chief energy metrics include the baseline's power."""
     layouts: tuple[Layout, ...]
     """The first is that of the table with its own name."""
     compared: tuple[str, ...]

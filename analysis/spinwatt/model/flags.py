@@ -97,7 +97,8 @@ class Flags:
         "Measure again, with a CPU to spare on that socket.",
     )
     unresolved = Flag(
-        "The interval of the net power holds zero, or there is none.", "Use more --rounds or --waiters."
+        "The interval of the net power holds zero, or there is none.",
+        "Use more --rounds or, in wake, more --waiters.",
     )
     below_baseline = Flag(
         "The cell drew measurably less power than its baseline, which waiting rarely explains.",

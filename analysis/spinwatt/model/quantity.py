@@ -13,7 +13,8 @@ class Unit:
 
 
 NANOSECONDS = Unit("s", 1e-9, (-9, 0))
-JOULES = Unit("J", 1.0, (-12, 0))
+SECONDS = Unit("s", 1.0, (-9, 0))
+JOULES = Unit("J", 1.0, (-12, 6))
 WATTS = Unit("W")
 PER_SECOND = Unit("/s", 1.0, (0, 9))
 PERCENT = Unit("%", 100.0)

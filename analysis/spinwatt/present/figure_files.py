@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spinwatt.model.chart import Chart
+from spinwatt.model.columns import SUBJECTS
 from spinwatt.model.experiment import measured
 from spinwatt.model.results import Analysis, Comparison, RunAnalysis
 from spinwatt.present.caveats import simulation_warning
@@ -46,7 +47,9 @@ def charts_of(source: Analysis) -> list[Chart]:
 
 
 def _styles(source: Analysis) -> dict[str, LoopStyle]:
-    columns = [table["loop"].drop_nulls() for table in source.tables.values() if "loop" in table]
+    columns = [
+        table[name].drop_nulls() for table in source.tables.values() for name in SUBJECTS if name in table
+    ]
     return loop_styles([loop for loops in columns for loop in loops.unique(maintain_order=True)])
 
 

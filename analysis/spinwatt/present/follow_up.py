@@ -67,8 +67,10 @@ def new_run(
         is_implied = own[name].n_unique() == 1 and values[0] in (None, *key(name).implied)
         if not is_implied and not (is_trace and name == "rate_hz"):
             words += [str(key(name).option), ",".join(_spelt(name, value) for value in values)]
-    loops = cells["loop"].unique(maintain_order=True).to_list()
-    words += [word for loop in loops for word in ("--loop", loop)]
+    # The plan holds the variants, each of which is a block of one cell.
+    has_loops = experiment.subject == "loop"
+    loops = cells["loop"].unique(maintain_order=True).to_list() if has_loops else [None]
+    words += [word for loop in loops if loop for word in ("--loop", loop)]
 
     windows = own.join(cells, on=narrowed, how="semi", nulls_equal=True)
     blocks = windows.group_by("block").agg(pl.col("duration_s").median())["duration_s"].to_list()
@@ -80,7 +82,7 @@ def new_run(
         blocks = [max(shortest_s, needed_s)]
         if _fixes_window(run, experiment) and (needed_s > shortest_s):
             words += ["--window", _window(needed_s)]
-    elif not _fixes_window(run, experiment):
+    elif has_loops and not _fixes_window(run, experiment):
         # Over more rounds the collector would spread the same few samples, in shorter windows.
         blocks = [max(blocks)] * len(blocks)
         words += ["--min-window", _window(blocks[0])]

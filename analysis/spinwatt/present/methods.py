@@ -81,16 +81,19 @@ def _host(manifest: dict[str, Any]) -> Iterator[str]:
 
 def _design(results: RunAnalysis) -> Iterator[str]:
     manifest, windows = results.manifest, results.raw.last_tries
-    durations = windows["duration_s"].sort()
+    durations = (windows if "idle" in results.tables else windows.filter(kind="cell"))["duration_s"].sort()
     lengths = " to ".join(
         dict.fromkeys(formatted(float(f"{durations[end] * 1e9:.2g}"), NANOSECONDS) for end in (0, -1))
     )
     settling = ""
     if isinstance(settle := manifest["plan"].get("settle"), str):
-        settling = f", after {re.sub('(?<=[0-9])(?=[a-z])', ' ', settle)} of settling under the same load"
+        settling = f", after {re.sub('(?<=[0-9])(?=[a-z])', ' ', settle)} of settling"
+        settling += " under the same load" * ("command" not in manifest["plan"])
+    ran = measured(results.experiments, results.tables)
+    subject = " or ".join(dict.fromkeys(each.subject for each, _ in ran)) or "loop"
     rounds = counted(windows["round"].n_unique(), "round")
     yield (
-        f"Each cell (a loop with its settings) ran once a round for {lengths}{settling}, "
+        f"Each cell (a {subject} with its settings) ran once a round for {lengths}{settling}, "
         f"over {rounds} in shuffled order."
     )
     if manifest["plan"].get("counters") == "off":
@@ -106,8 +109,8 @@ def _experiment(results: RunAnalysis, experiment: Experiment, methods: Methods) 
     yield f"In the {experiment.name} experiment, {methods.procedure}."
     if settings := "; ".join(f"{column(key).label.lower()}: {_values(table, key)}" for key in keys):
         yield f"The settings were {settings}."
-    loops = table["loop"].unique(maintain_order=True)
-    yield f"The {'loops were' if len(loops) > 1 else 'loop was'} {listed(loops, None)}."
+    loops = table[experiment.subject].unique(maintain_order=True)
+    yield f"The {experiment.subject}{'s were' if len(loops) > 1 else ' was'} {listed(loops, None)}."
     yield methods.threads
 
 
@@ -116,7 +119,9 @@ def _instruments(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterat
         yield "Only the idle host was measured."
     yield from dict.fromkeys(methods.clock for methods in own.values())
     libraries = results.manifest.get("libraries") or {}
-    used = {loop for experiment in own for loop in results.tables[experiment.name]["loop"]}
+    used = {
+        loop for experiment in own for loop in results.tables[experiment.name].get_column("loop", default=())
+    }
     if versions := [f"{name} {version}" for name, version in libraries.items() if name.startswith((*used,))]:
         yield f"Library loops used {listed(versions, None)}."
     if runtimes := results.manifest.get("runtimes"):
@@ -132,7 +137,7 @@ def _values(table: pl.DataFrame, key: str) -> str:
 def _energy(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[str]:
     manifest = results.manifest
     if not results.has_energy:
-        yield "No energy was measured, so the waiters' CPU time stands for their cost."
+        yield "No energy was measured, so CPU time stands for cost."
         return
     if results.simulated:
         yield "Energy was SIMULATED by a power model and was not measured."
@@ -142,7 +147,11 @@ def _energy(results: RunAnalysis, own: dict[Experiment, Methods]) -> Iterator[st
             yield str(coverage)
     yield from _sums(cell_tables(results.experiments, results.tables))
     yield from (methods.energy for methods in own.values())
-    if net_of_idle := [experiment.name for experiment in own if experiment.baseline == "idle"]:
+    if net_of_idle := [
+        experiment.name
+        for experiment in own
+        if experiment.baseline == "idle" and not experiment.has_gross_energy
+    ]:
         yield _within(net_of_idle, NET_OF_IDLE)
 
 

@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 
 from spinwatt.model.columns import column
 from spinwatt.model.flags import Flags
-from spinwatt.model.quantity import COUNT, JOULES, NANOSECONDS, PER_SECOND, PERCENT, WATTS, Estimate, Unit
+from spinwatt.model.quantity import (
+    COUNT,
+    JOULES,
+    NANOSECONDS,
+    PER_SECOND,
+    PERCENT,
+    SECONDS,
+    WATTS,
+    Estimate,
+    Unit,
+)
 from spinwatt.model.words import Row
 from spinwatt.stats.intervals import bounds
 
@@ -19,7 +29,7 @@ TO_ASCII = str.maketrans({MINUS: "-", MISSING: "-", TIMES: "x", "\N{MICRO SIGN}"
 _PREFIXES = {-12: "p", -9: "n", -6: "\N{MICRO SIGN}", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 _MOST_DIGITS = 4
 _NEARLY_SYMMETRIC = 1.1
-_UNITS = {"ns": NANOSECONDS, "us": Unit("s", 1e-6, (-9, 0)), "J": JOULES, "share": PERCENT}
+_UNITS = {"ns": NANOSECONDS, "us": Unit("s", 1e-6, (-9, 0)), "s": SECONDS, "J": JOULES, "share": PERCENT}
 _IN_SENTENCES = _UNITS | {"Hz": Unit("Hz", 1.0, (-12, 9))}
 _IN_TABLES = _UNITS | {"W": WATTS, "Hz": PER_SECOND, "ratio": Unit(TIMES)}
 

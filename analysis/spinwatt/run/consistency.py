@@ -37,11 +37,11 @@ def _window_faults(experiments: Experiments) -> Faults:
     yield pl.col("duration_s") == 0, "has a duration_s of 0"
     yield ~pl.col("sockets").str.contains(r"^[0-9]{1,9}(;[0-9]{1,9})*$"), "has sockets that are not numbers"
     yield _IS_CELL & (pl.col("experiment") == "idle"), "is a cell of no experiment"
-    for name in ("block", "loop", "sockets"):
+    for name in ("block", "sockets"):
         yield _IS_CELL & pl.col(name).is_null(), f"has no {name}"
     for experiment in experiments.values():
         is_its_cell = _IS_CELL & (pl.col("experiment") == experiment.name)
-        for name in experiment.needed:
+        for name in (experiment.subject, *experiment.needed):
             yield is_its_cell & pl.col(name).is_null(), f"has no {name}"
         for name in experiment.keys:
             if key(name).positive:

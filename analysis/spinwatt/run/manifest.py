@@ -57,7 +57,20 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         _check(manifest["host"].get(name, []), [int], f"host.{name}", path)
     _check(runtimes := manifest.get("runtimes", {}), {}, "runtimes", path)
     _check(runtimes, dict.fromkeys(runtimes, _RUNTIME_SHAPE), "runtimes", path)
+    for file, digest in _checked_object(manifest, "files", path).items():
+        _check(digest, str, f"files.{file}", path)
+    for name, facts in _checked_object(manifest, "variants", path).items():
+        _check(facts, {}, f"variants.{name}", path)
+        for runtime, knobs in _checked_object(facts, "runtimes", path).items():
+            _check(knobs, [str], f"variants.{name}.runtimes.{runtime}", path)
     return dict(manifest)
+
+
+def _checked_object(parent: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
+    """One that may be missing."""
+    found: dict[str, Any] = parent.get(name) or {}
+    _check(found, {}, name, path)
+    return found
 
 
 def _why_not_a_run(folder: Path) -> str:

@@ -97,6 +97,8 @@ impl Start {
             .measure_options
             .iter()
             .map(|word| word.to_string_lossy())
+            // After a second `--` they are another command's.
+            .take_while(|word| word != "--")
         {
             let flag = option.split_once('=').map_or(&*option, |(flag, _)| flag);
             if SET_BY_THE_JOB.contains(&flag) {

@@ -38,6 +38,8 @@ pub(super) struct Load {
     cpus: BTreeMap<usize, CpuTime>,
     /// The CPU time of all of this process's threads.
     pub own: Duration,
+    /// That of its children, which may move themselves to any CPU.
+    pub children: Duration,
 }
 
 impl Load {
@@ -49,6 +51,7 @@ impl Load {
             // The first line is the sum of the others.
             cpus: lines.skip(1).filter_map(parse_line).collect(),
             own: Duration::new(own.tv_sec as u64, own.tv_nsec as u32),
+            children: Duration::ZERO,
         }
     }
 
@@ -66,6 +69,7 @@ impl Load {
         Self {
             cpus: self.cpus.iter().filter_map(change).collect(),
             own: self.own.saturating_sub(earlier.own),
+            children: self.children.saturating_sub(earlier.children),
         }
     }
 
@@ -85,6 +89,7 @@ impl Load {
         report_steal(if used.is_empty() { &others } else { &used }, wall, report);
 
         let foreign = self.foreign(&used, wall) + total(&others, |cpu| cpu.tasks + cpu.interrupts);
+        let foreign = foreign.saturating_sub(self.children);
         report.add("foreign_cpus_busy", foreign.div_duration_f64(wall));
         let limit = wall.mul_f64(foreign_limit_cpus(used.len() + others.len()));
         // Each busy CPU's count is rounded by itself, so those errors add in quadrature.

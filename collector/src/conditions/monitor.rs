@@ -1,7 +1,7 @@
 //! Reads every source at a window's two edges, and reports what changed.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::cpuidle::{CpuIdle, Sleep};
 use super::frequency::{Cycles, Frequency};
@@ -76,6 +76,13 @@ impl Conditions {
         self.end = Some(self.snapshot());
         self.temperature_c = limits::temperature_c(&self.root);
         self.power_limits_watts = limits::power_limits_watts(&self.root);
+    }
+
+    /// After `end`: this much of the window's CPU time was our children's, and so not foreign.
+    pub fn add_children(&mut self, cpu_time: Duration) {
+        if let Some(end) = &mut self.end {
+            end.load.children += cpu_time;
+        }
     }
 
     fn snapshot(&mut self) -> Snapshot {

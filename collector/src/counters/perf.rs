@@ -1,12 +1,14 @@
 //! One counting `perf_event_open` descriptor.
 
 use std::io;
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use perf_event::events::Event;
 use perf_event::{Builder, Counter};
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+static FOUND_FILE_LIMIT: OnceLock<Rlimit> = OnceLock::new();
 
 pub(crate) struct PerfEvent(Counter);
 
@@ -60,11 +62,17 @@ fn builder(event: impl Event) -> Builder<'static> {
 
 /// Five events on each of a few hundred threads pass the usual soft limit of 1024 open files.
 fn allow_many_descriptors() {
-    static RAISED: Once = Once::new();
-    RAISED.call_once(|| {
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum;
+    FOUND_FILE_LIMIT.get_or_init(|| {
+        let found = getrlimit(Resource::Nofile);
+        let current = found.maximum;
         // If this is refused, the events that do not fit are flagged.
-        let _ = setrlimit(Resource::Nofile, limit);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..found });
+        found
     });
+}
+
+/// Puts the limit on open files back as it was found, in a child that is to have the user's own.
+pub fn restore_file_limit() -> io::Result<()> {
+    let found = FOUND_FILE_LIMIT.get();
+    Ok(found.map_or(Ok(()), |&limit| setrlimit(Resource::Nofile, limit))?)
 }

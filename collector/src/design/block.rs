@@ -28,6 +28,14 @@ pub enum Baseline {
     Idle,
 }
 
+/// What a cell measures in place of a loop.
+#[derive(Clone)]
+pub struct Variant {
+    pub name: String,
+    /// All else that its experiment needs to run it.
+    pub details: Arc<dyn Any + Send + Sync>,
+}
+
 #[derive(Clone, Default)]
 pub struct Block {
     pub experiment: &'static str,
@@ -37,6 +45,8 @@ pub struct Block {
     /// Likewise, the keys of `plan::settings`.
     pub settings: Values,
     pub loops: Vec<Loop>,
+    /// The one cell of a block that has no loops.
+    pub variant: Option<Variant>,
     /// That of the threads that run the loop.
     pub role: Role,
     /// How many threads run the loop.
@@ -51,6 +61,8 @@ pub struct Block {
     pub awake_cpus: Vec<usize>,
     pub lead_pace: Pace,
     pub window: Duration,
+    /// Whether each window lasts until its load ends. `window` is then only an estimate.
+    pub is_open_ended: bool,
     pub settle: Duration,
     /// Whether a loop that sleeps long gets a random phase, and whether it gets a longer window too.
     pub minds_long_sleeps: bool,
@@ -131,7 +143,17 @@ impl Block {
         }
     }
 
-    /// The `kind` of a window that has no loop.
+    pub fn cells(&self) -> usize {
+        self.loops.len() + usize::from(self.variant.is_some())
+    }
+
+    /// The name of what a window measures. `None` in a baseline.
+    pub fn subject(&self, wait: Option<&Loop>) -> Option<String> {
+        let variant = || Some(self.variant.as_ref()?.name.clone());
+        wait.map(|wait| wait.spec().to_string()).or_else(variant)
+    }
+
+    /// The `kind` of a window that has no subject.
     pub fn baseline_kind(&self) -> &'static str {
         match self.baseline {
             Baseline::Control => "control",

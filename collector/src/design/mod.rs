@@ -6,7 +6,7 @@ mod builder;
 mod cpus;
 mod order;
 
-pub use block::{Baseline, Block, IDLE};
+pub use block::{Baseline, Block, IDLE, Variant};
 pub use blocks::Design;
 pub use builder::{BlockBuilder, Target};
 pub use cpus::UsableCpus;

@@ -4,6 +4,7 @@ mod cost;
 mod idle;
 mod neighbor;
 mod pool;
+mod program;
 pub mod shared;
 mod storm;
 mod wake;
@@ -16,5 +17,6 @@ pub const ALL: &[&dyn Experiment] = &[
     &neighbor::Neighbor,
     &storm::Storm,
     &pool::Pool,
+    &program::Program,
     &idle::Idle,
 ];

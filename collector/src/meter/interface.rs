@@ -30,6 +30,9 @@ pub trait Meter {
 
     fn sample(&mut self) {}
 
+    /// Tells of work that this process's children did in the last window. Only a model needs that.
+    fn add_children(&mut self, _cpu_time: Duration, _context_switches: u64) {}
+
     /// The last window, by socket and domain. A fault is a flag on an empty reading, never an error.
     fn readings(&self) -> Vec<Reading>;
 

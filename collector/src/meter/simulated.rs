@@ -1,4 +1,4 @@
-//! A power model in place of a meter, driven by this process's real CPU time and context switches.
+//! A power model in place of a meter, driven by the run's real CPU time and context switches.
 //!
 //! The constants are made up, in the range of a small server. The model cannot tell one spinning
 //! instruction from another: only hardware can.
@@ -99,6 +99,11 @@ impl Meter for Simulated {
     fn end(&mut self) {
         self.last = Usage::now();
         self.noise_watts = self.random.random_range(-NOISE_WATTS..NOISE_WATTS);
+    }
+
+    fn add_children(&mut self, cpu_time: Duration, context_switches: u64) {
+        self.last.cpu_s += cpu_time.as_secs_f64();
+        self.last.context_switches += context_switches as f64;
     }
 
     fn readings(&self) -> Vec<Reading> {

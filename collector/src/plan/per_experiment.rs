@@ -1,6 +1,7 @@
 //! What a plan asks of one experiment.
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{keys, settings};
@@ -44,6 +45,8 @@ pub struct ExperimentPlan {
     pub values: Values,
     /// With the name of the key that gave it.
     pub input: Option<(&'static str, Arc<dyn Input>)>,
+    /// Files that it uses where they lie. A resumed run must find them unchanged.
+    pub files: Vec<PathBuf>,
     /// The names of the keys that the command line set.
     pub flags: Vec<String>,
     pub warnings: Vec<String>,

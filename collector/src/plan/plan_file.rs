@@ -124,7 +124,7 @@ impl PlanFile<'_> {
     fn given(&self, key: &AnyKey, item: &Spanned<DeValue>) -> Result<Given> {
         let origin = format!("{}: {}", self.place(item.span().start), key.name);
         let text = match item.get_ref() {
-            DeValue::String(text) if key.form == Form::File => self
+            DeValue::String(text) if matches!(key.form, Form::File | Form::Path) => self
                 .path
                 .with_file_name(text.as_ref())
                 .display()

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::bad_input;
-use crate::vocabulary::{AnyKey, Form, Values};
+use crate::vocabulary::{AnyKey, Values};
 
 pub struct Given {
     pub text: String,
@@ -67,7 +67,7 @@ pub fn read_values(
     for &key in keys {
         match (given(sources, experiment, &key), key.default) {
             ([], Some(default)) => values.parse(key, default).map_err(anyhow::Error::msg)?,
-            ([first, _, ..], _) if key.form != Form::List => {
+            ([first, _, ..], _) if !key.form.takes_many() => {
                 return Err(bad_input!("{}: takes one value, not a list", first.origin));
             }
             (given, _) => given.iter().try_for_each(|Given { text, origin }| {

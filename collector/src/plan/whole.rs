@@ -7,7 +7,7 @@ use super::keys::{EXPERIMENTS, MIN_WINDOW, ROUNDS, SEED, WHOLE_RUN, WINDOW};
 use super::per_experiment::{ExperimentKeys, ExperimentPlan, Input};
 use super::source::{Given, Source, given, read_values};
 use crate::bad_input;
-use crate::vocabulary::{Value, Values, Whole, choose};
+use crate::vocabulary::{Form, Value, Values, Whole, choose};
 
 pub struct Plan {
     pub experiments: Vec<ExperimentPlan>,
@@ -45,6 +45,7 @@ impl Plan {
                 keys,
                 values,
                 input: None,
+                files: Vec::new(),
                 flags: flags.clone(),
                 warnings: Vec::new(),
             });
@@ -56,6 +57,15 @@ impl Plan {
         let unused = flags
             .iter()
             .filter(|name| is_read_by(known, name) && !is_read_by(&chosen, name));
+        for owner in known {
+            let words = owner.own.iter().find(|key| key.form == Form::Words);
+            if words.is_some_and(|key| unused.clone().any(|name| name == key.name)) {
+                let name = owner.name;
+                return Err(bad_input!(
+                    "only `{name}` takes a command after `--`, as in: spinwatt measure {name} -- COMMAND"
+                ));
+            }
+        }
         Ok(Plan {
             experiments,
             values,
@@ -124,7 +134,12 @@ fn chosen_experiments(sources: &[Source], known: &[ExperimentKeys]) -> Result<Ve
     for Given { text, origin } in given(sources, None, &EXPERIMENTS.any) {
         let wrong = |cause| bad_input!("{origin}: {cause}");
         for name in String::parse_list(text).map_err(wrong)? {
-            indices.push(choose("experiment", &name, &names).map_err(wrong)?);
+            let mut keys = indices.iter().flat_map(|&index: &usize| known[index].own);
+            let hint = match keys.any(|key| key.form == Form::Words) {
+                true => ". A command goes after `--`",
+                false => "",
+            };
+            indices.push(choose("experiment", &name, &names).map_err(|cause| wrong(cause + hint))?);
         }
     }
     if indices.is_empty() {

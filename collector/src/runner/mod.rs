@@ -16,5 +16,5 @@ pub use real_time::RealTime;
 pub use record::measure_window;
 pub use state::RunState;
 pub use stop::Stop;
-pub use threads::{Phase, ThreadContext};
+pub use threads::{Phase, ThreadContext, set_timer_slack};
 pub use window::Window;

@@ -105,7 +105,9 @@ fn shared_cells(window: &Window, window_id: u64, flags: String) -> Vec<(String, 
     let core_type = in_use()
         .map(|cpu| cpu.core_type.as_deref())
         .all_equal_value();
-    let kind = window.wait.map_or(block.baseline_kind(), |_| "cell");
+    let kind = block
+        .subject(window.wait)
+        .map_or(block.baseline_kind(), |_| "cell");
     let sockets = in_use().map(|cpu| cpu.socket).sorted().dedup().join(";");
     let started_us = (run.earlier + (window.opened - run.started).duration()).as_micros();
     let duration_ns = (window.closed - window.opened).nanoseconds().round();

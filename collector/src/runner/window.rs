@@ -2,11 +2,13 @@
 //!
 //! Between `open` and `close` nothing here allocates, prints or writes a file.
 
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use itertools::{Itertools, chain};
 use rand_chacha::ChaCha8Rng;
+use rustix::event::{PollFd, PollFlags, poll};
 use spinwatt_loops::Loop;
 
 use super::state::{LEAD_TIMER_SLACK, RunState};
@@ -22,6 +24,8 @@ use crate::vocabulary::{Flag, Pace, Role, Ticks};
 const LOAD_GRACE: Duration = Duration::from_secs(1);
 /// How long a loop may take to return after its last signal, beyond what it sleeps by design.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
+/// A signal that comes just before a sleep does not end it, and is noticed only after this.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 /// A delay of the lead that is longer than this, and than a twentieth of the window, is a stall.
 const STALL: Duration = Duration::from_millis(15);
@@ -104,6 +108,17 @@ impl<'a> Window<'a> {
         self.run.lead_cpu
     }
 
+    /// The load's: the block's setting, or else the one that this process was started with.
+    pub fn timer_slack(&self) -> Duration {
+        let asked = self.block.settings.one(&TIMER_SLACK);
+        asked.map_or(self.run.found_timer_slack, |time| time.0)
+    }
+
+    /// Whether a signal has asked the run to stop. This window is then not recorded.
+    pub fn is_called_off(&self) -> bool {
+        self.run.stop.signal().is_some()
+    }
+
     /// A value from the experiment's `calibrate`.
     pub fn calibrated(&self, name: &str) -> Result<f64> {
         let value = self.run.calibration.get(name).copied();
@@ -117,11 +132,10 @@ impl<'a> Window<'a> {
         work: impl FnOnce(&mut ThreadContext) -> Result<T> + Send + 'static,
     ) -> Result<ThreadHandle<T>> {
         let block = self.block;
-        let timer_slack = block.settings.one(&TIMER_SLACK);
         let setup = ThreadSetup {
             role: block.role,
             cpus: block.cpus_of_thread(index).to_vec(),
-            timer_slack: timer_slack.map_or(self.run.found_timer_slack, |time| time.0),
+            timer_slack: self.timer_slack(),
             real_time_limit: block
                 .is_real_time()
                 .then(|| self.load_limit() + block.window),
@@ -194,6 +208,18 @@ impl<'a> Window<'a> {
         self.threads.stop();
     }
 
+    /// From `open` to `close`.
+    pub fn length(&self) -> Duration {
+        (self.closed - self.opened).duration()
+    }
+
+    /// After `close`: counts the work that child processes did in the window as the run's own.
+    pub fn add_children(&mut self, cpu_time: Duration, context_switches: u64) {
+        self.conditions.add_children(cpu_time);
+        self.run.meter.add_children(cpu_time, context_switches);
+        self.readings = self.run.meter.readings();
+    }
+
     /// The readings that can be held against the host's other instruments and limits.
     pub(super) fn real_readings(&self) -> &[Reading] {
         if self.run.meter.is_simulated() {
@@ -239,6 +265,29 @@ impl<'a> Window<'a> {
             self.longest_delay = self.longest_delay.max(now - expected);
         }
         Ticks::NEVER
+    }
+
+    /// Sleeps until there is something to read, and samples the meter when it needs that. False
+    /// if `due` comes first, or the user asks to stop.
+    pub fn wait_to_read(&mut self, source: impl AsFd, due: Ticks) -> bool {
+        while !self.is_called_off() {
+            if Ticks::now() >= self.next_sample {
+                self.run.meter.sample();
+                self.plan_sample();
+            }
+            let now = Ticks::now();
+            let expected = due
+                .min(self.next_sample)
+                .min(now + Ticks::of(LONGEST_SLEEP));
+            let timeout = (expected - now).duration().try_into().ok();
+            let ready = poll(&mut [PollFd::new(&source, PollFlags::IN)], timeout.as_ref());
+            let now = Ticks::now();
+            self.longest_delay = self.longest_delay.max(now - expected);
+            if ready == Ok(1) || now >= due {
+                return ready == Ok(1);
+            }
+        }
+        false
     }
 
     /// Whether the process was stopped, or the lead held up by anything but the load.

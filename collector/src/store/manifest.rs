@@ -64,6 +64,12 @@ pub struct Manifest {
     /// What each `like=NAME` stood for.
     #[serde(default)]
     pub runtimes: Value,
+    /// Likewise, each other file that the run uses where it lies.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// What each variant's warm-up showed, by the variant's name.
+    #[serde(default)]
+    pub variants: BTreeMap<String, Value>,
     pub meter: String,
     pub meter_description: Value,
     pub meters: Value,

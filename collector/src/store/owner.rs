@@ -8,7 +8,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 
 /// The user's and the group's id.
-fn sudo_caller() -> Option<(u32, Option<u32>)> {
+pub fn sudo_caller() -> Option<(u32, Option<u32>)> {
     let id = |name| env::var(name).ok()?.parse().ok();
     let user = id("SUDO_UID").filter(|_| rustix::process::geteuid().is_root())?;
     Some((user, id("SUDO_GID")))

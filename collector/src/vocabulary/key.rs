@@ -34,6 +34,16 @@ pub enum Form {
     Switch,
     /// A file that the run folder keeps. In a plan file, its path starts from the plan's folder.
     File,
+    /// Likewise, but the file or folder stays where it is.
+    Path,
+    /// A command and its arguments, in order. On the command line they follow `--`.
+    Words,
+}
+
+impl Form {
+    pub fn takes_many(self) -> bool {
+        matches!(self, Form::List | Form::Words)
+    }
 }
 
 /// A value without its type.
@@ -86,6 +96,14 @@ impl<T: Value> Key<T> {
 
     pub const fn file(name: &'static str) -> Self {
         Self::new(name, "FILE", Form::File)
+    }
+
+    pub const fn path(name: &'static str, placeholder: &'static str) -> Self {
+        Self::new(name, placeholder, Form::Path)
+    }
+
+    pub const fn words(name: &'static str, placeholder: &'static str) -> Self {
+        Self::new(name, placeholder, Form::Words)
     }
 
     /// Sets the default, as a user would write it.

@@ -72,7 +72,7 @@ impl Values {
     pub fn to_table(&self) -> toml::Table {
         let entry = |(key, values): &(AnyKey, Vec<Parsed>)| {
             let mut spelt = Vec::from_iter(values.iter().map(|value| value.canonical.clone()));
-            let is_list = key.form == Form::List;
+            let is_list = key.form.takes_many();
             (
                 key.name.to_owned(),
                 if is_list {
@@ -107,13 +107,14 @@ impl Values {
         entry.map_or(&[], |(_, values)| values)
     }
 
-    /// A value that the key has already is not added again.
+    /// A value that the key has already is not added again, but a word may repeat.
     fn add(&mut self, key: AnyKey, values: impl IntoIterator<Item = Parsed>) {
         for value in values {
             match self.0.iter_mut().find(|(own, _)| own.name == key.name) {
                 None => self.0.push((key, vec![value])),
                 Some((_, known))
-                    if known.iter().any(|other| other.canonical == value.canonical) => {}
+                    if key.form != Form::Words
+                        && known.iter().any(|other| other.canonical == value.canonical) => {}
                 Some((_, known)) => known.push(value),
             }
         }

@@ -22,7 +22,7 @@ def compared_parts(experiment: Experiment, table: pl.DataFrame) -> list[Part]:
     """A setting that is fixed in each run, though not the same in all, only goes into the runs' names."""
     keys = [key for key in experiment.keys if key != experiment.compared_along]
     in_some_run = {key for rows in table.partition_by("group") for key in swept(rows, keys)}
-    return cells.split(table, [key for key in keys if key in in_some_run])
+    return cells.split(parts.drawn_as_loops(experiment, table), [key for key in keys if key in in_some_run])
 
 
 def named_runs(experiment: Experiment, frame: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
@@ -55,7 +55,7 @@ def _interleaved(
             row = parts.row(record, "" if index else record["loop"], metric)
             rows.append(replace(row, run=groups.index(record["group"])))
     panel = RowsPanel("", parts.axis(metric, log=experiment.log_scale), rows)
-    text = "Each loop has a mark for each run that measured it, in the order of the legend."
+    text = f"Each {experiment.subject} has a mark for each run that measured it, in the order of the legend."
     chart = parts.chart(experiment, part, name, title, [panel], [metric], text, across=(1, 1))
     runs = named_runs(experiment, part.frame.drop_nulls(metric))
     return replace(chart, runs={groups.index(own["group"][0]): heading for heading, own in runs})

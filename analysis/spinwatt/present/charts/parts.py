@@ -19,7 +19,7 @@ from spinwatt.present.numbers import DIFFERS, unit_of
 from spinwatt.stats.intervals import bounds
 
 NUDGED = "Marks that would hide each other are nudged sideways."
-_IDENTITY = ("run_id", "label", "group", "cpu_id", "meter", "loop")
+_IDENTITY = ("run_id", "label", "group", "cpu_id", "meter")
 
 
 def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
@@ -30,7 +30,12 @@ def axis(name: str, *, log: bool = False, swept: bool = False) -> Axis:
 def figure_parts(experiment: Experiment, frame: pl.DataFrame, within: Iterable[str] = ()) -> list[Part]:
     """One part for each figure: `within` names the settings that a figure shows on an axis or as panels."""
     keys = [name for name in experiment.keys if name not in within]
-    return cells.split(frame, selection.swept(frame, keys))
+    return cells.split(drawn_as_loops(experiment, frame), selection.swept(frame, keys))
+
+
+def drawn_as_loops(experiment: Experiment, frame: pl.DataFrame) -> pl.DataFrame:
+    """A figure marks and names a variant as it does a loop."""
+    return frame.with_columns(loop=experiment.subject)
 
 
 def point(record: words.Row, x: str, y: str, label: str | None = None) -> Point | None:
@@ -86,7 +91,9 @@ def chart(
 ) -> Chart:
     """A figure of the metrics `shown`. Its CSV has what names each row, and those or else `in_csv`."""
     values = [end for each in in_csv or shown for end in bounds(each)]
-    names = dict.fromkeys([*_IDENTITY, *filled(part.frame, experiment.keys), *values, "flags"])
+    names = dict.fromkeys(
+        [*_IDENTITY, experiment.subject, *filled(part.frame, experiment.keys), *values, "flags"]
+    )
     data = part.frame.select(each for each in names if each in part.frame)
     caption = " ".join(filter(None, [*sentences, *_notes(experiment, part.frame, shown)]))
     across = across or _across(len(panels))

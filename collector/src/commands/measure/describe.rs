@@ -66,6 +66,8 @@ pub fn manifest(measurement: &Measurement, host: &Host, chosen: &Selection) -> R
         libraries: to_value(library_versions())?,
         plugins: plugin_hashes(design)?,
         runtimes: runtimes(design),
+        files: hashes(plan.experiments.iter().flat_map(|own| &own.files))?,
+        variants: BTreeMap::new(),
         meter: chosen.meter.name().to_owned(),
         meter_description: chosen.meter.describe(),
         meters: to_value(&chosen.statuses)?,
@@ -103,7 +105,9 @@ fn as_laid_out(own: &ExperimentPlan, design: &Design) -> toml::Table {
     let mut chosen = Values::default();
     blocks().for_each(|block| chosen.extend(&block.keys));
     if let Some(shortest) = blocks().min_by_key(|block| block.window) {
-        chosen.set(&WINDOW, Time(shortest.window));
+        if !shortest.is_open_ended {
+            chosen.set(&WINDOW, Time(shortest.window));
+        }
         chosen.set(&SETTLE, Time(shortest.settle));
     }
     let mut table = own.values.to_table();
@@ -149,9 +153,17 @@ fn runtimes(design: &Design) -> Value {
 
 fn plugin_hashes(design: &Design) -> Result<BTreeMap<String, String>> {
     let loops = design.blocks.iter().flat_map(|block| &block.loops);
-    let paths = loops.filter_map(|wait| wait.spec().plugin_path()).unique();
+    hashes(loops.filter_map(|wait| wait.spec().plugin_path()).unique())
+}
+
+fn hashes(paths: impl Iterator<Item = impl AsRef<Path>>) -> Result<BTreeMap<String, String>> {
     paths
-        .map(|path| Ok((path.display().to_string(), file_sha256(path)?)))
+        .map(|path| {
+            Ok((
+                path.as_ref().display().to_string(),
+                file_sha256(path.as_ref())?,
+            ))
+        })
         .collect()
 }
 

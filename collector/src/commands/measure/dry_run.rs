@@ -7,6 +7,7 @@ use spinwatt_loops::format_duration;
 
 use super::measurement::Measurement;
 use super::progress::spoken;
+use crate::design::Block;
 use crate::host::format_cpu_list;
 
 pub fn print(measurement: &Measurement) -> Result<()> {
@@ -19,6 +20,11 @@ pub fn print(measurement: &Measurement) -> Result<()> {
             "{}",
             format!("{}: {block}", block.experiment).trim_end_matches([':', ' '])
         )?;
+        let window = if block.is_open_ended {
+            "as long as the command runs,"
+        } else {
+            &window
+        };
         write!(out, "  window {window} after {settle} of settling")?;
         if !block.cpus.is_empty() {
             write!(out, ", on CPU {}", format_cpu_list(&block.cpus))?;
@@ -29,6 +35,9 @@ pub fn print(measurement: &Measurement) -> Result<()> {
         }
         for cpu in &block.awake_cpus {
             writeln!(out, "  CPU {cpu} keeps its socket awake")?;
+        }
+        if let Some(variant) = &block.variant {
+            writeln!(out, "    {}", variant.name)?;
         }
         for wait in &block.loops {
             let own = Some(block.window_of(Some(wait))).filter(|&own| own != block.window);
@@ -42,7 +51,7 @@ pub fn print(measurement: &Measurement) -> Result<()> {
     for line in design.remarks() {
         writeln!(out, "{line}")?;
     }
-    let cells: usize = design.blocks.iter().map(|block| block.loops.len()).sum();
+    let cells: usize = design.blocks.iter().map(Block::cells).sum();
     let (windows, time) = (
         design.windows_per_round(),
         design.time_per_round() * rounds as u32,
@@ -68,5 +77,11 @@ pub fn print(measurement: &Measurement) -> Result<()> {
         windows as u64 * rounds,
         spoken(time)
     )?;
+    if design.blocks.iter().any(|block| block.variant.is_some()) {
+        writeln!(
+            out,
+            "Add one warm-up of each variant, and the time that the commands themselves take."
+        )?;
+    }
     Ok(())
 }

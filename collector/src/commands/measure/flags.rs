@@ -70,9 +70,30 @@ pub fn source(matches: &ArgMatches, experiments: Experiments) -> Source {
         .flat_map(|(_, keys)| *keys)
         .chain(own_keys(experiments))
     {
-        source.add_flag(key, &format!("--{}", key.name), texts(key));
+        if key.form == Form::Words
+            && are_experiments(texts(key), texts(&EXPERIMENTS.any), experiments)
+        {
+            source.add_flag(&EXPERIMENTS.any, EXPERIMENTS.any.placeholder, texts(key));
+        } else {
+            source.add_flag(key, &format!("--{}", key.name), texts(key));
+        }
     }
     source
+}
+
+/// The words after `--` may name experiments too, unless one that was named before takes a command.
+fn are_experiments(
+    after: impl Iterator<Item = String>,
+    before: impl Iterator<Item = String>,
+    experiments: Experiments,
+) -> bool {
+    let find = |name: &str| {
+        let mut all = experiments.declarations();
+        all.find(|own| own.name.eq_ignore_ascii_case(name.trim()))
+    };
+    let (after, before) = ({ after }.join(","), { before }.join(","));
+    let mut keys = before.split(',').filter_map(find).flat_map(|own| own.keys);
+    after.split(',').all(|name| find(name).is_some()) && keys.all(|key| key.form != Form::Words)
 }
 
 /// Several experiments may declare one key, which is then one flag.
@@ -90,8 +111,12 @@ fn flag(key: &AnyKey) -> Arg {
                 .num_args(0)
                 .default_missing_value("true");
         }
+        Form::Words => {
+            let words = Arg::new(key.name).value_name(key.placeholder);
+            return words.action(ArgAction::Append).last(true);
+        }
         Form::List => ArgAction::Append,
-        Form::One | Form::File => ArgAction::Set,
+        Form::One | Form::File | Form::Path => ArgAction::Set,
     };
     flag.action(action)
         .value_name(key.placeholder)

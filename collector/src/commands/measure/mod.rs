@@ -14,6 +14,7 @@ mod retakes;
 mod rounds;
 mod sudo;
 mod target_host;
+mod warm_up;
 
 pub use command::run;
 pub use flags::declare;

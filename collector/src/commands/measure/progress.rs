@@ -48,11 +48,8 @@ impl Progress {
         if self.bar.is_hidden() && self.round != Some(next.round) {
             say!("{status}");
         }
-        let what = next
-            .wait
-            .map_or(next.block.baseline_kind().to_owned(), |wait| {
-                wait.spec().to_string()
-            });
+        let what = next.block.subject(next.wait);
+        let what = what.unwrap_or_else(|| next.block.baseline_kind().to_owned());
         self.bar.set_position(self.done.as_millis() as u64);
         self.bar.set_message(format!("{status}: {what}"));
         self.round = Some(next.round);

@@ -120,6 +120,7 @@ fn identity(manifest: &Manifest, label: &str) -> Vec<(&'static str, Value)> {
         ),
         ("input file", json!(manifest.inputs)),
         ("plugin", json!(manifest.plugins)),
+        ("version of a file that it uses", json!(manifest.files)),
         ("meter", json!(manifest.meter)),
         (
             "number of windows a round",

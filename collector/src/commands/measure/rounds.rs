@@ -6,12 +6,13 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use spinwatt_loops::Loop;
 
-use super::columns;
 use super::describe::now_utc;
 use super::measurement::{Measurement, how_to_go_on};
 use super::plugin_guard::PluginGuard;
 use super::progress::{Progress, spoken};
 use super::retakes::Retakes;
+use super::{columns, warm_up};
+use crate::design::Design;
 use crate::host::Host;
 use crate::logs::live_turbostat::Turbostat;
 use crate::meter::Meter;
@@ -66,13 +67,21 @@ pub fn run(
         let since_start = jiff::Timestamp::now().duration_since(manifest.started_utc.parse()?);
         state.earlier = since_start.try_into().unwrap_or_default();
     }
-    let measured = measure_rounds(
-        measurement,
-        &mut state,
-        (&mut folder, &mut tables),
-        &mut settings,
-        guard,
-    );
+    let measured = warm_up::run(measurement, &mut state, &mut manifest).and_then(|design| {
+        let Some(design) = design else {
+            return Ok(());
+        };
+        folder.save_manifest(&manifest)?;
+        let files = (&mut folder, &mut tables);
+        measure_rounds(
+            measurement,
+            &design,
+            &mut state,
+            files,
+            &mut settings,
+            guard,
+        )
+    });
     let restored = settings.restore();
     if let Some(agreement) = state.turbostat.take().map(Turbostat::finish) {
         say!("{agreement}");
@@ -153,14 +162,13 @@ fn start_turbostat(folder: &mut Folder, manifest: &mut Manifest) -> Option<Turbo
 /// Ends early, and well, if a signal asks for that.
 fn measure_rounds(
     measurement: &Measurement,
+    design: &Design,
     state: &mut RunState,
     (folder, tables): (&mut Folder, &mut Tables),
     settings: &mut Settings,
     guard: &PluginGuard,
 ) -> Result<()> {
-    let Measurement {
-        plan, design, out, ..
-    } = measurement;
+    let Measurement { plan, out, .. } = measurement;
     let windows_per_round = design.windows_per_round() as u32;
     let rounds = tables.finished / u64::from(windows_per_round)..measurement.rounds;
     let rounds_left = (rounds.end - rounds.start) as u32;

@@ -1,0 +1,1 @@
+"""`program`: the user's own command, under each of several settings."""

@@ -1,0 +1,40 @@
+"""The columns and flags of `program`."""
+
+from spinwatt.model.columns import Column, Metric
+from spinwatt.model.flags import Flag, Flags
+
+KNOBS = "_knobs"
+"""The private column that lists the variables by which a variant's runtimes wait differently."""
+
+
+class ProgramColumns:
+    wall_s = Metric("Wall time", "s", needs_interval=True)
+    cpu_s = Metric("CPU time", "s")
+    context_switches = Metric("Context switches")
+    joules = Metric("Energy", "J", gross=True)
+    net_joules = Metric("Net energy", "J", no_effect=0)
+    units_per_s = Metric("Throughput", "units/s", needs_interval=True)
+    joules_per_unit = Metric("Energy per unit", "J", gross=True)
+    cpu_s_per_unit = Metric("CPU time per unit", "s")
+    runtimes = Column("Runtimes")
+
+
+class ProgramFlags:
+    timed_out = Flag(
+        "The program was stopped at --timeout, so it has no time or energy for a run.",
+        "Raise --timeout.",
+        after=Flags.load_stopped_early,
+    )
+    too_short_for_meter = Flag(
+        "The program is too short for the meter, so its watts and joules are rough.",
+        "Give it more work.",
+        after=Flags.load_stopped_early,
+    )
+    left_processes = Flag(
+        "The program's first process ended before the others, which were then stopped.",
+        "Make it wait for them, or measure a service with --window.",
+    )
+    heavy_output = Flag(
+        "The program printed so much that reading it may have held it up, or took over 2% of a CPU.",
+        "Make it print less.",
+    )

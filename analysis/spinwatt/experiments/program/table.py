@@ -1,0 +1,79 @@
+"""program.csv: a row for each variant, with its ratios to the first."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from spinwatt.derive.cells import PLACE, finish, summarise
+from spinwatt.derive.verdicts import side
+from spinwatt.derive.windows import KEPT
+from spinwatt.experiments.common import Common
+from spinwatt.experiments.program.columns import KNOBS, ProgramFlags
+from spinwatt.model.columns import COUNTS, metric
+from spinwatt.model.experiment import Experiment
+from spinwatt.model.flags import has_flag
+from spinwatt.model.run import Run
+from spinwatt.model.words import listed
+from spinwatt.stats.contrasts import paired_ratio
+from spinwatt.stats.intervals import Mean, bounds
+
+WITH_RATIO = (
+    *("wall_s", "cpu_s", "cpus_busy", "context_switches", "package_watts"),
+    *("joules", "net_joules", "units_per_s", "cpu_s_per_unit", "joules_per_unit"),
+)
+RATIO_COLUMNS = [end for name in WITH_RATIO for end in bounds(f"{name}_ratio")]
+_WALL_S = pl.col("wall_s")
+
+
+def _of_whole_runs(value: pl.Expr) -> pl.Expr:
+    """Empty in all rounds if one timed out, since the others would only be the quick ones."""
+    return pl.when(~(KEPT & has_flag(ProgramFlags.timed_out)).any().over("cell")).then(value)
+
+
+# The meter's own edges lie a little outside the run, so its watts are taken over the run's time.
+_JOULES = _of_whole_runs(pl.col("package_watts") * _WALL_S)
+_MEANS = {
+    "wall_s": Mean(_of_whole_runs(_WALL_S)),
+    "cpu_s": Mean(_of_whole_runs(pl.col("cpu_s"))),
+    "cpus_busy": Mean(pl.col("cpu_s"), _WALL_S),
+    "context_switches": Mean(_of_whole_runs(pl.col("context_switches"))),
+    "package_watts": Mean(pl.col("package_watts") * _WALL_S, _WALL_S),
+    "net_watts": Mean(pl.col("net_watts") * _WALL_S, _WALL_S),
+    "joules": Mean(_JOULES),
+    "net_joules": Mean(_of_whole_runs(pl.col("net_watts") * _WALL_S)),
+    "units_per_s": Mean(_of_whole_runs(pl.col("units")), _WALL_S),
+    "cpu_s_per_unit": Mean(_of_whole_runs(pl.col("cpu_s")), pl.col("units")),
+    "joules_per_unit": Mean(_JOULES, pl.col("units")),
+}
+
+
+def program_table(experiment: Experiment, run: Run, windows: pl.DataFrame) -> pl.DataFrame:
+    cells = summarise(experiment, windows, _MEANS)
+    no_progress = Common.no_progress.where(pl.col("units_per_s") == 0)
+    table = finish(experiment, _with_runtimes(cells, run), run, no_progress)
+    parts = table.partition_by(experiment.keys, maintain_order=True)
+    last = pl.col(*COUNTS, "flags", "sockets")
+    return pl.concat(map(_with_ratios, parts)).select(pl.exclude(*COUNTS, "flags", "sockets"), last)
+
+
+def _with_runtimes(cells: pl.DataFrame, run: Run) -> pl.DataFrame:
+    facts = run.manifest.get("variants") or {}
+    loaded = [facts.get(name, {}).get("runtimes") or {} for name in cells["variant"]]
+    knobs = [dict.fromkeys(knob for own in each.values() for knob in own) for each in loaded]
+    return cells.with_columns(
+        pl.Series("runtimes", [";".join(each) or None for each in loaded], pl.String),
+        pl.Series(KNOBS, [listed(each, None) for each in knobs], pl.String),
+    )
+
+
+def _with_ratios(rows: pl.DataFrame) -> pl.DataFrame:
+    """The first variant is 1 by definition, and has no interval."""
+    records = rows.sort(PLACE).to_dicts()
+    values: list[Sequence[float]] = []
+    for name in WITH_RATIO:
+        value, low, high = paired_ratio(side(records, name), side(records[:1], name))
+        low = low if metric(name).least is None else low.clip(0)
+        low[0] = high[0] = float("nan")
+        values += [value.tolist(), low.tolist(), high.tolist()]
+    ratios = pl.DataFrame(dict(zip(RATIO_COLUMNS, values, strict=True))).fill_nan(None)
+    return rows.sort(PLACE).hstack(ratios)

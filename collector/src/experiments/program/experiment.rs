@@ -1,0 +1,245 @@
+//! The declaration of `program`, its blocks, and what one of its windows records.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde_json::json;
+use spinwatt_loops::{Loop, Spec, format_duration};
+
+use super::job::{Job, fix_paths};
+use super::keys::{KEYS, PREPARE, TIMEOUT};
+use super::measuring::{Ending, Measured, measure};
+use super::runtimes;
+use super::variants::printable;
+use crate::bad_input;
+use crate::design::{Baseline, Block, BlockBuilder, Variant};
+use crate::experiment::{Declaration, Experiment, WarmUp};
+use crate::plan::ExperimentPlan;
+use crate::plan::keys::{SETTLE, WINDOW};
+use crate::plan::settings::{POLICY, Policy};
+use crate::runner::{Column, Outcome, Window};
+use crate::vocabulary::{Flag, Role};
+
+const VARIANT: Column = Column("variant");
+const SERVICE_WINDOW: Column = Column("window_ns");
+const WALL: Column = Column("wall_s");
+const CPU: Column = Column("cpu_s");
+const SWITCHES: Column = Column("context_switches");
+const UNITS: Column = Column("units");
+const SUPERVISOR_CPU: Column = Column("supervisor_cpu_s");
+
+const TIMED_OUT: Flag = Flag::Own("timed_out");
+const TOO_SHORT: Flag = Flag::Own("too_short_for_meter");
+const LEFT_PROCESSES: Flag = Flag::Own("left_processes");
+const HEAVY_OUTPUT: Flag = Flag::Own("heavy_output");
+
+/// A service is still loading after the usual settling time.
+const SERVICE_SETTLE: Duration = Duration::from_secs(1);
+/// The meter's window is about a millisecond longer than the run, which is 1% of this.
+const SHORTEST_METERED: Duration = Duration::from_millis(100);
+const FEWEST_METER_UPDATES: u32 = 10;
+/// Past both of these, time that the rig adds to a run shows in its energy.
+const NOTABLE_TIME: Duration = Duration::from_millis(10);
+const NOTABLE_SHARE: f64 = 0.02;
+
+pub struct Program;
+
+/// What a block carries for its windows.
+struct Details {
+    job: Job,
+    /// The shortest run whose energy the meter can tell. Zero without a meter.
+    shortest_metered: Duration,
+}
+
+impl Experiment for Program {
+    fn declaration(&self) -> Declaration {
+        Declaration {
+            name: "program",
+            keys: KEYS,
+            columns: &[
+                VARIANT,
+                SERVICE_WINDOW,
+                WALL,
+                CPU,
+                SWITCHES,
+                UNITS,
+                SUPERVISOR_CPU,
+            ],
+            baseline: Baseline::Idle,
+            role: Role::Worker,
+        }
+    }
+
+    fn default_loops(&self) -> Vec<Spec> {
+        Vec::new()
+    }
+
+    fn accepts(&self, _wait: &Loop) -> Result<(), &'static str> {
+        Err("a program waits in its own way, which --env and --param can change")
+    }
+
+    fn read_input(&self, plan: &mut ExperimentPlan) -> Result<()> {
+        if plan.values.list(&POLICY).contains(&Policy::Fifo) {
+            return Err(bad_input!(
+                "--policy fifo is not for a program, which could then hold every CPU for ever. Start its command with `chrt` if you mean that"
+            ));
+        }
+        fix_paths(&mut plan.values)?;
+        let jobs = Job::all(&plan.values)?;
+        if jobs[0].user.lost_environment {
+            plan.warnings.push("sudo has reset the environment, and yours was not found: the program gets sudo's PATH, and lacks the variables that sudo dropped".to_owned());
+        }
+        // A --prepare line may write the program or its input anew.
+        if plan.values.one(&PREPARE).is_some() {
+            return Ok(());
+        }
+        let files = jobs
+            .into_iter()
+            .flat_map(|job| [Some(job.executable), job.input]);
+        let is_readable = |path: &_| std::fs::File::open(path).is_ok();
+        plan.files = files.flatten().unique().filter(is_readable).collect();
+        if plan.values.one(&WINDOW).is_some() && plan.values.one(&TIMEOUT).is_some() {
+            plan.warnings.push(
+                "--timeout has no effect: --window says when the program is stopped".to_owned(),
+            );
+        }
+        Ok(())
+    }
+
+    fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>> {
+        let values = &builder.plan.values;
+        let mut blank = builder.blank.clone();
+        blank.cpus = builder.target.cpus.ids();
+        blank.threads = blank.cpus.len();
+        blank.is_open_ended = values.one(&WINDOW).is_none();
+        if !blank.is_open_ended && values.one(&SETTLE).is_none() {
+            blank.settle = blank.settle.max(SERVICE_SETTLE);
+        }
+        let shortest_metered = match builder.target.meter_period {
+            Duration::ZERO => Duration::ZERO,
+            period => SHORTEST_METERED.max(period * FEWEST_METER_UPDATES),
+        };
+        let block = |job: Job| Block {
+            notes: vec![format!("runs {}", job.command_line())],
+            variant: Some(Variant {
+                name: job.choice.name.clone(),
+                details: Arc::new(Details {
+                    job,
+                    shortest_metered,
+                }),
+            }),
+            ..blank.clone()
+        };
+        Ok(Job::all(values)?.into_iter().map(block).collect())
+    }
+
+    fn run(&self, window: &mut Window) -> Result<Outcome> {
+        let details = details_of(window.block);
+        let Some(measured) = measure_variant(window, &details.job, false)? else {
+            return Ok(Outcome::default());
+        };
+        let report = &measured.report;
+        let cpu_time = report.cpu_time + report.supervisor_cpu_time;
+        window.add_children(cpu_time, report.context_switches.unwrap_or(0));
+        let window_ns = window.block.window.as_nanos() as u64;
+        let mut outcome = Outcome::default()
+            .with(VARIANT, details.job.choice.name.as_str())
+            .with(
+                SERVICE_WINDOW,
+                (measured.ending == Ending::Window).then_some(window_ns),
+            )
+            .with(WALL, report.wall_time.as_secs_f64())
+            .with(CPU, report.cpu_time.as_secs_f64())
+            .with(SWITCHES, report.context_switches)
+            .with(UNITS, measured.units)
+            .with(SUPERVISOR_CPU, report.supervisor_cpu_time.as_secs_f64());
+        let is_notable = |time| time > NOTABLE_TIME.max(report.wall_time.mul_f64(NOTABLE_SHARE));
+        let flags = [
+            (measured.ending == Ending::Timeout, TIMED_OUT),
+            (details.is_too_short(&measured), TOO_SHORT),
+            (report.left_processes, LEFT_PROCESSES),
+            (
+                report.filled_its_pipe || is_notable(report.supervisor_cpu_time),
+                HEAVY_OUTPUT,
+            ),
+            // The watts of a window that closed late are partly an idle host's.
+            (
+                is_notable(window.length().saturating_sub(report.wall_time)),
+                Flag::Stalled,
+            ),
+        ];
+        outcome
+            .flags
+            .extend(flags.iter().filter(|it| it.0).map(|it| it.1));
+        Ok(outcome)
+    }
+
+    fn warm_up(&self, window: &mut Window) -> Result<WarmUp> {
+        let details = details_of(window.block);
+        let (job, choice) = (&details.job, &details.job.choice);
+        let Some(measured) = measure_variant(window, job, true)? else {
+            return Ok(WarmUp::default());
+        };
+        let (command, loaded) = (
+            printable(&choice.command[0]),
+            measured.report.runtimes.as_ref(),
+        );
+        let variables = choice.env.iter().filter(|(_, value)| value.is_some());
+        let mut warnings = Vec::from_iter(
+            variables.filter_map(|(name, _)| runtimes::check(name, &command, loaded?)),
+        );
+        if details.is_too_short(&measured) {
+            let shortest_ms = details.shortest_metered.as_millis();
+            warnings.push(format!(
+                "`{command}` is too short for the meter, which needs runs of {shortest_ms} ms: give it more work. Its times still hold"
+            ));
+        }
+        if measured.report.left_processes {
+            warnings.push(format!(
+                "`{command}` leaves processes running. A run ends with its first process, and the rest are then stopped. For a service, give --window"
+            ));
+        }
+        let knobs =
+            |loaded| runtimes::named(loaded).map(|it| (it.name.to_owned(), json!(it.knobs)));
+        let timeout = job.timeout.filter(|_| measured.ending == Ending::Timeout);
+        Ok(WarmUp {
+            facts: json!({
+                "command": choice.command,
+                "env": choice.env,
+                "params": choice.params,
+                "runtimes": loaded.map(|loaded| serde_json::Map::from_iter(knobs(loaded))),
+            }),
+            warnings,
+            setback: timeout.map(|time| {
+                let (name, time) = (&choice.name, format_duration(time));
+                format!("the variant {name} did not end within --timeout {time}, and was stopped")
+            }),
+        })
+    }
+}
+
+impl Details {
+    /// A service runs on past both edges, so its window's length is the usual concern of the meter's.
+    fn is_too_short(&self, measured: &Measured) -> bool {
+        measured.ending == Ending::Exit && measured.report.wall_time < self.shortest_metered
+    }
+}
+
+fn details_of(block: &Block) -> &Details {
+    let details = block
+        .variant
+        .as_ref()
+        .and_then(|it| it.details.downcast_ref());
+    details.expect("every block of a program has its details")
+}
+
+fn measure_variant(
+    window: &mut Window,
+    job: &Job,
+    looks_for_runtimes: bool,
+) -> Result<Option<Measured>> {
+    measure(window, job, looks_for_runtimes)
+        .with_context(|| format!("in the variant {}", job.choice.name))
+}
