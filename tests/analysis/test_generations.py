@@ -1,5 +1,6 @@
 """The generations table and figure compare like with like, and say when there is nothing to compare."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -41,6 +42,7 @@ def test_the_figure_tells_of_one_pause_a_back_off_and_the_loop_in_order_of_relea
     times, rest = back_off.rows[1].note.split("\N{MULTIPLICATION SIGN}")
     assert (float(times), rest) == (approx(140 / 9.5, rel=0.05), " as long as on Broadwell")
     assert [(row.loop, row.estimate.value) for row in choice.rows] == [("futex", approx(0.6, abs=0.01))] * 3
+    assert re.fullmatch(r"futex has the lowest cost; p99 1\d to 1\d µs", choice.rows[0].note)
 
 
 def test_the_order_of_release_names_only_cpus_that_the_collector_names():
@@ -48,6 +50,7 @@ def test_the_order_of_release_names_only_cpus_that_the_collector_names():
     assert [name for name in _IN_ORDER if f'"{name}"' not in sources] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cycles", "differs"), [(14, True), (110, False), (190, False), (260, True)])
 def test_a_pause_far_from_the_published_one_is_flagged_wherever_it_is_shown(runs, cycles, differs):
     folders = runs(OLD, {"pause_cycles": cycles})
@@ -61,6 +64,7 @@ def test_a_pause_far_from_the_published_one_is_flagged_wherever_it_is_shown(runs
     ] * 3
 
 
+@pytest.mark.slow
 def test_a_loop_that_one_run_lacks_wins_nowhere(runs):
     more = {"loops": ("pause", "futex", "sleep=50us")}
     both, other_both, without = runs(OLD | more, more, {})
@@ -70,6 +74,7 @@ def test_a_loop_that_one_run_lacks_wins_nowhere(runs):
         assert table.select("best_loop", "loops_compared").rows() == [("futex", 2)] * 2
 
 
+@pytest.mark.slow
 def test_a_loop_that_misses_most_signals_wins_only_within_a_target(runs):
     sleepy = {"loops": ("futex", "sleep=1ms")}
     folders = runs(OLD | sleepy, sleepy)

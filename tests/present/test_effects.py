@@ -91,6 +91,7 @@ def test_the_runs_of_a_comparison_share_the_tradeoffs_axes(compared):
     assert [chart.runs[front.run] for front in panel.traces] == ["Broadwell", "Skylake"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["no_energy", "classics"])
 def test_without_like_watts_in_every_run_all_are_shown_by_cpu_share(compared, other):
     for name in ("generations", "tradeoff"):

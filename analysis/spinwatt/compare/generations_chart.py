@@ -88,14 +88,15 @@ def generations_chart(generations: pl.DataFrame, reference: str, p99_target_ns: 
         texts.append(f"The back-off's time is 1000 times that of one measured {hint}.")
     at_rate = frame.drop_nulls("rate_hz")
     if len(at_rate) or not panels:
-        rule = f"with p99 ≤ {formatted(p99_target_ns, NANOSECONDS)}" if p99_target_ns else "that keeps up"
-        title = f"To use: the cheapest loop {rule}"
+        rule = f", p99 ≤ {formatted(p99_target_ns, NANOSECONDS)}" if p99_target_ns else " that keeps up"
+        title = f"To use: cheapest{rule}"
         panels.append(
             RowsPanel(title, parts.axis(cost), [_choice_row(each, cost) for each in records], bars=True)
         )
         texts.append(_scope(frame, p99_target_ns))
     setting = cells.phrases(cells.constant_settings(at_rate, WAKE.keys))
-    texts += [f"Setting: {setting}." * bool(setting), "Error bars are 95% intervals."]
+    has_intervals = filled(frame, ["ns_per_call_lo", f"best_{cost}_lo"])
+    texts += [f"Setting: {setting}." * bool(setting), "Error bars are 95% intervals." * bool(has_intervals)]
     texts += WAKE.energy_caveats(at_rate)
     heading = setting.replace("/s", " wakeups/s", 1)
     heading += "".join(
@@ -151,7 +152,7 @@ def _range_text(latency: Estimate) -> str:
     """A tail's estimate alone would claim too much."""
     value, low, high = (end and formatted(float(f"{end:.2g}"), NANOSECONDS) for end in astuple(latency))
     if low and high and low != high:
-        return f"{low} to {high}"
+        return f"{low.removesuffix(high[high.index(' ') :])} to {high}"
     if latency.is_open:
         return f"at least {low or 0}" if high is None else f"at most {high}"
     return f"about {value}"
