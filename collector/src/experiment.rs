@@ -85,8 +85,11 @@ impl<'a> Experiments<'a> {
 
     pub fn read_plan(self, sources: &[Source]) -> Result<Plan> {
         let mut plan = Plan::read(sources, &self.keys())?;
+        let mut inputs = Vec::new();
         for own in &mut plan.experiments {
+            own.earlier_inputs = inputs.clone();
             self.named(own.keys.name).read_input(own)?;
+            inputs.extend(own.input.iter().map(|(_, input)| input.clone()));
         }
         Ok(plan)
     }

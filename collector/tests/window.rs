@@ -154,9 +154,9 @@ fn windows_are_silent_and_count_every_waiter() {
 fn no_window_allocates_or_faults_however_long() {
     let plan = |window| {
         format!(
-            "experiments = 'wake,cost,neighbor,storm,pool'\nwindow = '{window}'\nsettle = '30ms'\n\
+            "experiments = 'wake,cost,neighbor,storm,pool,queue,barrier'\nwindow = '{window}'\nsettle = '30ms'\n\
              loop = 'hint,sched_yield,futex'\nrate = '500k'\nwaiters = 1\nplacement = 'same-cpu'\n\
-             threads = 2\ntimer = 'thread'\npinned = false\ntask = '1us'\n\
+             threads = 2\ntimer = 'thread'\npinned = false\ntask = '1us'\nlag = '0us'\n\
              [wake]\nplacement = 'smt,same-l3,other-l3'"
         )
     };

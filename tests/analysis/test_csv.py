@@ -36,6 +36,8 @@ def written(tmp_path_factory):
         ),
     ]
     tables = {folder / f"{name}.csv": table for name, table in load(runs[0]).tables.items()}
+    together = load(make_run(folder / "together", "together", rounds=2)).tables
+    tables |= {folder / f"{name}.csv": table for name, table in together.items()}
     tables[folder / "idle.csv"] = load(runs[2]).tables["idle"]
     program = make_program_run(folder / "program", {"A=1": Truth(units=5), "A=2": Truth(units=6)})
     tables[folder / "program.csv"] = load(program).tables["program"]

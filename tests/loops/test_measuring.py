@@ -83,6 +83,8 @@ def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, lis
         ("neighbor", [], "tasks"),
         ("storm", ["--threads", "2"], "calls"),
         ("pool", ["--threads", "2", "--task", "1us"], "tasks"),
+        ("queue", ["--threads", "2", "--rate", "1k"], "tasks"),
+        ("barrier", ["--threads", "2", "--lag", "10us"], "episodes"),
     ],
 )
 def test_the_other_experiments_run(measure, tmp_path, experiment, options, count):

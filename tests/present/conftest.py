@@ -14,6 +14,7 @@ RUNS = {
     "default": {},
     "many_loops": {"plan": "paper", "rounds": 3, "rates": (100, 1000, 10000, 100000)},
     "classics": {"plan": "classics", "meter": "simulated", "rounds": 3, "placements": ("same-cpu",)},
+    "together": {"plan": "together", "rounds": 3},
     "no_energy": {"meter": "none", "rounds": 3},
     "smallest": {"rounds": 1, "rates": (100,), "waiters": (1,), "loops": ("pause",)},
     "noisy": {"noise_watts": 2.0, "waiters": (1,), "rounds": 3},

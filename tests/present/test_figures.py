@@ -13,7 +13,7 @@ from support.made_up_run import BROADWELL, MANY_LOOPS, make_run
 
 
 @pytest.mark.parametrize("columns", [1, 2])
-@pytest.mark.parametrize("run", ["many_loops", "classics", "awkward", "smallest", "no_energy"])
+@pytest.mark.parametrize("run", ["many_loops", "classics", "awkward", "smallest", "no_energy", "together"])
 def test_no_text_overlaps_another_or_leaves_the_page(drawn, run, columns):
     assert_legible(drawn(run, columns))
 

@@ -58,10 +58,18 @@ CLASSIC_LOOPS = {
     "cost": ("spin", "pause", "sched_yield", "sleep=50us", "sleep=0", "select0", "sleep.tick=15.6ms"),
     "neighbor": ("spin", "pause", "sched_yield", "sleep=0", "select0", "futex", *POLL_SWEEP),
     "storm": ("sched_yield", "pause:10us+sched_yield:1x"),
+    "queue": ("pause", "futex", "pause:20us+futex"),
+    "barrier": ("pause", "futex", "sleep=1ms"),
     "pool": (
         *("pause", "sched_yield", "pause:1000x+sched_yield:1x"),
         *("intel-backoff", "sleep=0", "sleep.tick=15.6ms"),
     ),
+}
+CLASSICS = ("wake", "cost", "neighbor", "storm", "pool")
+OWN_COLUMNS = {
+    "queue": " lost_tasks latency_sum_ns service_ns",
+    "barrier": " lag_ns episodes episodes_timed lost_wakeups",
+    "countdown": " steps countdowns",
 }
 PLANS = {
     "default": {},
@@ -73,7 +81,8 @@ PLANS = {
         "window_s": 0.25,
     },
     "many_loops": {"loops": tuple(f"pause:{us}us+futex" for us in range(1, 257)), "rates": (1000, 10000)},
-    "classics": {"plan_name": "classics", "experiments": tuple(CLASSIC_LOOPS), "rates": (1000, 10000)},
+    "classics": {"plan_name": "classics", "experiments": CLASSICS, "rates": (1000, 10000)},
+    "together": {"experiments": ("queue", "barrier"), "rates": (1000, 10000), "threads": (4, 128)},
 }
 
 IDLE_WATTS, AWAKE_WATTS, WORKER_WATTS, DRAM_WATTS = 20.0, 10.0, 4.0, 3.0
@@ -84,6 +93,7 @@ BUSY_WATTS = {"spin": 3.0, "pause": 2.4, "sched_yield": 3.2, "umwait.c01": 1.6, 
 JOULES_PER_BLOCK, CPU_S_PER_BLOCK = 60e-6, 6e-6
 BLOCKING = ("futex", "parking_lot", "std-condvar", "std-park", "pthread-cond")
 YIELD_NS, SLACK_NS, TASKS_ALONE_PER_S = 800.0, 55_000.0, 20_000.0
+TURN_NS = 4e6
 BUCKET_EDGES_NS = np.unique(np.round(1.007 ** np.arange(3400)).astype(np.int64))
 
 
@@ -177,7 +187,7 @@ class MadeUpRun:
                     self.window(round_, None, keys, "idle", None)
             for at in self.random.permutation(len(blocks)):
                 block, keys = blocks[at]
-                controls = 0 if keys["experiment"] in ("storm", "pool", "countdown") else 2
+                controls = 0 if keys["experiment"] in ("storm", "pool", "barrier", "countdown") else 2
                 loops = [*self.loops_of(keys["experiment"]), *[None] * controls]
                 for index in self.random.permutation(len(loops)):
                     self.window(round_, block, keys, "cell" if loops[index] else "control", loops[index])
@@ -190,8 +200,8 @@ class MadeUpRun:
                 header = header.removesuffix(" waker_cpus awake_cpus attempt retaken")
             if name == "windows" and self.format_version > 1:
                 header += " least_tasks most_tasks"
-            if name == "windows" and "countdown" in self.experiments:
-                header += " steps countdowns"
+            if name == "windows":
+                header += "".join(OWN_COLUMNS.get(each, "") for each in self.experiments)
             lines = [header.split(), *([row.get(key) for key in header.split()] for row in self.rows[name])]
             text = "".join(",".join("" if v is None else str(v) for v in line) + "\n" for line in lines)
             (folder / f"{name}.csv").write_text(text)
@@ -212,6 +222,10 @@ class MadeUpRun:
             "storm": {"threads": self.threads, "timer": ["none", "process", "thread"]}
             | {"pinned": ["true", "false"]},
             "pool": {"threads": self.threads, "task_ns": [100, 1000, 10000]},
+            "queue": {"rate_hz": self.rates, "threads": self.threads[:1], "task_ns": [10_000]}
+            | {"waker": np.atleast_1d(self.waker), "arrival": self.arrivals},
+            "barrier": {"threads": self.threads, "task_ns": [10_000], "lag_ns": [10_000, 1_000_000]}
+            | {"pinned": ["false"]},
             "countdown": {"steps": [100, 1000]},
         }
         for experiment in self.experiments:
@@ -369,6 +383,33 @@ class MadeUpRun:
         busy = 1 + (threads - 1) * (0.3 if "sleep" in loop else 1)
         self.count(row, "worker", threads, busy)
         return busy * (2.6 if backoff == 1 else 3.2)
+
+    def queue(self, row):
+        threads, loop = row["threads"], row["loop"]
+        row["signals"] = tasks = round(row["rate_hz"] * row["duration_s"])
+        row["waker_cpus"], row["waker_busy_ns"] = "0", tasks * 20
+        if not loop:
+            return 0
+        truth, working = self.truth(loop, row["rate_hz"] / threads), row["rate_hz"] * row["task_ns"] / 1e9
+        median_ns = self.vary(truth.median_ns)
+        row |= {"tasks": tasks, "lost_tasks": 0, "service_ns": row["task_ns"]}
+        row["latency_sum_ns"] = round(tasks * median_ns * math.exp(truth.log_sd**2 / 2))
+        self.histogram(row, "task", tasks, median_ns, truth.log_sd)
+        self.count(row, "worker", threads, min(threads, working + threads * truth.cpu_share))
+        return working * WORKER_WATTS + threads * truth.watts
+
+    def barrier(self, row):
+        threads, work_ns = row["threads"], row["task_ns"] + row["lag_ns"]
+        truth = self.truth(row["loop"], 1e9 / work_ns / 10)
+        is_crowded = threads > SKYLAKE["cpus"]
+        row["flags"] = ";".join(filter(None, [row["flags"], "oversubscribed" * is_crowded])) or None
+        release_ns = self.vary(TURN_NS if is_crowded and truth.cpu_share == 1 else truth.median_ns)
+        row["episodes"] = round(row["duration_s"] * 1e9 / (work_ns + release_ns))
+        row["episodes_timed"], row["lost_wakeups"] = min(row["episodes"], 8191), 0
+        self.histogram(row, "release", row["episodes_timed"], release_ns, truth.log_sd)
+        others, working = min(threads, SKYLAKE["cpus"]) - 1, work_ns / (work_ns + release_ns)
+        self.count(row, "worker", threads, working + others * truth.cpu_share)
+        return working * WORKER_WATTS + others * truth.watts
 
     def countdown(self, row):
         row["countdowns"] = round(

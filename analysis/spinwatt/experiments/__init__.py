@@ -1,10 +1,19 @@
 """The list of experiments, in the order of the report."""
 
-from spinwatt.experiments import cost, neighbor, pool, storm
+from spinwatt.experiments import barrier, cost, neighbor, pool, queue, storm
 from spinwatt.experiments.program.experiment import Program
 from spinwatt.experiments.wake.experiment import WAKE
 
 EXPERIMENTS = {
     each.name: each
-    for each in (WAKE, cost.Cost(), neighbor.Neighbor(), storm.Storm(), pool.Pool(), Program())
+    for each in (
+        WAKE,
+        cost.Cost(),
+        neighbor.Neighbor(),
+        storm.Storm(),
+        pool.Pool(),
+        queue.Queue(),
+        barrier.Barrier(),
+        Program(),
+    )
 }

@@ -23,7 +23,20 @@ class Common:
         option="--placement",
         implied=("same-l3", "mixed"),
     )
-    threads = Key("Threads", dtype=pl.Int64, positive=True, phrase=lambda count: counted(count, "thread"))
+    threads = Key(
+        "Threads",
+        dtype=pl.Int64,
+        positive=True,
+        phrase=lambda count: counted(count, "thread"),
+        option="--threads",
+    )
+    pinned = Key(
+        "Pinned",
+        dtype=pl.Boolean,
+        phrase=lambda pinned: "pinned" if pinned else "not pinned",
+        option="--pinned",
+    )
+    task_ns = Key("Task size", "ns", dtype=pl.Int64, phrase="{} tasks", option="--task")
     waiter_cpu_share = Metric("Waiter CPU share", "share", most=1)
     cpus_busy = Metric("CPUs kept busy")
     calls_per_s = Metric("System calls", "calls/s", needs_interval=True)

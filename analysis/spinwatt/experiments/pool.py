@@ -8,7 +8,7 @@ from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.common import TASKS_PER_S, Common
 from spinwatt.model.chart import Chart
-from spinwatt.model.columns import Key, Metric
+from spinwatt.model.columns import Metric
 from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.run import Run
@@ -37,7 +37,7 @@ _OTHER_LOCKS = {
 class Pool(Experiment):
     name, role, baseline = "pool", "worker", "idle"
     threads = Common.threads
-    task_ns = Key("Task size", "ns", dtype=pl.Int64, phrase="{} tasks")
+    task_ns = Common.task_ns
     chooses_core_type = False  # It follows from the number of threads.
     least_share = Metric("Least served, of an even share", "share", most=1, since_format=2)
     most_share = Metric("Most served, of an even share", "share", since_format=2)

@@ -35,7 +35,7 @@ class Storm(Experiment):
     name, role, baseline = "storm", "worker", "idle"
     threads = Common.threads
     timer = Key("Profiling timer", phrase="timer: {}")
-    pinned = Key("Pinned", dtype=pl.Boolean, phrase=lambda pinned: "pinned" if pinned else "not pinned")
+    pinned = Common.pinned
     chooses_core_type = False  # It follows from the number of threads.
     raw = (Raw("calls"),)
     needed = ("threads", "timer", "pinned", "calls")

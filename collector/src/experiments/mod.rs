@@ -1,10 +1,12 @@
 //! The list of experiments. The first is the default.
 
+mod barrier;
 mod cost;
 mod idle;
 mod neighbor;
 mod pool;
 mod program;
+mod queue;
 pub mod shared;
 mod storm;
 mod wake;
@@ -17,6 +19,8 @@ pub const ALL: &[&dyn Experiment] = &[
     &neighbor::Neighbor,
     &storm::Storm,
     &pool::Pool,
+    &queue::Queue,
+    &barrier::Barrier,
     &program::Program,
     &idle::Idle,
 ];

@@ -10,10 +10,10 @@ use super::shared::{chain, spread};
 use crate::design::{Baseline, Block, BlockBuilder};
 use crate::experiment::{Declaration, Experiment};
 use crate::host::arch::add_chain;
+use crate::keys;
 use crate::plan::built_in_loops;
 use crate::runner::{Column, Outcome, Window};
 use crate::vocabulary::{Count, Key, Role, Time, Whole};
-use crate::{bad_input, keys};
 
 keys! {
     const KEYS;
@@ -26,13 +26,8 @@ const TASKS: Column = Column("tasks");
 const LEAST_TASKS: Column = Column("least_tasks");
 const MOST_TASKS: Column = Column("most_tasks");
 
-const MAX_THREADS_PER_CPU: usize = 4;
-const MAX_THREADS_ON_ANY_HOST: usize = 32;
-/// About 50 ms, so that the core has reached its working frequency.
-const CALIBRATION_TRIALS: usize = 500;
 /// Workers look at the clock once in this many tasks, to keep it out of a 100 ns task.
 const TASKS_PER_CLOCK_READ: u64 = 64;
-const CHAIN_GHZ: &str = "chain_ghz";
 
 pub struct Pool;
 
@@ -65,29 +60,20 @@ impl Experiment for Pool {
     }
 
     fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>> {
-        let cpus = builder.target.cpus.ids().len();
-        let limit = MAX_THREADS_ON_ANY_HOST.max(MAX_THREADS_PER_CPU * cpus);
         let mut blocks = Vec::new();
         for Whole(threads) in builder.plan.values.list(&THREADS) {
-            if threads > limit {
-                return Err(bad_input!(
-                    "--threads {threads}: a pool may have at most {limit} threads here"
-                ));
-            }
+            spread::check_limit(builder, threads)?;
             blocks.push(spread::block(builder, threads, false));
         }
         Ok(blocks)
     }
 
-    /// One clock for the whole run, so that a task is the same work under every governor.
     fn calibrate(&self) -> Vec<(&'static str, f64)> {
-        vec![(CHAIN_GHZ, chain::core_ghz(CALIBRATION_TRIALS))]
+        chain::calibrate()
     }
 
     fn run(&self, window: &mut Window) -> Result<Outcome> {
-        let task_ns = window.block.keys.get(&TASK).0.as_nanos() as f64;
-        let cycles = task_ns * window.calibrated(CHAIN_GHZ)?;
-        let rounds = (cycles / chain::CYCLES_PER_ROUND as f64).round() as u64;
+        let rounds = chain::Work::new(window.block.keys.get(&TASK).0, window)?.rounds;
         let wait = window.wait.context("a pool needs a loop")?;
         // The queue is endless, and holds only the number of its next task.
         let queue = Arc::new(wait.lock(0_u64).map_err(|reason| anyhow!(reason))?);

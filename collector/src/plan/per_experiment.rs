@@ -45,6 +45,8 @@ pub struct ExperimentPlan {
     pub values: Values,
     /// With the name of the key that gave it.
     pub input: Option<(&'static str, Arc<dyn Input>)>,
+    /// Those of the experiments before it.
+    pub earlier_inputs: Vec<Arc<dyn Input>>,
     /// Files that it uses where they lie. A resumed run must find them unchanged.
     pub files: Vec<PathBuf>,
     /// The names of the keys that the command line set.
@@ -54,9 +56,9 @@ pub struct ExperimentPlan {
 
 impl ExperimentPlan {
     /// Puts the run folder's copy in the place of the user's file.
-    pub fn keep(&mut self, key: &Key<String>, input: impl Input) {
+    pub fn keep(&mut self, key: &Key<String>, input: Arc<dyn Input>) {
         self.values.set(key, input.file_name().to_owned());
-        self.input = Some((key.any.name, Arc::new(input)));
+        self.input = Some((key.any.name, input));
     }
 
     pub fn is_flag<T>(&self, key: &Key<T>) -> bool {

@@ -1,7 +1,7 @@
 //! The plan of a whole run, and its text.
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::keys::{EXPERIMENTS, MIN_WINDOW, ROUNDS, SEED, WHOLE_RUN, WINDOW};
 use super::per_experiment::{ExperimentKeys, ExperimentPlan, Input};
@@ -27,11 +27,16 @@ impl Plan {
             .collect_vec();
         // A wrong value is an error even where no chosen experiment would read it.
         for experiment in known {
-            let others = known.iter().flat_map(|other| other.own).copied();
-            let keys = experiment
-                .all()
-                .into_iter()
-                .chain(others)
+            // Experiments may allow different values of one key, and the chosen ones decide.
+            let is_chosen = chosen.iter().any(|keys| keys.name == experiment.name);
+            let judges = chain!(
+                is_chosen.then_some(experiment),
+                &chosen,
+                [experiment],
+                known
+            );
+            let keys = judges
+                .flat_map(ExperimentKeys::all)
                 .unique_by(|key| key.name);
             read_values(sources, Some(experiment.name), &keys.collect_vec())?;
         }
@@ -45,6 +50,7 @@ impl Plan {
                 keys,
                 values,
                 input: None,
+                earlier_inputs: Vec::new(),
                 files: Vec::new(),
                 flags: flags.clone(),
                 warnings: Vec::new(),
@@ -84,6 +90,7 @@ impl Plan {
     /// The files that the experiments have read, each after the name of its key.
     pub fn inputs(&self) -> impl Iterator<Item = (&'static str, &dyn Input)> {
         let inputs = self.experiments.iter().filter_map(|own| own.input.as_ref());
+        let inputs = inputs.unique_by(|(_, input)| input.file_name());
         inputs.map(|(key, input)| (*key, input.as_ref()))
     }
 

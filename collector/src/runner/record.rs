@@ -29,7 +29,11 @@ pub fn measure_window(
     for &cpu in &planned.block.awake_cpus {
         keepers.push(window.spawn_helper(Role::Keeper, cpu, keep_awake)?);
     }
-    let outcome = experiment(&mut window)?;
+    let outcome = match experiment(&mut window) {
+        // After a signal nobody waits for a thread that is still asleep, and that is no fault.
+        Err(_) if window.run.stop.signal().is_some() => Outcome::default(),
+        outcome => outcome?,
+    };
     keepers
         .into_iter()
         .try_for_each(|keeper| window.join(keeper))?;

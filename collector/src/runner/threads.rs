@@ -105,6 +105,10 @@ pub struct ThreadHandle<T> {
 }
 
 impl<T> ThreadHandle<T> {
+    pub fn has_ended(&self) -> bool {
+        self.thread.is_finished()
+    }
+
     /// `None` if the thread is still running after `timeout`.
     pub(super) fn join(self, timeout: Duration) -> Result<Option<T>> {
         let result = match self.result.recv_timeout(timeout) {

@@ -24,6 +24,9 @@ use crate::vocabulary::{Flag, Pace, Role, Ticks};
 const LOAD_GRACE: Duration = Duration::from_secs(1);
 /// How long a loop may take to return after its last signal, beyond what it sleeps by design.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
+const LAST_CHANCE: Duration = Duration::from_millis(200);
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// A signal that comes just before a sleep does not end it, and is noticed only after this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
@@ -325,9 +328,29 @@ impl<'a> Window<'a> {
         threads.map(|thread| thread.counted)
     }
 
+    /// When the window opened, and when it closed.
+    pub fn edges(&self) -> (Ticks, Ticks) {
+        (self.opened, self.closed)
+    }
+
+    /// After the close: sleeps until `is_done`, which it returns, for `limit` at most, and no
+    /// longer once the user has asked to stop.
+    pub fn allow(&self, limit: Duration, is_done: impl Fn() -> bool) -> bool {
+        // The naps are counted, not timed, so that time in which the process was stopped is no part of it.
+        let mut slept = Duration::ZERO;
+        while slept < limit && self.run.stop.signal().is_none() && !is_done() {
+            let nap = (slept / 4).clamp(SHORTEST_NAP, LONGEST_NAP);
+            sleep_until_signal(Ticks::of(nap));
+            slept += nap;
+        }
+        is_done()
+    }
+
     pub fn join<T>(&self, thread: ThreadHandle<T>) -> Result<T> {
         let timeout = JOIN_TIMEOUT + 2 * self.wait.map_or(Duration::ZERO, Loop::longest_sleep);
-        thread.join(timeout)?.with_context(|| {
+        self.allow(timeout, || thread.has_ended());
+        // A user who has asked to stop is not kept waiting for the end of a long sleep.
+        thread.join(LAST_CHANCE)?.with_context(|| {
             let name = self.wait.map(|wait| format!("the loop `{}`", wait.spec()));
             let (name, seconds) = (name.as_deref().unwrap_or("a worker"), timeout.as_secs());
             format!("{name} did not return within {seconds} s of its last signal")

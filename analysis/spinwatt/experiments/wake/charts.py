@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import polars as pl
 
+from spinwatt.experiments.runtimes import ranking_charts
 from spinwatt.experiments.wake.fronts import FRONTS
 from spinwatt.experiments.wake.table import ranked_by
 from spinwatt.model.chart import Axis, Chart, Crossing, CrossingsPanel, Panel, PlotPanel, Point, Trace
@@ -27,6 +28,8 @@ _FRONT_COLUMNS = {latency: mark for mark, latency in FRONTS.items()}
 
 def wake_charts(wake: Experiment, tables: Tables) -> Iterator[Chart]:
     cost = ranked_by(tables["wake"])
+    costs = ("joules_per_wakeup", "waiter_cpu_share")
+    yield from ranking_charts(wake, tables["wake"], costs, ("latency_p50_ns", "latency_p99_ns"))
     for part in parts.figure_parts(wake, tables["wake"], within=["rate_hz"]):
         yield _tradeoff(wake, part, cost)
         rates = part.frame["rate_hz"].n_unique()

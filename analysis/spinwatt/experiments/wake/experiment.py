@@ -7,9 +7,10 @@ import polars as pl
 
 from spinwatt.derive.selection import filled
 from spinwatt.experiments.common import ON_OTHER_SOCKET, Common, keeper_sentence
+from spinwatt.experiments.latencies import POOLED_QUANTILES, SPOILS_LATENCY, clock_sentence
+from spinwatt.experiments.open_loop import SPINNING_WAKER, OpenLoop
 from spinwatt.experiments.wake.break_even import break_even_table
 from spinwatt.experiments.wake.charts import wake_charts
-from spinwatt.experiments.wake.columns import SPOILS_LATENCY
 from spinwatt.experiments.wake.findings import wake_findings
 from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
 from spinwatt.experiments.wake.table import ranked_by, wake_tables
@@ -19,22 +20,16 @@ from spinwatt.model.flags import has_flag
 from spinwatt.model.run import Run, Weakness
 from spinwatt.model.words import counted, listed
 
-SPINNING_WAKER = (
-    "Each waker spins, in the controls too, so the package stays awake and net joules leave out most of what "
-    "a futex_wake costs the waker."
-)
 _waiters = partial(counted, noun="waiter")
 _LATENCIES = ("latency_p50_ns", "latency_p99_ns")
 
 
 class Wake(Experiment):
     name, role, baseline = "wake", "waiter", "control"
-    rate_hz = Key(
-        "Wakeup rate", "Hz", dtype=pl.Float64, positive=True, phrase="{}", usual=10_000, option="--rate"
-    )
+    rate_hz = OpenLoop.rate_hz
     waiters = Key("Waiters", dtype=pl.Int64, positive=True, phrase=_waiters, option="--waiters")
-    waker = Key("Waker", phrase="waker: {}", option="--waker", implied=("spin",))
-    arrival = Key("Arrival", phrase="arrival: {}", option="--arrival", implied=("poisson", "trace"))
+    waker = OpenLoop.waker
+    arrival = OpenLoop.arrival
     placement = Common.placement
     raw = (Raw("signals"), Raw("wakeups"), Raw("coalesced"), Raw("waker_busy_ns", pl.Float64))
     needed = ("rate_hz", "waiters", "signals", "wakeups")
@@ -83,19 +78,16 @@ class Wake(Experiment):
         return tables | {"break_even": break_even_table(self, tables["wake"])}
 
     def methods(self, run: Run, table: pl.DataFrame) -> Methods:
-        clock = run.manifest["clock"]
-        unsynchronised = ", which was not known to agree between CPUs" * (clock.get("synchronised") is False)
         spinning = f" {SPINNING_WAKER}" if "spin" in table["waker"] else ""
         return Methods(
             "waiting threads were signalled on an open-loop schedule, the same for every loop, and latency "
             "ran from just before a signal's store to the waiter's return",
             f"{_wakers_sentence(run)}{_sleepers_sentence(run)} {keeper_sentence(run, self.name)}".strip(),
-            f"Timestamps came from the {clock['name']} counter{unsynchronised}.",
+            clock_sentence(run),
             "Net power is a cell's package power, less that of control windows in which each waker ran the "
             "same schedule and nobody waited; energy per wakeup is net power divided by the wakeups a second."
             + spinning,
-            "Latency quantiles come from the pooled histograms of all rounds. Their intervals treat rounds "
-            "as clusters, and are open where the samples give no bound.",
+            POOLED_QUANTILES,
         )
 
     def weaknesses(self, table: pl.DataFrame, has_energy: bool) -> Iterator[Weakness]:

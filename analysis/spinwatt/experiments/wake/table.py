@@ -7,7 +7,9 @@ import polars as pl
 from spinwatt.derive.cells import CPUS_BUSY, finish, identity, in_order, of_histograms, summarise
 from spinwatt.derive.rounds import CLOCK_STEP, by_round, round_lists, round_quantiles
 from spinwatt.derive.windows import KEPT
-from spinwatt.experiments.wake.columns import SPOILS_LATENCY, WakeFlags
+from spinwatt.experiments.latencies import SPOILS_LATENCY, blurred
+from spinwatt.experiments.open_loop import was_sent_too_little
+from spinwatt.experiments.wake.columns import WakeFlags
 from spinwatt.experiments.wake.fronts import FRONTS, with_fronts
 from spinwatt.model.experiment import Experiment, Tables
 from spinwatt.model.flags import has_flag, joined_flags
@@ -22,9 +24,6 @@ TAIL_QUANTILES = (
     *(0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98),
     *(0.99, 0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9998, 0.9999, 0.99999),
 )
-
-LEAST_CARRIED = 0.95
-"""The share of its rate that a cell must be sent."""
 
 _WAKEUPS = pl.col("wakeups")
 _WAKEUPS_PER_S = _WAKEUPS / pl.col("duration_s")
@@ -68,7 +67,7 @@ def wake_tables(wake: Experiment, run: Run, windows: pl.DataFrame) -> Tables:
     cells = cells.join(_budgets(cells["loop"].unique()), on="loop")
 
     few_samples = pl.col("latency_p99_ns").is_null() & (pl.col("rounds") > 0) & ~has_flag(*SPOILS_LATENCY)
-    flags = _blurred("latency_p50_ns", run), WakeFlags.few_samples.where(few_samples)
+    flags = blurred("latency_p50_ns", run), WakeFlags.few_samples.where(few_samples)
     table = with_fronts(finish(wake, cells, run, *flags), wake.keys, ranked_by(cells))
     return {"wake": table, "latency_tails": _tails_table(wake, run, cells, tails)}
 
@@ -83,23 +82,9 @@ def _by_round(run: Run, windows: pl.DataFrame, own_quantiles: pl.DataFrame) -> p
 
 
 def _with_load_flags(cells: pl.DataFrame, kept: pl.DataFrame, run: Run) -> pl.DataFrame:
-    sent_hz = pl.col("signals") / pl.col("waiters") / pl.col("duration_s")
-    # Each round replays another slice of a trace, whose rate shows in the window that sent the most.
-    slices = run.last_tries.filter(arrival="trace").group_by("block", "round").agg(slice_hz=sent_hz.max())
-    is_short = sent_hz.sum() < LEAST_CARRIED * pl.coalesce("slice_hz", "rate_hz").sum()
-    # Format 1 raised waker_behind at a fixed millisecond, which says nothing about the load.
-    is_behind = (has_flag(WakeFlags.waker_behind).mean() > 0.5) & (run.manifest["format_version"] > 1)
-    loads = kept.join(slices, on=["block", "round"], how="left").group_by("cell")
-    short = loads.agg(short=is_short | is_behind).filter("short")
-    fell_short = pl.col("cell").is_in(short["cell"].implode())
+    fell_short = was_sent_too_little(run, kept, pl.col("signals") / pl.col("waiters") / pl.col("duration_s"))
     piled_up = WakeFlags.mostly_coalesced.where(pl.col("coalesced") > _WAKEUPS / 2)
     return cells.with_columns(joined_flags("flags", WakeFlags.load_not_carried.where(fell_short), piled_up))
-
-
-def _blurred(latency_ns: str, run: Run) -> pl.Expr:
-    """Two readings one step apart may be any time from nothing to two steps apart."""
-    resolution_ns = run.manifest["clock"]["resolution_ns"]
-    return WakeFlags.below_clock_resolution.where(pl.col(latency_ns) < 1.5 * resolution_ns)
 
 
 def _budgets(loops: pl.Series) -> pl.DataFrame:
@@ -110,5 +95,5 @@ def _budgets(loops: pl.Series) -> pl.DataFrame:
 def _tails_table(wake: Experiment, run: Run, cells: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
     keys = ["loop", *wake.keys]
     rows = in_order(wake, cells.select("cell", *keys, "flags").join(tails, on="cell"), "quantile")
-    flags = joined_flags("flags", _blurred("ns", run))
+    flags = joined_flags("flags", blurred("ns", run))
     return rows.select(*identity(run), *keys, "quantile", *renamed("ns", "latency_ns"), flags)

@@ -29,6 +29,7 @@ const BUILT_IN_PLANS: &[(&str, &str)] = &[
     ("quick", include_str!("plans/quick.toml")),
     ("paper", include_str!("plans/paper.toml")),
     ("classics", include_str!("plans/classics.toml")),
+    ("runtimes", include_str!("plans/runtimes.toml")),
 ];
 
 pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {

@@ -30,7 +30,7 @@ pub fn declare(command: Command, experiments: Experiments) -> Command {
         .action(ArgAction::Append)
         .help(format!("{default} (default), {}", names.join(", ")));
     let plan = Arg::new(PLAN).long(PLAN).value_name("NAME|FILE").help(
-        "quick, paper, classics, or a TOML file whose keys are these flags' names. Flags override it",
+        "quick, paper, classics, runtimes, or a TOML file whose keys are these flags' names. Flags override it",
     );
     let host_root = Arg::new(HOST_ROOT)
         .long(HOST_ROOT)
@@ -133,9 +133,18 @@ fn help(key: &AnyKey) -> String {
 
 /// What each experiment that has this key says of it.
 fn joined_help(key: &AnyKey, experiments: Experiments) -> String {
-    let mut lines = experiments.declarations().filter_map(|own| {
+    let said = experiments.declarations().filter_map(|own| {
         let declared = own.keys.iter().find(|other| other.name == key.name)?;
-        Some(format!("{}: {}", own.name, help(declared)))
+        Some((own.name, help(declared)))
     });
-    lines.join("\n")
+    let said = said.collect_vec();
+    let line = |text| {
+        let sayers = said.iter().filter(|(_, own)| own == text);
+        format!("{}: {text}", sayers.map(|(name, _)| name).join(", "))
+    };
+    said.iter()
+        .map(|(_, text)| text)
+        .unique()
+        .map(line)
+        .join("\n")
 }

@@ -51,7 +51,7 @@ pub fn keep_sockets_awake(block: &mut Block, builder: &mut BlockBuilder) {
     match builder.target.cpus.to_keep_awake(&block.cpus) {
         Some(cpus) => block.awake_cpus = cpus,
         None => builder.warn(
-            "placement other-socket: no core is free there to keep the socket awake in the control, so net watts include waking it",
+            "no core is free on the other socket to keep it awake in the control, so net watts include waking it",
         ),
     }
 }

@@ -1,30 +1,27 @@
 //! One window of `wake`, and what it records.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::Result;
-use itertools::{Itertools, chain};
-use spinwatt_loops::{Loop, Spec, Waiter, default_set};
+use crossbeam_utils::CachePadded;
+use itertools::Itertools;
+use spinwatt_loops::{Loop, Notifier, Spec, Waiter, default_set};
 
 use super::pairing::Wakeups;
-use super::schedule::Schedule;
-use super::waker::{self, Waker};
 use super::{keys, layout};
 use crate::design::{Baseline, Block, BlockBuilder};
 use crate::experiment::{Declaration, Experiment};
-use crate::host::{Root, clocks_agree};
+use crate::experiments::shared::latency;
+use crate::experiments::shared::open_loop::keys::read_trace;
+use crate::experiments::shared::open_loop::schedule::Schedule;
+use crate::experiments::shared::open_loop::waker::{self, Link, Waker};
 use crate::plan::{ExperimentPlan, built_in_loops};
-use crate::runner::{Column, Histogram, Outcome, ThreadContext, Window};
-use crate::vocabulary::{Flag, Role, Ticks};
+use crate::runner::{Column, Outcome, ThreadContext, Window};
+use crate::vocabulary::{Role, Ticks};
 
-const SIGNALS: Column = Column("signals");
 const WAKEUPS: Column = Column("wakeups");
 const COALESCED: Column = Column("coalesced");
-const WAKER_BUSY: Column = Column("waker_busy_ns");
-const WAKER_CPUS: Column = Column("waker_cpus");
-const WAKER_BEHIND: Flag = Flag::Own("waker_behind");
-const NEGATIVE_LATENCY: Flag = Flag::Own("negative_latency");
-const UNSYNCHRONISED_CLOCK: Flag = Flag::Own("unsynchronised_clock");
 
 pub struct Wake;
 
@@ -33,7 +30,7 @@ impl Experiment for Wake {
         Declaration {
             name: "wake",
             keys: keys::ALL,
-            columns: &[SIGNALS, WAKEUPS, COALESCED, WAKER_BUSY, WAKER_CPUS],
+            columns: &[waker::SIGNALS, WAKEUPS, COALESCED, waker::BUSY, waker::CPUS],
             baseline: Baseline::Control,
             role: Role::Waiter,
         }
@@ -44,7 +41,7 @@ impl Experiment for Wake {
     }
 
     fn read_input(&self, plan: &mut ExperimentPlan) -> Result<()> {
-        keys::read_trace(plan)
+        read_trace(plan)
     }
 
     fn blocks(&self, builder: &mut BlockBuilder) -> Result<Vec<Block>> {
@@ -53,7 +50,7 @@ impl Experiment for Wake {
 
     fn run(&self, window: &mut Window) -> Result<Outcome> {
         let block = window.block;
-        let schedule = Schedule::new(block, window.round, &mut window.random());
+        let schedule = Schedule::new(block, block.threads, window.round, &mut window.random());
         let signals_each = (schedule.settling.len() + schedule.measured.len()) / block.threads;
         let unheard = Loop::new(&built_in_loops(&["spin"])[0])?;
         let shares = schedule.share_among(1 + block.helper_cpus.len());
@@ -65,7 +62,11 @@ impl Experiment for Wake {
         for (waker_index, waker) in wakers.iter_mut().enumerate() {
             for index in layout::waiters_of(block, waker_index) {
                 let (notifier, waiter) = window.wait.unwrap_or(&unheard).channel();
-                let last_sequence = waker.connect(notifier);
+                let last_sequence = Arc::new(CachePadded::new(AtomicU32::new(u32::MAX)));
+                waker.connect(ToWaiter {
+                    notifier,
+                    last_sequence: last_sequence.clone(),
+                });
                 if window.wait.is_some() {
                     let thread = window.spawn(index, move |thread| {
                         stamp_wakeups(waiter, signals_each, &last_sequence, thread)
@@ -76,46 +77,42 @@ impl Experiment for Wake {
         }
         let wakers = waker::run_all(wakers, window)?;
 
-        let busy_ns: f64 = wakers.iter().map(|waker| waker.busy.nanoseconds()).sum();
-        let mut outcome = Outcome::default()
-            .with(
-                SIGNALS,
-                wakers.iter().map(|waker| waker.sent).sum::<usize>(),
-            )
-            .with(WAKER_BUSY, busy_ns.round() as u64)
-            .with(
-                WAKER_CPUS,
-                chain!([window.lead_cpu()], block.helper_cpus.clone()).join(";"),
-            );
-        outcome.flags.extend(
-            wakers
-                .iter()
-                .any(|waker| waker.is_behind(block.lead_pace))
-                .then_some(WAKER_BEHIND),
-        );
+        let mut outcome = waker::outcome(&wakers, window);
         if window.wait.is_none() {
             return Ok(outcome);
         }
-        let (mut wakeups, mut lateness) = (Wakeups::default(), Histogram::default());
-        wakeups.samples = window.keeps_samples().then(Vec::new);
+        let mut wakeups = Wakeups {
+            samples: window.keeps_samples().then(Vec::new),
+            ..Wakeups::default()
+        };
         let stamps = wakers.iter().flat_map(Waker::stamps);
         for ((sent_at, sequences), (index, thread)) in stamps.zip(waiters) {
             wakeups.add(index, sent_at, &window.join(thread)?[sequences]);
         }
         outcome.samples = wakeups.samples.unwrap_or_default();
-        wakers
-            .iter()
-            .for_each(|waker| waker.record_lateness(&mut lateness));
-        outcome
-            .flags
-            .extend(wakeups.any_negative.then_some(NEGATIVE_LATENCY));
-        outcome
-            .flags
-            .extend((!clocks_agree(&Root::live())).then_some(UNSYNCHRONISED_CLOCK));
-        outcome.series = vec![("wakeup", wakeups.latencies), ("waker_late", lateness)];
+        outcome.flags.extend(latency::flags(wakeups.any_negative));
+        outcome.series.insert(0, ("wakeup", wakeups.latencies));
         Ok(outcome
             .with(WAKEUPS, wakeups.count)
             .with(COALESCED, wakeups.coalesced))
+    }
+}
+
+struct ToWaiter {
+    notifier: Notifier,
+    /// The sequence of the extra signal that tells the waiter to leave, once that is known.
+    last_sequence: Arc<CachePadded<AtomicU32>>,
+}
+
+impl Link for ToWaiter {
+    #[inline]
+    fn signal(&mut self) {
+        self.notifier.notify();
+    }
+
+    fn end(&mut self, sent: u32) {
+        self.last_sequence.store(sent + 1, Ordering::Release);
+        self.notifier.notify();
     }
 }
 

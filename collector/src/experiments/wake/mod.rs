@@ -5,8 +5,5 @@ mod experiment;
 mod keys;
 mod layout;
 mod pairing;
-mod schedule;
-mod trace;
-mod waker;
 
 pub use experiment::Wake;

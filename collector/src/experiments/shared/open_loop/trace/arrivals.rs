@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,6 +30,7 @@ pub struct Trace {
     pub is_spread: bool,
     /// What was taken from which file.
     pub summary: String,
+    origin: (PathBuf, Request),
     /// By the window's length. They are chosen when the plan is laid out.
     slices: Mutex<HashMap<Duration, Arc<Slices>>>,
 }
@@ -66,8 +67,13 @@ impl Trace {
             cycle,
             is_spread: step.is_some() || text.starts_with(SPREAD_NOTE),
             summary,
+            origin: (path.to_owned(), request.clone()),
             slices: Mutex::default(),
         })
+    }
+
+    pub fn is_from(&self, path: &Path, request: &Request) -> bool {
+        self.origin.0 == path && self.origin.1 == *request
     }
 
     pub fn choose_slices(&self, window: Duration, rounds: u64) -> Arc<Slices> {

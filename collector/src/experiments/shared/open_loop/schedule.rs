@@ -23,8 +23,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(block: &Block, round: u64, random: &mut impl Rng) -> Schedule {
-        let waiters = block.threads;
+    pub fn new(block: &Block, waiters: usize, round: u64, random: &mut impl Rng) -> Schedule {
         let [settling, measured] = match block.input::<Trace>() {
             Some(trace) => trace
                 .slices_ns(block.settle, block.window, round)

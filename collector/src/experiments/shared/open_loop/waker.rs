@@ -2,18 +2,25 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossbeam_utils::CachePadded;
-use spinwatt_loops::Notifier;
+use itertools::{Itertools, chain};
 
 use super::schedule::{Schedule, Signal};
 use crate::design::Block;
-use crate::runner::{Histogram, Phase, ThreadContext, Window};
-use crate::vocabulary::{Pace, Role, Ticks};
+use crate::runner::{Column, Histogram, Outcome, Phase, ThreadContext, Window};
+use crate::vocabulary::{Flag, Pace, Role, Ticks};
 
+pub const SIGNALS: Column = Column("signals");
+pub const BUSY: Column = Column("waker_busy_ns");
+pub const CPUS: Column = Column("waker_cpus");
+pub const OVERLOADED: Flag = Flag::Own("waker_overloaded");
+const BEHIND: Flag = Flag::Own("waker_behind");
+/// A futex wake takes 2 to 4 us. A waker with less time than this would send a blocking loop
+/// fewer signals than a spinning one, which would make it look cheaper.
+pub const MIN_US_PER_SIGNAL: f64 = 5.0;
 /// A late waker may overrun its window by half, and by this much at least. Then it gives up.
 const MIN_OVERRUN: Duration = Duration::from_millis(100);
 /// A sleeping waker is this late at any rate, if its CPU must first leave a deep idle state.
@@ -21,8 +28,16 @@ const TIMER_LATENESS: Duration = Duration::from_micros(250);
 /// How often a waker looks whether another is ready, at the window's edges.
 const EDGE_POLL: Duration = Duration::from_micros(20);
 
+/// Where a waker sends one stream of signals.
+pub trait Link: Send + 'static {
+    fn signal(&mut self);
+
+    /// After the window, in which `sent` signals went this way in all.
+    fn end(&mut self, _sent: u32) {}
+}
+
 /// Takes the window from its start to its close, and returns the wakers in their order.
-pub fn run_all(mut wakers: Vec<Waker>, window: &mut Window) -> Result<Vec<Waker>> {
+pub fn run_all<L: Link>(mut wakers: Vec<Waker<L>>, window: &mut Window) -> Result<Vec<Waker<L>>> {
     let sending = Arc::new(AtomicUsize::new(wakers.len() - 1));
     let (pace, mut others) = (window.block.lead_pace, Vec::new());
     for (waker, &cpu) in wakers.drain(1..).zip(&window.block.helper_cpus) {
@@ -47,32 +62,51 @@ pub fn run_all(mut wakers: Vec<Waker>, window: &mut Window) -> Result<Vec<Waker>
     Ok(wakers)
 }
 
+/// What the wakers themselves did. How late they ran is kept only for a cell.
+pub fn outcome(wakers: &[Waker<impl Link>], window: &Window) -> Outcome {
+    let (block, sent) = (window.block, wakers.iter().map(|waker| waker.sent));
+    let busy_ns: f64 = wakers.iter().map(|waker| waker.busy.nanoseconds()).sum();
+    let mut cpus = chain!([window.lead_cpu()], block.helper_cpus.clone());
+    let mut outcome = Outcome::default()
+        .with(SIGNALS, sent.sum::<usize>())
+        .with(BUSY, busy_ns.round() as u64)
+        .with(CPUS, cpus.join(";"));
+    let is_behind = wakers.iter().any(|waker| waker.is_behind(block.lead_pace));
+    outcome.flags.extend(is_behind.then_some(BEHIND));
+    if window.wait.is_some() {
+        let mut lateness = Histogram::default();
+        for waker in wakers {
+            waker.record_lateness(&mut lateness);
+        }
+        outcome.series.push(("waker_late", lateness));
+    }
+    outcome
+}
+
 /// The waker's end of the channel to one waiter. It shares no cache line with what a waiter reads.
 #[repr(align(128))]
-struct Channel {
-    notifier: Notifier,
+struct Channel<L> {
+    link: L,
     sent: u32,
     /// How many it had sent when the present phase began.
     sent_before: u32,
-    /// The sequence of the extra signal that tells the waiter to leave, once that is known.
-    last_sequence: Arc<CachePadded<AtomicU32>>,
 }
 
-pub struct Waker {
+pub struct Waker<L> {
     /// How many of the measured signals it sent.
     pub sent: usize,
     /// How long sending them took.
-    pub busy: Ticks,
+    busy: Ticks,
     schedule: Schedule,
-    channels: Vec<Channel>,
+    channels: Vec<Channel<L>>,
     sent_at: Vec<Ticks>,
     phase_start: Ticks,
     settle: Duration,
     window: Duration,
 }
 
-impl Waker {
-    pub fn new(schedule: Schedule, block: &Block) -> Waker {
+impl<L: Link> Waker<L> {
+    pub fn new(schedule: Schedule, block: &Block) -> Self {
         Waker {
             sent: 0,
             busy: Ticks::default(),
@@ -86,20 +120,17 @@ impl Waker {
         }
     }
 
-    /// Adds a waiter, and returns where it will find the sequence of its last signal.
-    pub fn connect(&mut self, notifier: Notifier) -> Arc<CachePadded<AtomicU32>> {
-        let last_sequence = Arc::new(CachePadded::new(AtomicU32::new(u32::MAX)));
+    /// Adds the next stream of its schedule.
+    pub fn connect(&mut self, link: L) {
         self.channels.push(Channel {
-            notifier,
+            link,
             sent: 0,
             sent_before: 0,
-            last_sequence: last_sequence.clone(),
         });
-        last_sequence
     }
 
     /// The whole life of a waker that is not the lead.
-    fn follow_lead(mut self, own: &mut OwnThread, sending: &AtomicUsize) -> Waker {
+    fn follow_lead(mut self, own: &mut OwnThread, sending: &AtomicUsize) -> Self {
         self.send(Phase::Settling, own, Ticks::now());
         while own.thread.phase() < Phase::Open && own.poll() {}
         self.send(Phase::Open, own, own.thread.opened());
@@ -140,7 +171,7 @@ impl Waker {
                 std::hint::black_box(channel.sent);
                 now = Ticks::now();
             }
-            channel.notifier.notify();
+            channel.link.signal();
             let stamp = std::mem::replace(&mut now, Ticks::now());
             *slot = stamp;
             channel.sent += 1;
@@ -153,10 +184,7 @@ impl Waker {
 
     fn end_waiters(&mut self) {
         for channel in &mut self.channels {
-            channel
-                .last_sequence
-                .store(channel.sent + 1, Ordering::Release);
-            channel.notifier.notify();
+            channel.link.end(channel.sent);
         }
     }
 
@@ -166,14 +194,14 @@ impl Waker {
             .zip(&self.sent_at)
     }
 
-    pub fn record_lateness(&self, lateness: &mut Histogram) {
+    fn record_lateness(&self, lateness: &mut Histogram) {
         for (signal, &at) in self.sent_signals() {
             lateness.record(at - (self.phase_start + signal.due));
         }
     }
 
     /// A waker that typically sends a signal after a waiter's next is due has a standing backlog.
-    pub fn is_behind(&self, pace: Pace) -> bool {
+    fn is_behind(&self, pace: Pace) -> bool {
         let mut lateness = Histogram::default();
         self.record_lateness(&mut lateness);
         let signals = self.schedule.measured.len();

@@ -10,7 +10,7 @@ const START_LINES: usize = 500;
 const START_BYTES: usize = 4096;
 
 /// What the user has said of a trace.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Request {
     pub column: Option<String>,
     pub pattern: Option<Pattern>,

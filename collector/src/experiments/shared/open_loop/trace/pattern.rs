@@ -13,6 +13,12 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Pattern(Regex);
 
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Pattern) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
 impl Value for Pattern {
     fn parse(text: &str) -> Result<Self, String> {
         let regex = RegexBuilder::new(&String::parse(text)?)

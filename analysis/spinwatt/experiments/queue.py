@@ -1,0 +1,164 @@
+"""`queue`: tasks arrive at one queue, and workers wait for them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
+from spinwatt.derive.selection import filled
+from spinwatt.experiments import latencies
+from spinwatt.experiments.common import TASKS_PER_S, Common, keeper_sentence
+from spinwatt.experiments.open_loop import SPINNING_WAKER, LoadFlags, OpenLoop, was_sent_too_little
+from spinwatt.experiments.runtimes import ranking_charts
+from spinwatt.experiments.together import leaders, with_load_judged, with_total
+from spinwatt.model.chart import Chart, PlotPanel
+from spinwatt.model.columns import Column, Metric, total
+from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.flags import Flag, Flags, has_flag
+from spinwatt.model.run import Run, Weakness
+from spinwatt.model.words import Row, counted
+from spinwatt.present.charts import parts
+from spinwatt.present.numbers import amount, energy_text, value_of
+from spinwatt.stats.intervals import Mean
+
+_WITH_WORK = "The energy of a task includes its own work, and all the waiting between tasks."
+_TIMED = Advised(
+    event="task",
+    series="task",
+    latency="latency",
+    costs=("net_watts", "cpus_busy"),
+    shown=("joules_per_task",),
+)
+_LATENCIES = ("latency_p50_ns", "latency_p99_ns")
+_SENT_HZ = pl.col("signals") / pl.col("duration_s")
+
+
+class Queue(Experiment):
+    name, role, baseline = "queue", "worker", "control"
+    rate_hz = OpenLoop.rate_hz
+    threads = Common.threads
+    task_ns = Common.task_ns
+    waker = OpenLoop.waker
+    arrival = OpenLoop.arrival
+    chooses_core_type = False  # It follows from the number of threads.
+    raw = (
+        *(Raw("signals"), Raw("waker_busy_ns", pl.Float64), Raw("tasks"), Raw("lost_tasks")),
+        *(Raw("latency_sum_ns", pl.Float64), Raw("service_ns", pl.Float64)),
+    )
+    needed = ("rate_hz", "threads", "task_ns", "signals", "tasks", "lost_tasks", "latency_sum_ns")
+    # With a sleeping waker, waking the packages is part of what is asked for.
+    wakes_another_socket = pl.col("sockets").str.contains(";") & pl.col("waker").ne_missing("sleep")
+
+    latency_mean_ns = latencies.latency_metric("Mean latency")
+    service_ns = Metric("Measured task time", "ns")
+    waker_ns_per_task = Metric("Waker time per task", "ns")
+    lost_tasks = Column("Lost tasks", pool=total)
+    queue_overloaded = Flag(
+        "Tasks came faster than the workers took them, so the queue grew and its latency is left out.",
+        "Use a lower --rate, a shorter --task or more --threads. For a bursty trace, use a longer --window.",
+        after=Flags.firmware_stall,
+    )
+    spoilers = (*latencies.SPOILS_LATENCY, queue_overloaded, LoadFlags.load_not_carried)
+
+    layouts = (
+        Layout(
+            name,
+            "Workers that wait at a queue",
+            (*_LATENCIES, "cpus_busy", "net_watts", "joules_per_task"),
+            ("latency_mean_ns", "achieved_rate_hz", "waker_ns_per_task"),
+        ),
+    )
+    compared, compared_along = (*_LATENCIES, "joules_per_task", "net_watts", "cpus_busy"), "rate_hz"
+    advised = _TIMED
+
+    @property
+    def settings(self) -> list[str]:
+        return [key for key in self.keys if key != "rate_hz"]
+
+    def tables(self, run: Run, windows: pl.DataFrame) -> Tables:
+        is_short = was_sent_too_little(run, windows, _SENT_HZ)
+        windows = with_load_judged(windows, self.queue_overloaded, is_short)
+        waited_ns = pl.when(~has_flag(*self.spoilers)).then("latency_sum_ns")
+        means = {
+            "achieved_rate_hz": Mean(pl.col("tasks"), pl.col("duration_s")),
+            "latency_mean_ns": Mean(waited_ns, pl.col("signals")),
+            "cpus_busy": Mean(CPUS_BUSY),
+            "net_watts": Mean(pl.col("net_watts")),
+            "joules_per_task": Mean(pl.col("net_watts"), TASKS_PER_S),
+            "service_ns": Mean(pl.col("service_ns") * pl.col("tasks"), pl.col("tasks")),
+            "waker_ns_per_task": Mean(pl.col("waker_busy_ns"), pl.col("signals")),
+        }
+        cells = latencies.with_quantiles(summarise(self, windows, means), self, _TIMED, run, windows)
+        return {"queue": finish(self, with_total(cells, windows, "lost_tasks"), run)}
+
+    def charts(self, tables: Tables) -> Iterator[Chart]:
+        table = tables["queue"]
+        yield from ranking_charts(self, table, ("joules_per_task", "cpus_busy"), _LATENCIES)
+        text = "Latency runs from a task's arrival to the start of its work."
+        cost = "joules_per_task" if table["joules_per_task"].count() else "cpus_busy"
+        if table["rate_hz"].n_unique() == 1:
+            yield from parts.loop_charts(self, table, text, [*_LATENCIES, cost])
+            return
+        is_log = dict.fromkeys([*_LATENCIES, cost], True)
+        for chart in parts.sweep_charts(self, table, "rate_hz", "threads", text, is_log):
+            panels = [each for each in chart.panels if isinstance(each, PlotPanel)]
+            yield replace(chart, panels=[replace(it, x=replace(it.x, label="Task rate")) for it in panels])
+
+    def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
+        cost = (filled(rows, _TIMED.costs) or ["cpus_busy"])[0]
+        titles = {"latency_p50_ns": "the lowest median latency", cost: "the lowest cost"}
+        workers, task = counted(rows["threads"][0], "worker"), amount(rows["task_ns"][0], "ns")
+        rates_hz = rows["rate_hz"].unique().sort()
+        for rate_hz in dict.fromkeys([rates_hz[0], rates_hz[-1]]):
+            where = f"With {workers} and {task} tasks at {amount(rate_hz, 'Hz')}"
+            yield from leaders(
+                rows.filter(rate_hz=rate_hz), where, titles, _facts, "the load was not carried"
+            )
+
+    def methods(self, run: Run, table: pl.DataFrame) -> Methods:
+        return Methods(
+            "one waker added tasks to a queue on an open-loop schedule, the same for every loop, and woke "
+            "one sleeping worker for each, if any slept; latency ran from just before a task was added to "
+            "the start of its work, a chain of dependent additions",
+            f"The workers did not share the waker's CPU. {keeper_sentence(run, self.name)}".strip(),
+            latencies.clock_sentence(run),
+            "In queue, net power is a cell's package power, less that of control windows in which the waker "
+            f"ran the same schedule and there were no workers. {_WITH_WORK}",
+            latencies.POOLED_QUANTILES,
+        )
+
+    def weaknesses(self, table: pl.DataFrame, has_energy: bool) -> Iterator[Weakness]:
+        if "spin" in table["waker"]:
+            cost = "net power leaves out most of" if has_energy else "the workers' CPU time leaves out"
+            text = f"In queue the waker spun between tasks, so {cost} what a futex_wake costs it. "
+            remedy = "Measure with --waker sleep to see the other side." if has_energy else None
+            yield Weakness("spinning_waker", f"{text}waker_ns_per_task shows that cost as time.", remedy)
+
+    def energy_caveats(self, rows: pl.DataFrame) -> list[str]:
+        spinning = [SPINNING_WAKER] if "spin" in rows["waker"] else []
+        return [_WITH_WORK, *spinning] if filled(rows, ["net_watts"]) else []
+
+    def baseline_sleeps(self, windows: pl.DataFrame) -> bool:
+        return "sleep" in windows["waker"]
+
+    def lacking_rows(self, run: Run) -> Iterator[tuple[str, pl.DataFrame, str]]:
+        # A lost task has no start, unless a worker took it on its way out.
+        is_whole = pl.col("lost_tasks") == 0
+        return latencies.lacking_latencies(run, self.name, _TIMED, pl.when(is_whole).then("signals"))
+
+    def compared_in_figures(self, table: pl.DataFrame) -> list[str]:
+        return ["latency_p50_ns", *filled(table, ["joules_per_task", "cpus_busy"])[:1]]
+
+
+def _facts(row: Row) -> str:
+    facts = []
+    if row["latency_p50_ns"] is not None:
+        tail = "" if row["latency_p99_ns"] is None else f" (p99 {value_of(row, 'latency_p99_ns')})"
+        facts.append(f"a task waits a median {value_of(row, 'latency_p50_ns')}{tail}")
+    if row["joules_per_task"] is None:
+        facts.append(f"the workers keep {value_of(row, 'cpus_busy')} CPUs busy")
+    else:
+        doubt = ", which cannot be told from zero" if Flags.unresolved.is_on(row) else ""
+        facts.append(f"{'' if facts else 'a task '}costs {energy_text(row, 'joules_per_task')}{doubt}")
+    return " and ".join(facts)
