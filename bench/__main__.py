@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import analysis, collector, hot_path, policies, program, scale
+from bench import analysis, collector, hot_path, policies, program, scale, together
 from bench.programs import Programs
 from bench.result import Result, Unavailable
 
@@ -14,6 +14,7 @@ BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
     policies.lock,
+    *(together.queue, together.barrier),
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
     *(program.hyperfine, program.supervision),
     *(scale.logs, scale.traces, scale.compare, scale.growth),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.programs import REPOSITORY, Programs, output, rows
+from bench.programs import Programs, output, rows
 from bench.result import Result, Target, interleave, of_pairs
 
 CPUS = len(os.sched_getaffinity(0))
@@ -48,7 +48,7 @@ def _libgomp_budget_ns(programs: Programs) -> float:
 
 def _beside(programs: Programs, name: str, library: str, budget_ns: float) -> Iterator[Result]:
     """At twice the budget, never sleeping costs a third more CPU time, and never spinning a third less."""
-    program = _openmp_barrier(programs, library)
+    program = programs.openmp_barrier(library)
     for setting, threads, lag_ns in [
         ("a lag of half its budget", 2, round(budget_ns / 2)),
         ("a lag of twice its budget", 2, round(budget_ns * 2)),
@@ -60,14 +60,6 @@ def _beside(programs: Programs, name: str, library: str, budget_ns: float) -> It
         )
         unit = "us an episode" if threads > CPUS else "CPUs"
         yield of_pairs(f"CPU time of `like={name}` with {setting}, to {name}", unit, pairs, WITHIN_A_FIFTH)
-
-
-def _openmp_barrier(programs: Programs, library: str) -> Path:
-    compiled, program = programs.new_path(), programs.new_path()
-    # Linking apart keeps the compiler from adding its own runtime.
-    output("gcc", "-O2", "-fopenmp", "-c", REPOSITORY / "bench" / "openmp_barrier.c", "-o", compiled)
-    output("gcc", compiled, "-o", program, library)
-    return program
 
 
 def _our_cpu_time(programs: Programs, name: str, threads: int, lag_ns: int, window_ms: int) -> float:

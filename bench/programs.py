@@ -75,6 +75,13 @@ class Programs:
     def bare(self, mode: str) -> float:
         return float(output(self._bare, mode, *self.cpus))
 
+    def openmp_barrier(self, library: str) -> Path:
+        compiled, program = self.new_path(), self.new_path()
+        # Linking apart keeps the compiler from adding its own runtime.
+        output("gcc", "-O2", "-fopenmp", "-c", REPOSITORY / "bench" / "openmp_barrier.c", "-o", compiled)
+        output("gcc", compiled, "-o", program, library)
+        return program
+
     def usage(self, *command: object) -> tuple[float, float]:
         """A command's seconds and peak megabytes. Started from Python, it would inherit Python's peak."""
         seconds, megabytes = output(self._bare, "usage", *command).split()

@@ -8,8 +8,9 @@ from pytest import approx
 from spinwatt import BadInput, load
 from spinwatt.advice import advise
 from spinwatt.compare import compare
+from spinwatt.present.figure_files import charts_of
 from spinwatt.present.methods import methods_text
-from support.made_up_run import AWAKE_WATTS, BROADWELL, IDLE_WATTS, TURN_NS, WORKER_WATTS, make_run
+from support.made_up_run import AWAKE_WATTS, BROADWELL, IDLE_WATTS, TURN_NS, WORKER_WATTS, make_run, waiting
 
 EXACT = {"jitter": 0.001, "noise_watts": 0.001}
 QUEUE = {"experiments": ("queue",), "rates": (10_000,), "threads": (4,)}
@@ -133,6 +134,17 @@ def test_few_episodes_are_flagged(tmp_path):
     table = load(make_run(tmp_path / "run", **BARRIER | EXACT, window_s=0.01)).tables["barrier"]
     has_few = table["flags"].str.contains("few_episodes")
     assert has_few.to_list() == (table["episodes_per_s"] < 2000).to_list() and has_few.any()
+
+
+def test_the_runtimes_figure_ranks_by_energy_and_puts_a_failed_load_last(tmp_path):
+    policies = {"like=libgomp": "pause", "like=go": "futex", "like=folly": "pause:2us+futex", "spin": "spin"}
+    choices = {"loops": tuple(policies), "truth": lambda loop, rate_hz: waiting(policies[loop], rate_hz)}
+    choices |= {"experiments": ("wake", "queue"), "edit": flag_one_window("queue_overloaded", "like=go")}
+    charts = {chart.name: chart for chart in charts_of(load(make_run(tmp_path / "run", **QUEUE | choices)))}
+    in_wake, in_queue = (charts[f"runtimes-{name}"].panels[0].rows for name in ("wake", "queue"))
+    assert [row.name for row in in_wake] == ["like=go", "like=folly", "like=libgomp", "spin"]
+    assert [row.name for row in in_queue] == ["like=folly", "like=libgomp", "spin", "like=go"]
+    assert (in_queue[-1].estimate, in_queue[-1].text) == (None, "load not carried")
 
 
 def test_advice_follows_the_target(results):

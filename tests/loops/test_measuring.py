@@ -99,6 +99,7 @@ def test_the_other_experiments_run(measure, tmp_path, experiment, options, count
     for row in measured:
         # There are two threads at most, and no system call or task takes under 20 ns.
         assert int(row[count]) < 2 * float(row["duration_s"]) / 20e-9, row
+        assert {row["lost_tasks"], row["lost_wakeups"]} <= {"", "0"}
 
 
 def test_a_runtime_keeps_its_name_and_the_manifest_says_what_it_stood_for(measure, listed, tmp_path):

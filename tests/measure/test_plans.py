@@ -18,7 +18,7 @@ def order(run):
     return [(row["round"], row["experiment"], row["rate_hz"], row["loop"]) for row in rows(run)]
 
 
-@pytest.mark.parametrize(("plan", "limit_s"), [("quick", 22), ("classics", 540)])
+@pytest.mark.parametrize(("plan", "limit_s"), [("quick", 22), ("classics", 540), ("runtimes", 359)])
 def test_built_in_plans_keep_to_their_time(spinwatt, plan, limit_s):
     assert planned_seconds(spinwatt, "--plan", plan) <= limit_s
 

@@ -98,6 +98,18 @@ def test_workers_fill_the_wakers_socket_first_and_keep_the_other_awake(spinwatt,
     assert "on CPU 1-3,5-6\n" in far and "CPU 4 keeps its socket awake" in far
 
 
+@pytest.mark.parametrize("cores", [3, 128])
+def test_the_runtimes_plan_runs_every_policy_everywhere_in_under_six_minutes(spinwatt, tmp_path, cores):
+    host = write_tree(tmp_path, server_files(sockets=1, l3s_a_socket=1, cores_an_l3=cores))
+    planned = spinwatt("measure", "--plan", "runtimes", "--dry-run", "--host-root", host).stdout
+    policies = set(re.findall(r"like=[a-z_-]+", spinwatt("loops").stdout))
+    blocks = re.findall(r"^(wake|queue|barrier): .*\n((?: .*\n)+)", planned, re.MULTILINE)
+    assert len(policies) >= 15 and {name for name, _ in blocks} == {"wake", "queue", "barrier"}
+    assert all(set(re.findall(r"^    (like=\S+)", lines, re.MULTILINE)) == policies for _, lines in blocks)
+    minutes = re.search(r"in about (\d+) min", planned)
+    assert minutes and int(minutes[1]) < 6
+
+
 @pytest.fixture(scope="module")
 def barrier(spinwatt, tmp_path_factory):
     run = tmp_path_factory.mktemp("barrier") / "run"

@@ -38,3 +38,13 @@ def test_counters_that_are_off_are_empty_though_the_host_has_them(arm):
     counters = arm.measure(f"{POOL} --counters off", rounds=1).raw.counters
     worker = row(counters, role="worker", event="instructions")
     assert (worker["value"], worker["flags"]) == (None, "counters_off")
+
+
+def test_a_barriers_threads_run_the_work_of_the_episodes_that_are_counted(arm):
+    cell = "barrier --loop futex --threads 2 --task 2ms --lag 4ms --window 2s --meter none"
+    results = arm.measure(cell, rounds=1)
+    window = row(results.raw.windows, kind="cell")
+    counted = row(results.raw.counters, window_id=window["window_id"], role="worker", event="instructions")
+    # Both threads do the task, and one the lag. They share the guest's one CPU.
+    assert counted["value"] == pytest.approx(window["episodes"] * 8e6 / NS_PER_INSTRUCTION, rel=0.05)
+    assert window["lost_wakeups"] == 0 and "oversubscribed" in window["flags"]

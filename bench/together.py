@@ -1,0 +1,62 @@
+"""`queue` against queueing theory, and `barrier` against libgomp's."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from math import comb
+from pathlib import Path
+
+from bench.programs import Programs, output
+from bench.result import Result, Target, against, interleave, of_pairs
+
+CPUS = len(os.sched_getaffinity(0))
+RATE_HZ = 700
+BARRIER_LOADS = {"no work": (0, 0), "1 us tasks and a lag of 1 us": (1000, 1000)}
+
+
+def queue(programs: Programs) -> Iterator[Result]:
+    cell = programs.cell(
+        f"queue --loop hint --threads 1 --task 1ms --rate {RATE_HZ} --window 30s --settle 1s"
+    )
+    service_us = float(cell["service_ns"]) / 1e3
+    load = RATE_HZ * service_us / 1e6
+    # The Pollaczek-Khinchine formula, for tasks that all take the same time.
+    theory_us = service_us * load / (2 * (1 - load))
+    mean_us = float(cell["latency_sum_ns"]) / int(cell["signals"]) / 1e3
+    yield against(
+        f"mean wait in `queue` at {load:.0%} load, to M/D/1", "us", mean_us, theory_us, Target(0.85, 1.15)
+    )
+
+
+def barrier(programs: Programs) -> Iterator[Result]:
+    program = programs.openmp_barrier("-lgomp")
+    for name, load in BARRIER_LOADS.items():
+        pairs = interleave(partial(_ours, programs, *load), partial(_libgomps, program, *load), pairs=21)
+        result = of_pairs(f"`barrier` with `pause` and {name}, to libgomp", "M/s", pairs, Target(low=0.95))
+        yield result
+        highest = _upper_bound_of_median([ours / theirs for ours, theirs in pairs])
+        what = "the upper end of that ratio's 95% interval"
+        yield Result(what, "M/s", result.ours, result.reference, highest, Target(low=1))
+
+
+def _ours(programs: Programs, task_ns: int, lag_ns: int) -> float:
+    load = f"--threads {CPUS} --task {task_ns}ns --lag {lag_ns}ns"
+    cell = programs.cell(f"barrier --loop hint {load} --pinned true --settle 50ms")
+    return int(cell["episodes"]) / float(cell["duration_s"]) / 1e6
+
+
+def _libgomps(program: Path, task_ns: int, lag_ns: int) -> float:
+    printed = output(
+        "env", "-i", "OMP_WAIT_POLICY=active", "OMP_PROC_BIND=true", program, CPUS, task_ns, lag_ns
+    )
+    return float(printed.split()[0]) / 1e6
+
+
+def _upper_bound_of_median(values: list[float]) -> float:
+    """By the sign test, which assumes nothing of how the values are spread."""
+    count, chance = len(values), 0.0
+    for below, value in enumerate(sorted(values)):
+        chance += comb(count, below) / 2**count
+        if chance >= 0.975:
+            return value
+    raise ValueError("too few values for an interval")
