@@ -105,7 +105,9 @@ class Barrier(Experiment):
         if table["threads"].n_unique() == 1:
             yield from parts.loop_charts(self, table, text, shown)
         else:
-            yield from parts.sweep_charts(self, table, "threads", "lag_ns", text, dict.fromkeys(shown, True))
+            yield from parts.sweep_charts(
+                self, table, "threads", "lag_ns", text, dict.fromkeys(shown, True), shown
+            )
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
         cost = _cost(rows)
