@@ -205,7 +205,7 @@ _SCHEMA = (
     dict.fromkeys(("claim_id", "source", "claim", "rule", "verdict", "reason"), pl.String())
     | dict.fromkeys(bounds("measured"), pl.Float64())
     | dict.fromkeys(("unit", "flags"), pl.String())
-    | {"in_plan": pl.Boolean(), "cpus_needed": pl.Int64()}
+    | {"in_plan": pl.Boolean(), "cpus_needed": pl.Int64(), UNDECIDED_IN: pl.String()}
 )
 
 
@@ -214,8 +214,7 @@ def claims_tables(tables: Tables, manifest: Mapping[str, Any]) -> Tables:
     if not tables.keys() & {"cost", "neighbor", "storm", "pool"}:
         return {}
     measurements = Measurements(tables, manifest)
-    schema = {**_SCHEMA, UNDECIDED_IN: pl.String}
-    return {"claims": pl.DataFrame([claim.score(measurements) for claim in CLAIMS], schema=schema)}
+    return {"claims": pl.DataFrame([claim.score(measurements) for claim in CLAIMS], schema=_SCHEMA)}
 
 
 def experiments_of_undecided_claims(tables: Tables) -> set[str]:

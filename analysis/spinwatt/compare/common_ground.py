@@ -13,8 +13,6 @@ from spinwatt.model.run import Weakness
 from spinwatt.model.words import listed, printable
 from spinwatt.present import cells
 
-_CODE = "no_common_cells"
-
 
 def common_cost(wake: pl.DataFrame) -> str:
     """Watts only if every group has them, and either all or none of them are simulated."""
@@ -39,10 +37,10 @@ def nothing_shared(members: Sequence[Member], tables: Tables, reference: str) ->
     of_group = {group: [each.name for each, table in ran if group in table["group"]] for group in groups}
     if any(of_group.values()) and not all(set(own) & set(of_group[reference]) for own in of_group.values()):
         has = "; ".join(f"{group} has {listed(own) or 'only idle'}" for group, own in of_group.items())
-        yield Weakness(_CODE, f"The runs have no experiment in common: {has}.", remedy)
+        yield Weakness("no_common_cells", f"The runs have no experiment in common: {has}.", remedy)
     for experiment, table in ran:
         if text := _gap(experiment, table):
-            yield Weakness(_CODE, text, remedy)
+            yield Weakness("no_common_cells", text, remedy)
 
 
 def _gap(experiment: Experiment, table: pl.DataFrame) -> str | None:
@@ -68,7 +66,7 @@ def no_ratios(tables: Tables, reference: str) -> Iterator[Weakness]:
         lonely = [rows["group"][0] for rows in others if rows.filter(has_ratio).is_empty()]
         if lonely and not _gap(experiment, table):
             text = f"No ratios in {experiment.name}: {reference} has no cell in common with {listed(lonely)}."
-            yield Weakness(_CODE, text, "Choose another --reference, or measure with one --plan.")
+            yield Weakness("no_common_cells", text, "Choose another --reference, or measure with one --plan.")
 
 
 def _values(rows: pl.DataFrame, names: list[str]) -> str:
