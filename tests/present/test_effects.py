@@ -9,14 +9,15 @@ import spinwatt
 from pytest import approx
 from spinwatt import present
 from spinwatt.compare import compare
-from spinwatt.model.chart import Axis
+from spinwatt.model.chart import Axis, Chart, Row, RowsPanel
 from spinwatt.model.quantity import WATTS, Estimate
 from spinwatt.present.drawing.figure import draw
 from spinwatt.present.drawing.loop_style import loop_styles
 from spinwatt.present.drawing.scale import Scale
 from spinwatt.present.figure_files import charts_of
 from support.command import REPOSITORY
-from support.figures import assert_legible, words
+from support.figures import assert_legible, drawn_texts, words
+from support.made_up_program import Truth, make_program_run
 from support.made_up_run import make_run
 
 
@@ -51,6 +52,22 @@ def test_a_cut_interval_is_marked_and_explained(analysed):
     chart = chart_named(replace(results, tables=results.tables | {"wake": wake}), "tradeoff")
     figure = draw(chart, loop_styles(wake["loop"]), 2)
     assert figure.axes[0].get_ylim()[1] < 10 and "interval goes on" in words(figure)
+
+
+def test_a_rows_value_stands_clear_of_the_arrow_of_an_open_bound():
+    panel = RowsPanel("", Axis("", WATTS), [Row("pause", Estimate(2.5, 2), "pause")])
+    figure = draw(Chart("", "", "", pl.DataFrame(), [panel], (1, 1)), loop_styles(["pause"]), 1)
+    axes = figure.axes[0]
+    (box,) = (box for text, box in drawn_texts(figure) if text == "2.5 W" and box.y0 > axes.bbox.y0)
+    assert box.x0 - axes.transData.transform((2.5, 0))[0] > 9 * figure.dpi / 72
+
+
+def test_variants_that_differ_by_tenths_fill_the_plot(tmp_path):
+    run = make_program_run(tmp_path / "run", {"P=spin": Truth(10, 200), "P=passive": Truth(11, 160)})
+    figure = present.figures(spinwatt.load(run), 1)["program"]
+    assert figure.axes[0].get_xlim() == approx((10, 11), abs=0.5)
+    assert figure.axes[0].get_ylim() == approx((1760, 2000), abs=100)
+    assert_legible({"program": figure})
 
 
 def test_the_timeline_shows_drift_and_what_was_disturbed(tmp_path):

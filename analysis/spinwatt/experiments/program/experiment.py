@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -48,10 +49,13 @@ class Program(Experiment):
             if pace:
                 rows = part.frame.sort(cost, nulls_last=True).iter_rows(named=True)
                 points = [point for row in rows if (point := parts.point(row, pace, cost))]
-                panel = PlotPanel("", parts.axis(pace), parts.axis(cost), points, [], labelled=True)
+                # Variants differ by tenths, which axes from zero would press into a corner.
+                x, y = (replace(parts.axis(name), reference=part.frame[name][0]) for name in (pace, cost))
+                panel = PlotPanel("", x, y, points, [], labelled=True)
                 text = (
                     f"Each point is a variant. Down and {'left' if pace == 'wall_s' else 'right'} is better."
                 )
+                text += " The rules cross at the first variant." * (None not in (x.reference, y.reference))
                 yield parts.chart(self, part, self.name, self.layouts[0].title, [panel], [cost, pace], text)
             else:
                 shown = list(dict.fromkeys([cost, "cpus_busy"]))

@@ -15,6 +15,8 @@ from spinwatt.present.numbers import DIFFERS, MISSING, alone, formatted
 EDGE = 2.0
 TICK_ROOM = 5.0
 """From an axis to its tick labels."""
+ARROW_POINTS = 9
+"""The length of the arrow of an open bound."""
 NOTE_DROP = 6.0
 """From a row's level to the top of its note."""
 _GAP = 7.0
@@ -205,7 +207,8 @@ def _fit_to_width(slot: Slot, labelled: bool) -> None:
     slot.x_label = lettering.wrapped(panel.x.label, slot.width + OVERHANG) if labelled else ""
     if isinstance(panel, RowsPanel):
         texts = [small_width(row_text(row, slot)) for row in panel.rows if row.text or row.is_doubtful]
-        room = min(max([_VALUE_ROOM, *texts]) / slot.width, _MOST_VALUE_SHARE)
+        arrow = ARROW_POINTS * any(row.estimate.is_open for row in panel.rows if row.estimate)
+        room = min(max([_VALUE_ROOM + arrow, *texts]) / slot.width, _MOST_VALUE_SHARE)
         slot.x = Scale(panel.x, slot.x.estimates, room_after=room, from_zero=panel.bars)
     elif isinstance(panel, CrossingsPanel):
         slot.height = sum(crossing_height(slot, crossing) for crossing in panel.crossings) + 3

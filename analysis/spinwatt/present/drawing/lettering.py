@@ -45,13 +45,13 @@ def height(text: str) -> float:
 
 
 def wrapped(text: str, room: float, bold: bool = False) -> str:
-    """Drawable lines no wider than `room`, broken after a space, `+` or `/` where there is one."""
+    """Drawable lines no wider than `room`, broken after a space or one of `+/=,` where there is one."""
     room /= _BOLD_WIDENING if bold else 1
     lines = [""]
     for character in drawable(text):
         line = lines[-1]
         if line and character != " " and width(line + character) > room:
-            cut = (line.rfind(" ") + 1) or (max(map(line.rfind, "+/")) + 1) or len(line)
+            cut = (line.rfind(" ") + 1) or (max(map(line.rfind, "+/=,")) + 1) or len(line)
             lines[-1:] = line[:cut].rstrip(), line[cut:]
         lines[-1] += character
     return "\n".join(lines)

@@ -17,6 +17,7 @@ from spinwatt.model.chart import CrossingsPanel, PlotPanel, Point, Row, RowsPane
 from spinwatt.model.quantity import Estimate
 from spinwatt.present.drawing import lettering, point_labels
 from spinwatt.present.drawing.layout import (
+    ARROW_POINTS,
     NOTE_DROP,
     Slot,
     crossing_height,
@@ -67,7 +68,6 @@ ARROW = Path(
     [(0, 0), (1, 0), (0.78, 0.16), (1, 0), (0.78, -0.16)],
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
-_ARROW_POINTS = 9
 _Segment = list[tuple[float, float]]
 
 
@@ -164,7 +164,7 @@ def _draw_open_ends(axes: Axes, point: Point, colour: Any) -> None:
         if estimate.is_open:
             arrow = ARROW.transformed(Affine2D().rotate_deg(degrees + 180 * (estimate.lo is None)))
             look: dict[str, Any] = {
-                "markersize": 2 * _ARROW_POINTS,
+                "markersize": 2 * ARROW_POINTS,
                 "markeredgewidth": 0.6,
                 "fillstyle": "none",
             }
@@ -202,12 +202,15 @@ def _label_points(axes: Axes, slot: Slot, panel: PlotPanel, y_scale: Scale) -> N
     for point in panel.points:
         x, y = at(point.x.value, point.y.value)
         across, up = (
-            each.is_open * (1 if each.hi is None else -1) * _ARROW_POINTS for each in (point.x, point.y)
+            each.is_open * (1 if each.hi is None else -1) * ARROW_POINTS for each in (point.x, point.y)
         )
         lines += [Box(x + min(across, 0), y + min(up, 0) - 1, x + max(across, 0), y + max(up, 0) + 1)]
     if not panel.y.log:
-        zero = y_scale.share(0) * slot.height
-        lines.append(Box(0, zero, slot.width, zero))
+        level = y_scale.share(panel.y.reference or 0) * slot.height
+        lines.append(Box(0, level, slot.width, level))
+    if panel.x.reference is not None:
+        place = slot.x.share(panel.x.reference) * slot.width
+        lines.append(Box(place, 0, place, slot.height))
     for trace in panel.traces:
         for (x0, y0), (x1, y1) in pairwise(at(*corner) for corner in trace.path):
             if trace.kind == "front":
@@ -253,6 +256,8 @@ def _text_start(row: Row, text: str, slot: Slot) -> float:
         else []
     )
     start = max(own, default=0) + 5
+    if row.estimate and row.estimate.is_open and row.estimate.hi is None:
+        start += ARROW_POINTS - 3
     if row.published is None:
         return start
     published = slot.x.share(row.published) * slot.width
