@@ -56,13 +56,31 @@ impl Notifier {
     /// and a system call only if the waiter is asleep. A library loop calls that library's own notify.
     #[inline]
     pub fn notify(&mut self) {
+        self.notify_after(|| ());
+    }
+
+    /// Like [`notify`](Self::notify), but calls `stamp` at the last moment before the signal, and returns
+    /// its result. A clock that is read there leaves this end's bookkeeping out of the latency.
+    #[inline(always)]
+    pub fn notify_after<T>(&mut self, stamp: impl FnOnce() -> T) -> T {
         self.published = self.published.wrapping_add(1 << 1);
         let (word, value, sleeps_on_word) = (&self.line.0, self.published, self.sleeps_on_word);
+        let stamped;
         match &mut self.library {
-            None => publish(word, value, sleeps_on_word),
-            // The closure is built in this arm alone, to keep its stores from ahead of a plain signal's.
-            Some(library) => library.notify(&move || publish(word, value, sleeps_on_word)),
+            None if sleeps_on_word => {
+                stamped = stamp();
+                publish(word, value, true);
+            }
+            None => {
+                stamped = stamp();
+                publish(word, value, false);
+            }
+            Some(library) => {
+                stamped = stamp();
+                library.notify(&move || publish(word, value, sleeps_on_word));
+            }
         }
+        stamped
     }
 }
 
@@ -82,6 +100,12 @@ impl Waiter {
     /// [`Notifier`] does not end a wait: to stop a waiter, set a flag of your own and notify.
     #[inline(always)]
     pub fn wait(&mut self) -> u32 {
+        self.wait_then(|| ()).0
+    }
+
+    /// Like [`wait`](Self::wait), but calls `stamp` as soon as the signal is seen, and returns its result too.
+    #[inline(always)]
+    pub fn wait_then<T>(&mut self, stamp: impl FnOnce() -> T) -> (u32, T) {
         let (word, sequence) = (&self.line.0, self.sequence);
         let seen = sequence << 1;
         // A first stage of instructions returns straight into the caller. After a long wait the
@@ -97,8 +121,9 @@ impl Waiter {
         }
         let value =
             signal::changed(word, seen).unwrap_or_else(|| self.next_value(seen, stages_run));
+        let stamped = stamp();
         self.sequence = sequence.wrapping_add(value.wrapping_sub(seen) >> 1);
-        self.sequence
+        (self.sequence, stamped)
     }
 
     #[cold]
@@ -140,6 +165,17 @@ mod tests {
         let (mut notifier, mut waiter) = wait_loop("futex").channel();
         (0..5).for_each(|_| notifier.notify());
         assert_eq!(waiter.wait(), 5);
+    }
+
+    #[test]
+    fn a_stamp_comes_before_its_signal_and_after_its_wakeup() {
+        for text in ["spin", "futex", "std-condvar"] {
+            let (mut notifier, mut waiter) = wait_loop(text).channel();
+            let line = Arc::clone(&notifier.line);
+            let word = || line.0.load(Ordering::Relaxed);
+            assert_eq!(notifier.notify_after(word), 0);
+            assert_eq!(waiter.wait_then(word), (1, 2));
+        }
     }
 
     #[test]

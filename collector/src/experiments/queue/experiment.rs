@@ -138,8 +138,10 @@ impl Experiment for Queue {
 
 impl Link for Arc<Tasks> {
     #[inline]
-    fn signal(&mut self) {
+    fn signal(&mut self, stamp: impl FnOnce() -> Ticks) -> Ticks {
+        let sent = stamp();
         self.add();
+        sent
     }
 }
 

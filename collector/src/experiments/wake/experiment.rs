@@ -105,9 +105,9 @@ struct ToWaiter {
 }
 
 impl Link for ToWaiter {
-    #[inline]
-    fn signal(&mut self) {
-        self.notifier.notify();
+    #[inline(always)]
+    fn signal(&mut self, stamp: impl FnOnce() -> Ticks) -> Ticks {
+        self.notifier.notify_after(stamp)
     }
 
     fn end(&mut self, sent: u32) {
@@ -127,8 +127,7 @@ fn stamp_wakeups(
     let mut seen_at = vec![Ticks::NEVER; signals + 2];
     thread.start()?;
     loop {
-        let sequence = waiter.wait();
-        let now = Ticks::now();
+        let (sequence, now) = waiter.wait_then(Ticks::now);
         let Some(slot) = seen_at.get_mut(sequence as usize) else {
             anyhow::bail!(
                 "a waiter saw signal {sequence}, which was never sent: its loop overwrote the word"

@@ -30,7 +30,8 @@ const EDGE_POLL: Duration = Duration::from_micros(20);
 
 /// Where a waker sends one stream of signals.
 pub trait Link: Send + 'static {
-    fn signal(&mut self);
+    /// Calls `stamp` as late as it can before the signal, and returns that time.
+    fn signal(&mut self, stamp: impl FnOnce() -> Ticks) -> Ticks;
 
     /// After the window, in which `sent` signals went this way in all.
     fn end(&mut self, _sent: u32) {}
@@ -162,17 +163,18 @@ impl<L: Link> Waker<L> {
             if now > give_up {
                 break;
             }
-            // A late signal's stamp is the reading after the one before it.
-            if now < due || timer.has_duty(now) {
+            let stamp = if now < due || timer.has_duty(now) {
                 if timer.wait_until(now, due) > give_up {
                     break;
                 }
                 // Reading the channel first keeps a cache miss on it out of the latency.
                 std::hint::black_box(channel.sent);
-                now = Ticks::now();
-            }
-            channel.link.signal();
-            let stamp = std::mem::replace(&mut now, Ticks::now());
+                channel.link.signal(Ticks::now)
+            } else {
+                // A late signal's stamp is the reading after the one before it.
+                channel.link.signal(|| now)
+            };
+            now = Ticks::now();
             *slot = stamp;
             channel.sent += 1;
             sent += 1;
