@@ -71,6 +71,32 @@ int main(void)
     printf("%ld", first_wait_cpu_us);
 }
 """
+# Three threads meet 200 times, so a lost wakeup stops them all.
+BARRIER = r"""
+#include <pthread.h>
+
+static _Atomic uint32_t word, arrived;
+
+static void *meet(void *unused)
+{
+    for (uint32_t episode = 0; episode < 200; episode++) {
+        if (++arrived == 3 * (episode + 1))
+            send_signal(&word, 1);
+        else if (wait_for_signal(&word, 2 * episode) != 2 * episode + 2)
+            __builtin_trap();
+    }
+    return unused;
+}
+
+int main(void)
+{
+    pthread_t others[2];
+    for (int each = 0; each < 2; each++)
+        pthread_create(&others[each], NULL, meet, NULL);
+    meet(NULL);
+    return pthread_join(others[0], NULL) || pthread_join(others[1], NULL);
+}
+"""
 
 
 def run(*command, **options):
@@ -93,6 +119,15 @@ def test_the_c_waits_and_is_woken(tmp_path, loop):
     run("cc", *STRICT, "-pthread", "-xc", "-", "-o", tmp_path / "wait", input=source)
     cpu_us = int(run(tmp_path / "wait"))
     assert cpu_us < 15_000 or loop not in BLOCKING
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loop", ["futex", "(spin:9x+futex:5us):2x+futex", "spin:9x+pthread-cond", "sleep=0"])
+def test_the_c_for_a_shared_word_holds_a_barrier_together(tmp_path, loop):
+    require(shutil.which("cc"), "needs a C compiler")
+    source = c_source(loop, 2.1e9, HINT, shares_word=True) + BARRIER
+    run("cc", *STRICT, "-pthread", "-xc", "-", "-o", tmp_path / "meet", input=source)
+    run(tmp_path / "meet")
 
 
 @pytest.mark.slow
@@ -126,7 +161,8 @@ def test_the_rust_compiles_and_runs(tmp_path):
     ran = [*RUN_HERE, *NO_C[:-1]]
     loops = [*ran, 'plugin=./a "b"\\\x01é.so', *ONLY_COMPILED["aarch64"]]
     modules = [f"mod m{index} {{ pub {rust_program(loop)} }}" for index, loop in enumerate(loops)]
-    calls = "".join(f"m{index}::main().unwrap();" for index in range(len(ran)))
+    modules.append(f"mod many {{ pub {rust_program('like=libgomp', True, True)} }}")
+    calls = "".join(f"m{index}::main().unwrap();" for index in range(len(ran))) + "many::main().unwrap();"
     (tmp_path / "all.rs").write_text(
         "\n".join(["#![allow(dead_code)]", *modules, f"fn main() {{ {calls} }}"])
     )

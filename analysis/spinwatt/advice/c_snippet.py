@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from textwrap import indent
+from typing import NamedTuple
 
 from spinwatt.advice.snippets import last_stage
 from spinwatt.model.loop_names import NS_PER_UNIT, parts_of, runtime_of
@@ -43,10 +44,20 @@ static uint64_t left_ns(uint64_t end, uint64_t most)
     return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }""",
     "TIMESPEC(": "#define TIMESPEC(ns) (&(struct timespec){(ns) / 1000000000, (ns) % 1000000000})",
+    "sleepers": "/* Each word needs its own. */\nstatic _Atomic uint32_t sleepers;",
     "&changed": """/* Each word needs its own pair. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;""",
 }
+
+
+class _Around(NamedTuple):
+    """What a stage's code depends on, beyond the stage."""
+
+    shares_word: bool
+    depth: int = 0
+    group_end: str = ""
+    """The variable that holds the end of the groups around it, if one of them has a time."""
 
 
 def why_no_c(loop: str) -> str | None:
@@ -58,10 +69,12 @@ def why_no_c(loop: str) -> str | None:
     return None
 
 
-def c_source(loop: str, ticks_per_second: float, hint: str, policy: str = "") -> str | None:
+def c_source(
+    loop: str, ticks_per_second: float, hint: str, policy: str = "", shares_word: bool = False
+) -> str | None:
     """`wait_for_signal` and `send_signal`, with the stages and the protocol of the spinwatt-loops crate.
 
-    `policy` is what the loop's `like=NAME` stood for.
+    `policy` is what the loop's `like=NAME` stood for. With `shares_word`, any number of threads may wait.
     """
     if why_no_c(loop) or (runtime_of(loop) and not policy):
         return None
@@ -76,22 +89,20 @@ def c_source(loop: str, ticks_per_second: float, hint: str, policy: str = "") ->
     once, repeated = (stages[:-1], parts_of(recipes[name])) if name in recipes else ([], stages)
     if ":" not in repeated[-1].rpartition(")")[2]:
         once, repeated = [*once, *repeated], []
-    lines = _parts(once)
+    around = _Around(shares_word)
+    lines = _parts(once, around)
     if repeated:
-        lines += _block(f"while ({_UNCHANGED})", _parts(repeated))
+        lines += _block(f"while ({_UNCHANGED})", _parts(repeated, around))
     waits = "\n".join([*lines, "return *word;"])
     target = '__attribute__((target("waitpkg")))\n' * bool(re.search("_tpause|_umwait", waits))
-    code = f"""/* For one waiter. Returns the word's value once that is no longer `seen`. */
+    code = f"""/* For {"any number of waiters" if shares_word else "one waiter"}. \
+Returns the word's value once that is no longer `seen`. */
 {target}uint32_t wait_for_signal(_Atomic uint32_t *word, uint32_t seen)
 {{
 {indent(waits, "    ")}
 }}
 
-/* For one waker. The word starts at 0, and its values are 2, 4, 6 and so on. */
-void send_signal(_Atomic uint32_t *word, uint32_t value)
-{{
-{indent(_send(waits), "    ")}
-}}"""
+{_send_to_many(waits) if shares_word else _send_to_one(waits)}"""
     ticks = f"#define TICKS_PER_NS {ticks_per_second / 1e9:.6g} /* The measured host's clock. */"
     for mention, helper in (_HELPERS | {"TICKS_PER_NS": ticks}).items():
         if mention in code:
@@ -100,26 +111,45 @@ void send_signal(_Atomic uint32_t *word, uint32_t value)
     return "\n".join(["#define _GNU_SOURCE", *(f"#include <{each}>" for each in sorted(headers)), "", code])
 
 
-def _send(waits: str) -> str:
+def _send_to_one(waits: str) -> str:
     store = "atomic_store_explicit(word, value, memory_order_release);"
     if "SYS_futex" in waits:
         store = "if (atomic_exchange(word, value) & 1)\n    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);"
     if "pthread_" in waits:
-        locked = f"pthread_mutex_lock(&lock);\n{store}\npthread_mutex_unlock(&lock);"
-        return f"{locked}\npthread_cond_signal(&changed);"
-    return store
+        store = f"{_locked(store)}\npthread_cond_signal(&changed);"
+    return f"""/* For one waker. The word starts at 0, and its values are 2, 4, 6 and so on. */
+void send_signal(_Atomic uint32_t *word, uint32_t value)
+{{
+{indent(store, "    ")}
+}}"""
 
 
-def _parts(parts: list[str], depth: int = 0, group_end: str = "") -> list[str]:
-    """`group_end` is the variable that holds the end of the groups around them, if one has a time."""
-    return [
-        line
-        for part in parts
-        for line in (_group(part, depth + 1, group_end) if part.startswith("(") else _stage(part, group_end))
-    ]
+def _send_to_many(waits: str) -> str:
+    body = "atomic_fetch_add(word, 2);"
+    if "pthread_" in waits:
+        body = f"{_locked(body)}\n(wakes_all ? pthread_cond_broadcast : pthread_cond_signal)(&changed);"
+    if "SYS_futex" in waits:
+        wake = "syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, wakes_all ? INT32_MAX : 1)"
+        body += f"\nif (sleepers != 0)\n    sleepers -= {wake};"
+    if "wakes_all" not in body:
+        body += "\n(void)wakes_all; /* This loop needs no wakeup. */"
+    return f"""/* Changes the word, and wakes one sleeper or all. Any thread may call it. */
+void send_signal(_Atomic uint32_t *word, int wakes_all)
+{{
+{indent(body, "    ")}
+}}"""
 
 
-def _group(group: str, depth: int, group_end: str) -> list[str]:
+def _locked(line: str) -> str:
+    return f"pthread_mutex_lock(&lock);\n{line}\npthread_mutex_unlock(&lock);"
+
+
+def _parts(parts: list[str], around: _Around) -> list[str]:
+    return [line for part in parts for line in (_group if part.startswith("(") else _stage)(part, around)]
+
+
+def _group(group: str, around: _Around) -> list[str]:
+    depth, group_end = around.depth + 1, around.group_end
     members, _, budget = group[1:].rpartition(")")
     budget, start, tests, advance = budget.removeprefix(":"), "", [_UNCHANGED], ""
     if budget.endswith("s"):
@@ -130,20 +160,21 @@ def _group(group: str, depth: int, group_end: str) -> list[str]:
     if group_end:
         tests.append(f"now_ns() < {group_end}")
     head = f"for ({start}; {' && '.join(tests)};{advance})"
-    return _block(head, _parts(parts_of(members), depth, group_end))
+    return _block(head, _parts(parts_of(members), _Around(around.shares_word, depth, group_end)))
 
 
 def _end(budget: str, group_end: str) -> str:
     return f"now_ns() + left_ns({group_end}, {_ns(budget)})" if group_end else f"now_ns() + {_ns(budget)}"
 
 
-def _stage(stage: str, group_end: str) -> list[str]:
+def _stage(stage: str, around: _Around) -> list[str]:
+    group_end = around.group_end
     name, argument, budget = (part or "" for part in _STAGE.findall(stage)[0])
     if name == "pthread-cond":
         waits = _block(f"while ({_UNCHANGED})", ["pthread_cond_wait(&changed, &lock);"])
         return ["pthread_mutex_lock(&lock);", *waits, "pthread_mutex_unlock(&lock);"]
     if name == "futex":
-        return _futex(budget, group_end)
+        return (_shared_futex if around.shares_word else _futex)(budget, group_end)
     is_timed = budget.endswith("s")
     starts, tests, advances = [], [_UNCHANGED], []
     if is_timed:
@@ -231,6 +262,15 @@ def _futex(budget: str, group_end: str) -> list[str]:
         body.append("atomic_compare_exchange_strong(word, &(uint32_t){seen | 1}, seen);")
     test = f"if ({_UNCHANGED} && atomic_compare_exchange_strong(word, &(uint32_t){{seen}}, seen | 1))"
     return ["/* Bit 0 tells the waker that this thread sleeps. */", *_block(test, body)]
+
+
+def _shared_futex(budget: str, group_end: str) -> list[str]:
+    head, call = f"while ({_UNCHANGED})", "FUTEX_WAIT_PRIVATE, seen, NULL"
+    if budget:
+        head = f"for (uint64_t end = {_end(budget, group_end)}; {_UNCHANGED} && now_ns() < end;)"
+        call = "FUTEX_WAIT_BITSET_PRIVATE, seen, TIMESPEC(end), NULL, -1"
+    unless_woken = _block(f"if (syscall(SYS_futex, word, {call}) != 0)", ["sleepers--;"])
+    return _block(head, ["sleepers++; /* A waker counts off those that it wakes. */", *unless_woken])
 
 
 def _block(head: str, body: list[str]) -> list[str]:

@@ -42,9 +42,10 @@ def as_text(advice: Advice, results: Results) -> str:
         "\n".join(f"note: {note}" for note in notes(advice, results)),
     ]
     if loop := advice.loop:
-        c = _c(loop, advice, results)
+        rust, c = rust_program(loop, *_setting(advice)), _c(loop, advice, results)
+        waiters = "many waiters" if advice.question.advised.shares_word else "one waiter"
         parts += [
-            f"In Rust, for one waiter, with the spinwatt-loops crate:\n{indent(rust_program(loop), '  ')}",
+            f"In Rust, for {waiters}, with the spinwatt-loops crate:\n{indent(rust, '  ')}",
             f"In C11, for GCC on Linux:\n{indent(c, '  ')}" if c else why_no_c(loop),
         ]
     return "\n\n".join(filter(None, parts))
@@ -78,7 +79,7 @@ def as_json(advice: Advice, results: Results) -> str:
         **{end: advice.choice[end] for name in question.estimates for end in bounds(name)},
         "saving_over": reference and reference["loop"],
         **{name: reference and reference[gap] for name, gap in gaps},
-        "rust": loop and rust_line(loop),
+        "rust": loop and rust_line(loop, *_setting(advice)),
         "flags": flags_of(advice.choice),
         "notes": list(notes(advice, results)),
         "verdict": "decided" if advice.is_decided else "undecided",
@@ -215,12 +216,17 @@ def _target(advice: Advice) -> str:
     return f"{limits} at {amount(advice.rate_hz, 'Hz')}" if advice.rate_hz else limits
 
 
+def _setting(advice: Advice) -> tuple[bool, bool]:
+    """Whether the threads shared a word, and whether they outnumbered the CPUs."""
+    return advice.question.advised.shares_word, Flags.oversubscribed.is_on(advice.choice)
+
+
 def _c(loop: str, advice: Advice, results: Results) -> str | None:
     hint = HINTS[results.manifest["host"].get("architecture") == "aarch64"]
     runtime = results.manifest.get("runtimes", {}).get(runtime_of(loop), {})
-    is_oversubscribed = Flags.oversubscribed.is_on(advice.choice)
+    shares_word, is_oversubscribed = _setting(advice)
     policy = runtime.get("oversubscribed" if is_oversubscribed else "stands_for", "")
-    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint, policy)
+    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint, policy, shares_word)
 
 
 def _is_simulated(advice: Advice) -> bool:

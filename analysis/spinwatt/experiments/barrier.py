@@ -31,6 +31,7 @@ _TIMED = Advised(
     latency="release",
     costs=("joules_per_episode", "cpu_ns_per_episode"),
     shown=("episodes_per_s",),
+    shares_word=True,
 )
 _EPISODES = pl.col("episodes")
 _EPISODES_PER_S = _EPISODES / pl.col("duration_s")

@@ -29,6 +29,7 @@ _TIMED = Advised(
     latency="latency",
     costs=("net_watts", "cpus_busy"),
     shown=("joules_per_task",),
+    shares_word=True,
 )
 _LATENCIES = ("latency_p50_ns", "latency_p99_ns")
 _SENT_HZ = pl.col("signals") / pl.col("duration_s")

@@ -68,6 +68,8 @@ class Advised(NamedTuple):
     """Loops are ranked by the first of these metrics that has values."""
     shown: tuple[str, ...] = ()
     """Further metrics to give for the chosen loop."""
+    shares_word: bool = False
+    """Whether its threads wait on one word, so that the code which is offered must serve many."""
 
     def quantile(self, name: str) -> str:
         return f"{self.latency}_{name}_ns"
