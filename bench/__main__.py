@@ -13,7 +13,7 @@ from bench.result import Result, Unavailable
 BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(hot_path.latency, hot_path.chain, hot_path.budgets, hot_path.peer, hot_path.rate),
     *(hot_path.cost, hot_path.storm),
-    policies.lock,
+    *(policies.lock, policies.libgomp, policies.libomp),
     *(together.queue, together.barrier),
     *(collector.overhead, collector.meter, collector.default, collector.doctor, collector.layout),
     *(program.hyperfine, program.supervision),
