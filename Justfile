@@ -42,11 +42,11 @@ setup GROUP="run":
 # Run the Rust tests and the quick Python ones. ARGS go to pytest
 test *ARGS: (setup "test") testbed
     cargo test --locked --workspace --all-features --no-fail-fast
-    .venv/bin/python -m pytest -m "not slow" "$@"
+    scripts/test-python.sh "not slow" "$@"
 
 # Run the Python tests that `test` leaves out
 test-slow *ARGS: (setup "test") testbed
-    .venv/bin/python -m pytest -m slow "$@"
+    scripts/test-python.sh slow "$@"
 
 # Cross-build for Arm64, and test under QEMU
 test-arm *ARGS: (setup "test")
