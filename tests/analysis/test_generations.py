@@ -51,7 +51,7 @@ def test_the_order_of_release_names_only_cpus_that_the_collector_names():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cycles", "differs"), [(14, True), (110, False), (190, False), (260, True)])
+@pytest.mark.parametrize(("cycles", "differs"), [(60, True), (80, False), (260, False), (300, True)])
 def test_a_pause_far_from_the_published_one_is_flagged_wherever_it_is_shown(runs, cycles, differs):
     folders = runs(OLD, {"pause_cycles": cycles})
     flags = load(folders[1]).tables["cost"].select("loop", "flags").rows()

@@ -27,6 +27,7 @@ KINDS = {
     "medians, 0.6": lambda random, shape: below(random.normal(7, 0.6, shape)),
     "widths": lambda random, shape: below(7, 0.4 * random.lognormal(0, 0.3, shape)),
     "two speeds": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.4)),
+    "rarely slow": lambda random, shape: below(7 + 0.7 * (random.random(shape) < 0.15)),
     "lone stalls": lambda random, shape: stalled(np.full(shape, 0.005)),
     "uneven stalls": lambda random, shape: stalled(random.exponential(0.01, shape)),
     "rare bursts": lambda random, shape: stalled(0.03 * (random.random(shape) < 0.1)),
@@ -60,9 +61,9 @@ def test_intervals_hold_and_end_within_the_samples(kind):
     shares = found.group_by("quantile").agg(held=HOLDS.mean(), bounded=IS_BOUNDED.mean()).sort("quantile")
     (_, median_held, _), (_, p99_held, p99_bounded) = shares.rows()
     print(f"{kind}: median held {median_held:.1%}, p99 held {p99_held:.1%}, bounded {p99_bounded:.1%}")
-    # Half of the cells meet no rare burst in six rounds, and no interval can allow for what it never saw.
-    assert p99_held >= (0.5 if kind == "rare bursts" else 0.93)
-    assert len(found) == 2 * CELLS and median_held >= 0.9
+    # Up to half of the cells meet no rare round among their six, and no interval can allow for what it never saw.
+    assert p99_held >= (0.5 if kind.startswith("rare") else 0.93)
+    assert len(found) == 2 * CELLS and median_held >= (0.6 if kind == "rarely slow" else 0.9)
     assert (found["low_ns"] <= found["ns_lo"]).all() and (found["ns_hi"] <= found["high_ns"]).all()
     if kind in ("none", "lone stalls"):
         assert p99_bounded >= 0.9 and (found["ns_hi"] / found["ns_lo"]).median() < 1.2

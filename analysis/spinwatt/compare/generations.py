@@ -10,12 +10,11 @@ from spinwatt.compare.common_ground import common_cost, common_loops
 from spinwatt.compare.release_order import release_rank
 from spinwatt.derive.selection import by_setting, first
 from spinwatt.experiments.published import published_cycles
-from spinwatt.experiments.wake.columns import WakeFlags
 from spinwatt.experiments.wake.experiment import WAKE
 from spinwatt.experiments.wake.table import COSTS
 from spinwatt.model.columns import HOST_SETTINGS, SETTINGS, Column, Metric, key
 from spinwatt.model.experiment import Tables
-from spinwatt.model.flags import Flags, flags_of, has_flag, without_flags
+from spinwatt.model.flags import Flags, flags_of, without_flags
 from spinwatt.model.loop_names import HINTS
 from spinwatt.model.words import Row
 from spinwatt.present.charts.parts import usual_value
@@ -87,13 +86,9 @@ def _choices(wake: pl.DataFrame, p99_target_ns: float | None) -> _Choices:
     cost, shared, choices = common_cost(wake), common_loops(wake), {}
     for group, rate_hz in wake.select("group", "rate_hz").unique().rows():
         block = common_loops(shared.filter(rate_hz=rate_hz)).filter(group=group)
-        # With no target, the longest sleep would always win, by missing most of its signals.
-        keeping_up = block.filter(~has_flag(WakeFlags.mostly_coalesced))
         best = Cheapest(None, False, "no loop was measured in every run")
         if len(block):
-            best = cheapest(block if p99_target_ns else keeping_up, cost, p99_target_ns)
-        if len(block) and not (p99_target_ns or len(keeping_up)):
-            best = Cheapest(None, True, "no loop keeps up")
+            best = cheapest(block, cost, p99_target_ns)
         choices[group, rate_hz] = {
             **{f"best_{end}": best.row[end] for end in ("loop", *_OF_BEST) if best.row},
             "best_verdict": "decided" if best.is_decided else "undecided",
@@ -156,8 +151,4 @@ def at_one_rate(generations: pl.DataFrame) -> pl.DataFrame:
 
 def choice_rule(p99_target_ns: float | None) -> str:
     """Which loops may be chosen, as it reads after `the loops`."""
-    return (
-        f"with a p99 of at most {amount(p99_target_ns, 'ns')}"
-        if p99_target_ns
-        else "that keep up with their signals"
-    )
+    return f"with a p99 of at most {amount(p99_target_ns, 'ns')}" if p99_target_ns else "at any latency"

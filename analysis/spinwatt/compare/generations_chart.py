@@ -88,7 +88,7 @@ def generations_chart(generations: pl.DataFrame, reference: str, p99_target_ns: 
         texts.append(f"The back-off's time is 1000 times that of one measured {hint}.")
     at_rate = frame.drop_nulls("rate_hz")
     if len(at_rate) or not panels:
-        rule = f", p99 ≤ {formatted(p99_target_ns, NANOSECONDS)}" if p99_target_ns else " that keeps up"
+        rule = f", p99 ≤ {formatted(p99_target_ns, NANOSECONDS)}" if p99_target_ns else " at any latency"
         title = f"To use: cheapest{rule}"
         panels.append(
             RowsPanel(title, parts.axis(cost), [_choice_row(each, cost) for each in records], bars=True)

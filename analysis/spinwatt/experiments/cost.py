@@ -27,11 +27,11 @@ _STEP_NS = pl.col("step_ns")
 # Cycles for each nanosecond of wall time. A thread that sleeps spends none, and the chain cannot tell.
 _PMU_GHZ = pl.col("cycles") / pl.col("duration_s") / 1e9
 _CHAIN_GHZ = pl.col("chain_ghz") * CPUS_BUSY.clip(0, 1)
-_MOST_FACTOR = 1.5
-"""Turbo and SMT move a count of cycles by less. The published steps between generations are greater."""
-_IS_OFF_PUBLISHED = (
-    pl.coalesce("cycles_per_call_lo", "cycles_per_call") > pl.col("published_cycles") * _MOST_FACTOR
-) | (pl.coalesce("cycles_per_call_hi", "cycles_per_call") < pl.col("published_cycles") / _MOST_FACTOR)
+_MOST_FACTOR = 2
+"""Turbo and SMT move a count of cycles by less."""
+_IS_OFF_PUBLISHED = ~(pl.col("cycles_per_call") / pl.col("published_cycles")).is_between(
+    1 / _MOST_FACTOR, _MOST_FACTOR
+)
 
 
 class Cost(Experiment):

@@ -105,7 +105,7 @@ class Flags:
         "Look for other load, a power cap, or a waker that the loop holds up.",
     )
     differs_from_published = Flag(
-        "The cycles of one pause are off the published figure for this CPU id by more than a factor of 1.5. "
+        "The cycles of one pause are off the published figure for this CPU id by more than a factor of two. "
         "A hypervisor can report another CPU's id or change what pause does; microcode, a busy SMT sibling "
         "or cycles estimated without a PMU can also cause it.",
         "Measure on bare metal before you name the generation.",
