@@ -4,7 +4,10 @@ set positional-arguments
 export CARGO_TARGET_DIR := justfile_directory() / "target"
 export PATH := env_var("PATH") + ":" + env_var_or_default("HOME", "") + "/.cargo/bin"
 bin := justfile_directory() / ".venv/bin"
-spinwatt := quote(bin / "spinwatt")
+# A measured program gets the user's environment, without those two changes.
+users_target := env_var_or_default("CARGO_TARGET_DIR", "")
+undo_target := if users_target == "" { "-u CARGO_TARGET_DIR" } else { "CARGO_TARGET_DIR=" + quote(users_target) }
+spinwatt := "env " + undo_target + " PATH=" + quote(env_var("PATH")) + " " + quote(bin / "spinwatt")
 
 # List the recipes
 default:

@@ -17,17 +17,17 @@ def test_joules_on_two_sockets_whose_counters_wrap_within_each_run(bed, compiled
     # A counter of 80 J wraps within a second.
     tree = zone("0", "package-0", 60, watts_per_busy_cpu=40, range_uj=80_000_000)
     tree |= zone("1", "package-1", 40)
-    flags = ("--param", "BUSY=800,400", "--units", r"(\d+) units", "--rounds", 4, "--settle", "10ms")
+    flags = ("--param", "BUSY=700,400", "--units", r"(\d+) units", "--rounds", 4, "--settle", "10ms")
     bed.run(
         tree, "measure", "program", *flags, "--no-analyze", "--out", bed.out, "--", known_cost, "{BUSY}", 1000
     )
     found = load(bed.out).tables["program"].to_dicts()
-    for row, busy_s in zip(found, (0.8, 0.4), strict=True):
+    for row, busy_s in zip(found, (0.7, 0.4), strict=True):
         print(row["variant"], row["joules"], row["net_joules"], row["flags"])
         assert row["joules"] == pytest.approx(100 + 40 * busy_s, rel=0.01)
         assert row["joules_per_unit"] == pytest.approx((100 + 40 * busy_s) / 50, rel=0.01)
         assert row["net_joules"] == pytest.approx(40 * busy_s, rel=0.05)
-    assert found[1]["joules_ratio"] == pytest.approx(116 / 132, rel=0.01)
+    assert found[1]["joules_ratio"] == pytest.approx(116 / 128, rel=0.01)
 
 
 def test_a_programs_descendants_are_no_foreign_load(bed, compiled):  # noqa: F811

@@ -1,6 +1,7 @@
 """A program runs as its user would run it, and the run folder learns nothing else of the user."""
 
 import os
+import pty
 import pwd
 import shutil
 import subprocess
@@ -33,6 +34,15 @@ def test_cpus_and_timer_slack_that_were_asked_for_reach_it(program):
     program("--cpus", cpu, "--timer-slack", "3us", "--", "sh", "-c", f"exec > log; {DESCRIBE} env")
     assert {f"Cpus_allowed_list:\t{cpu}", "3000"} <= set(program.lines())
     assert not any(line.startswith("SPINWATT_") for line in program.lines())
+
+
+def test_a_program_that_asks_the_terminal_fails_and_does_not_hang(program):
+    keyboard, terminal = pty.openpty()
+    asking = ("--", "sh", "-c", "read answer < /dev/tty")
+    said = program(*asking, wrapper=("setsid", "--ctty", "--wait"), stdin=terminal, status=1)
+    os.close(terminal)
+    os.close(keyboard)
+    assert "/dev/tty: No such device" in said
 
 
 def test_no_secret_reaches_the_run_folder(program):

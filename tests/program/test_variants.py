@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import subprocess
 from collections import Counter
 
 import pytest
+from spinwatt.campaign.folder import Campaign
+from support.command import BINARY, environment
 from support.measured import manifest, rows
 
 LOG_ARGUMENTS = ("sh", "-c", 'printf "%s|" "${A-unset}" "$@" >> log; echo >> log', "sh")
@@ -75,6 +78,7 @@ def test_a_plan_file_resumes_from_any_folder_but_not_with_another_build(spinwatt
         ("--param N=1,2 -- ./own {M}", "no argument of the command holds {N}"),
         (r"--param N=1,2 -- ./own \{N}", "no argument of the command holds {N}"),
         ("--env A -- ./own", "is not NAME=A,B"),
+        ("--param=-n=1 -- ./own {-n}", "is not NAME=A,B"),
         ("--env =1 -- ./own", "is not NAME=A,B"),
         ("--env A=1 --param A=2 -- ./own {A}", "both an --env and a --param"),
         ("--env A=,(unset) -- ./own", "would both be called"),
@@ -108,6 +112,25 @@ def test_a_campaign_leaves_the_commands_own_flags_alone(spinwatt, tmp_path):
     start = ("campaign", "start", tmp_path / "study", "--nodes", "n1", "--", *words)
     request = json.loads(spinwatt(*start, env={"SPINWATT_PRINT_REQUEST": 1}).stdout)
     assert [bytes(word["Unix"]).decode() for word in request["measure_options"]] == words
+
+
+@pytest.mark.slow
+def test_a_campaigns_jobs_run_the_command_as_it_was_typed_and_are_compared(spinwatt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    brief = ["--rounds", "2", "--settle", "0ms", "--min-window", "1ms", "--retakes", "0"]
+    options = ["program", *brief, "--env", "A=1,2", "--", *LOG_ARGUMENTS, "--out", "$HOME 'x'"]
+    nodes = dict.fromkeys(["n1", "n2"], "p")
+    study = Campaign.create(
+        tmp_path / "study", partitions=nodes, plan=None, measure_options=options, binaries=[BINARY]
+    )
+    # The third job finds its run complete.
+    for node in [*nodes, "n1"]:
+        job = environment(SLURMD_NODENAME=node, SLURM_JOB_ID=1)
+        subprocess.run(["sh", study.script, study.folder], env=job, cwd="/", check=True)
+    assert Counter((tmp_path / "log").read_text().splitlines()) == {f"{a}|--out|$HOME 'x'|": 6 for a in "12"}
+    spinwatt("campaign", "compare", study.folder, env={"PATH": "/nonexistent"})
+    compared = [(row["group"], row["variant"]) for row in rows(study.folder / "comparison", "program")]
+    assert compared == [(node, f"A={a}") for node in nodes for a in "12"]
 
 
 def test_a_knob_of_a_runtime_that_is_not_loaded_is_warned_of(program, compiled):

@@ -56,10 +56,11 @@ impl Value for Knob {
     fn parse(text: &str) -> Result<Self, String> {
         Word::parse(text)?;
         let is_in_name = |mark: char| mark.is_ascii_alphanumeric() || "_.-".contains(mark);
-        let is_name = |name: &str| !name.is_empty() && name.chars().all(is_in_name);
+        let is_name =
+            |name: &str| !name.is_empty() && !name.starts_with('-') && name.chars().all(is_in_name);
         let Some((name, list)) = text.split_once('=').filter(|(name, _)| is_name(name)) else {
             return Err(format!(
-                "`{text}` is not NAME=A,B with a name of letters, digits, `_`, `.` or `-`"
+                "`{text}` is not NAME=A,B with a name of letters, digits, `_`, `.` or an inner `-`"
             ));
         };
         let (mut values, mut value) = (Vec::new(), String::new());
