@@ -7,6 +7,7 @@ import polars as pl
 
 from spinwatt.derive.cells import CPUS_BUSY, finish, summarise
 from spinwatt.derive.selection import filled
+from spinwatt.derive.verdicts import CARRIED
 from spinwatt.experiments import latencies
 from spinwatt.experiments.common import TASKS_PER_S, Common, keeper_sentence
 from spinwatt.experiments.open_loop import SPINNING_WAKER, LoadFlags, OpenLoop, was_sent_too_little
@@ -17,7 +18,7 @@ from spinwatt.model.columns import Column, Metric, total
 from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables
 from spinwatt.model.flags import Flag, Flags, has_flag
 from spinwatt.model.run import Run, Weakness
-from spinwatt.model.words import Row, counted
+from spinwatt.model.words import Row, counted, listed
 from spinwatt.present.charts import parts
 from spinwatt.present.numbers import amount, energy_text, value_of
 from spinwatt.stats.intervals import Mean
@@ -97,6 +98,8 @@ class Queue(Experiment):
         table = tables["queue"]
         yield from ranking_charts(self, table, ("joules_per_task", "cpus_busy"), _LATENCIES)
         text = "Latency runs from a task's arrival to the start of its work."
+        if short := listed(table.filter(~CARRIED)["loop"].unique(maintain_order=True), 4):
+            text += f" With {short} some loads were not carried: those have no latency, and too low a cost."
         cost = "joules_per_task" if table["joules_per_task"].count() else "cpus_busy"
         if table["rate_hz"].n_unique() == 1:
             yield from parts.loop_charts(self, table, text, [*_LATENCIES, cost])
