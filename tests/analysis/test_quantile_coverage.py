@@ -61,7 +61,7 @@ def test_intervals_hold_and_end_within_the_samples(kind):
     shares = found.group_by("quantile").agg(held=HOLDS.mean(), bounded=IS_BOUNDED.mean()).sort("quantile")
     (_, median_held, _), (_, p99_held, p99_bounded) = shares.rows()
     print(f"{kind}: median held {median_held:.1%}, p99 held {p99_held:.1%}, bounded {p99_bounded:.1%}")
-    # Up to half of the cells meet no rare round among their six, and no interval can allow for what it never saw.
+    # Up to half of the cells meet no rare round, and no interval can allow for what it never saw.
     assert p99_held >= (0.5 if kind.startswith("rare") else 0.93)
     assert len(found) == 2 * CELLS and median_held >= (0.6 if kind == "rarely slow" else 0.9)
     assert (found["low_ns"] <= found["ns_lo"]).all() and (found["ns_hi"] <= found["high_ns"]).all()
