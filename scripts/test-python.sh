@@ -6,7 +6,8 @@ pytest=(.venv/bin/python -m pytest -m "$1")
 shift
 (($# == 0)) || exec "${pytest[@]}" "$@"
 
-# The analysis's tests only compute, so they can share the host. The others measure, and would disturb each other.
-"${pytest[@]}" --numprocesses 2 --dist loadfile tests/analysis tests/present
+# These tests time nothing, so they can share the host. The others measure, and would disturb each other.
+untimed=(tests/{analysis,present,commands,campaign} tests/measure/test_{bad_input,host_root}.py)
+"${pytest[@]}" --numprocesses 2 --dist loadfile "${untimed[@]}"
 status=$?
-"${pytest[@]}" --ignore tests/analysis --ignore tests/present && exit $status
+"${pytest[@]}" "${untimed[@]/#/--ignore=}" && exit $status

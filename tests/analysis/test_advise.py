@@ -185,7 +185,7 @@ def test_without_energy_it_ranks_by_cpu_time_and_says_so(advise, tmp_path):
         "waiter_cpu_share",
         None,
     )
-    assert "ranked by CPU time" in advise(run, "100k", "1ms")
+    assert "CPU time stands for cost" in advise(run, "100k", "1ms")
 
 
 def test_in_a_sweep_it_names_the_setting_and_takes_another(advise, tmp_path):

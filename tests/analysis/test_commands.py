@@ -57,6 +57,7 @@ def test_analyze_through_the_binary_gives_the_same_csv_whatever_the_threads(spin
     assert "futex" in done.stdout and str(run / "results" / "report.html") in done.stdout and not done.stderr
 
 
+@pytest.mark.slow
 def test_compare_through_the_binary(spinwatt, run, tmp_path):
     other = make_run(tmp_path / "other", seed=2, label="Other", **SMALL)
     done = spinwatt("compare", run, other, "--out", tmp_path / "new" / "out")

@@ -76,6 +76,7 @@ def test_the_default_set_leaves_out_what_is_unavailable_and_says_so(measure, lis
     assert cells(tmp_path).keys() == portable | hinted | set(others) - lacking
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("experiment", "options", "count"),
     [
@@ -159,6 +160,7 @@ def test_the_example_plugin_is_measured_and_its_hash_recorded(measure, build_plu
     }
 
 
+@pytest.mark.slow
 def test_a_plugin_that_never_returns_ends_the_run_with_a_message(measure, build_plugin):
     build_plugin("#include <unistd.h>\nvoid spinwatt_wait(void) { for (;;) pause(); }")
     assert "plugin=./libmine.so" in measure(*WAKE, "--loop", "plugin=./libmine.so", status=1).stderr

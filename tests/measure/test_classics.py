@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 
+import pytest
 from support.command import require
 from support.measured import SHORT, cpu_share, manifest, rows, wait_for
 
@@ -24,6 +25,7 @@ def test_cost_orders_a_check_a_system_call_and_a_sleep(measure):
     assert len(rows(run, kind="control")) == 6
 
 
+@pytest.mark.slow
 def test_a_spinning_neighbor_on_the_workers_cpu_takes_its_time_and_a_sleeping_one_does_not(measure):
     run = measure(
         "neighbor", "--loop", "spin,futex,sched_yield", "--placement", "same-cpu", "--window", "200ms"
@@ -64,6 +66,7 @@ def test_a_storm_arms_the_timer_that_it_names(measure, tmp_path):
         assert text.count("timer_create(") == text.count("timer_delete(") == per_thread
 
 
+@pytest.mark.slow
 def test_storm_threads_stop_at_their_deadline_and_the_window_says_so(spinwatt, tmp_path):
     args = ("--loop", "sched_yield", "--threads", 1, "--timer", "none", "--pinned", "true", "--rounds", 1)
     timing = ("--settle", "1s", "--window", "500ms")

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support.command import REPOSITORY
 from support.measured import ONE_CELL, manifest, rows
 
@@ -35,6 +36,7 @@ def test_a_binary_alone_measures_and_says_how_to_finish(spinwatt, tmp_path):
     assert "SPINWATT_PYTHON" in spinwatt("analyze", tmp_path / "run", env=alone, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_failed_analysis_says_that_the_measurement_is_safe(spinwatt, tmp_path):
     (tmp_path / "polars.py").write_text("raise ImportError('polars is broken')")
     broken = {"PYTHONPATH": f"{tmp_path}:{REPOSITORY / 'analysis'}"}

@@ -64,6 +64,7 @@ def test_a_signal_keeps_what_was_measured(spinwatt, tmp_path, stop):
     assert analysis.load(run).tables["wake"]["windows"].sum() == len(rows(run, kind="cell"))
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_is_analysed_and_said_to_be_so(spinwatt, interrupted):
     done = spinwatt("analyze", interrupted)
     assert "interrupted" in done.stdout + done.stderr
@@ -78,6 +79,7 @@ def test_a_signal_does_not_wait_for_a_long_window_nor_keep_half_of_it(spinwatt, 
     assert rows(tmp_path) == rows(tmp_path, "energy") == []
 
 
+@pytest.mark.slow
 def test_fifty_kills_lose_no_finished_round_and_count_none_twice(spinwatt, tmp_path):
     run, chance, rounds = tmp_path / "run", random.Random(7), 200
     finished = [b""] * len(RAW_TABLES)
@@ -103,6 +105,7 @@ def test_fifty_kills_lose_no_finished_round_and_count_none_twice(spinwatt, tmp_p
     assert_complete(run, rounds)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_has_the_order_of_an_unbroken_one(spinwatt, measure, interrupted):
     spinwatt("measure", *SHORT, *ONE_CELL, "--rounds", 12, "--resume", "--out", interrupted)
     unbroken = measure(*ONE_CELL, "--rounds", 12, "--seed", manifest(interrupted)["seed"])
@@ -221,6 +224,7 @@ def finish_after_failure(spinwatt, run, stderr, cause):
     assert_complete(run, 80)
 
 
+@pytest.mark.slow
 def test_a_file_size_limit_is_exit_1_with_earlier_windows_intact(spinwatt, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
@@ -229,6 +233,7 @@ def test_a_file_size_limit_is_exit_1_with_earlier_windows_intact(spinwatt, tmp_p
     finish_after_failure(spinwatt, tmp_path, done.stderr, "File too large")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_exit_1_with_earlier_windows_intact(spinwatt, tmp_path):
     require(os.geteuid() == 0 and shutil.which("unshare"), "mounting a small disk needs root")
     (tmp_path / "disk").mkdir()

@@ -32,6 +32,7 @@ def keep_busy(seconds):
     return [subprocess.Popen(("taskset", "-c", str(cpu), *loop)) for cpu in os.sched_getaffinity(0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("waker", ["spin", "sleep"])
 def test_a_stop_is_seen_and_its_window_is_retaken_later_in_its_round(spinwatt, tmp_path, waker):
     timing = ("--window", "150ms", "--rounds", 3, "--retakes", 2, "--waker", waker)

@@ -6,6 +6,8 @@ from statistics import mean
 import pytest
 from pytest import approx
 from spinwatt import load
+from spinwatt.derive.windows import cell_windows
+from spinwatt.experiments import EXPERIMENTS
 from support.command import REPOSITORY
 from support.measured import ONE_CELL, manifest, rows
 
@@ -69,6 +71,13 @@ def test_a_stored_run_gives_every_cell_of_every_experiment(spinwatt, tmp_path, s
         for table in (rows(run / "results", "wake"), last_tries(run))
     ]
     assert wakeups[0] == wakeups[1]
+
+
+def test_no_experiments_column_hides_a_counter_or_a_derived_value():
+    # Where a join meets one name twice, polars keeps the first and renames the second.
+    windows = cell_windows(load(STORED[-1]).raw, EXPERIMENTS["wake"], strict=False)
+    assert [name for name in windows.columns if name.endswith("_right")] == []
+    assert windows["context_switches"].null_count() == 0
 
 
 def test_the_format_that_is_written_has_a_stored_run_with_the_same_fields(measure):

@@ -15,6 +15,7 @@ def owners(folder):
     return {(path.lstat().st_uid, path.lstat().st_gid) for path in [folder, *folder.rglob("*")]}
 
 
+@pytest.mark.slow
 def test_what_root_makes_for_a_sudo_user_is_that_users(spinwatt, tmp_path):
     require(os.geteuid() == 0, "giving files away needs root")
     args = [arg for arg in (*SHORT, *ONE_CELL) if arg != "--no-analyze"]

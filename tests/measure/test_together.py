@@ -58,6 +58,7 @@ def test_a_load_that_is_not_carried_is_warned_of_and_flagged_and_has_no_latency(
     assert "load_not_carried" in cell["flags"] and cell["achieved_rate_hz"] < 1500
 
 
+@pytest.mark.slow
 def test_a_task_waits_behind_those_of_its_burst(spinwatt, tmp_path):
     """One trace, from a pipe, serves both experiments and the resumed run."""
     trace = "".join(f"{burst * 200_000 + task}us\n" for burst in range(2) for task in range(5))

@@ -12,6 +12,7 @@ DRY_RUN = ("measure", "--dry-run", "--meter", "none", "--loop", "futex", "--trac
 BURSTS_MS = [burst * 10 + within / 10 for burst in range(4) for within in range(5)]
 
 
+@pytest.mark.slow
 def test_a_short_trace_is_replayed_whole_and_travels_with_the_run(spinwatt, tmp_path):
     trace, first, second = tmp_path / "service.csv", tmp_path / "first", tmp_path / "second"
     lines = ["id;Zeit (ms)", *(f"{n};{time:.1f}".replace(".", ",") for n, time in enumerate(BURSTS_MS))]
@@ -61,6 +62,7 @@ def test_end_times_are_taken_only_when_asked_for(spinwatt):
     assert "(`end_timestamp`)" in spinwatt(*DRY_RUN, trace, "--trace-column", "end_timestamp").stdout
 
 
+@pytest.mark.slow
 def test_coarse_times_are_spread_and_flagged_in_a_rerun_and_its_tables(spinwatt, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     trace = ("--trace", TRACES / "whole-seconds.csv", "--trace-column", 1)

@@ -158,6 +158,7 @@ def test_threads_are_pinned_and_only_the_waiter_is_real_time(spinwatt, tmp_path,
     assert cell["policy"] == policy
 
 
+@pytest.mark.slow
 def test_system_calls_do_not_grow_with_the_window(measure, tmp_path):
     require(shutil.which("strace"), "needs strace")
 
@@ -177,6 +178,7 @@ def test_a_long_sleeper_alone_gets_a_longer_window(spinwatt):
     assert "(window" not in spinwatt("measure", *args, "--window", "200ms").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("window", "rounds"), [(("--min-window", "40ms"), 3), (("--window", "40ms"), 21)])
 def test_a_long_sleepers_median_latency_is_half_its_sleep(spinwatt, tmp_path, window, rounds):
     # With its phase locked to the window, this reads 19 ms.

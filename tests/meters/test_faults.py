@@ -81,6 +81,7 @@ def assert_some_windows_are_empty_and_the_rest_right(bed, flag):
 RESETS = [{"reset": at_s} for at_s in (0.3, 0.77, 1.24)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("faults", "flag"),
     [

@@ -80,7 +80,8 @@ def test_per_core_reads_are_no_part_of_the_window(bed):
     for core in range(768):
         tree |= sensor(0, "zenergy", f"energy{core + 2}_input", f"Ecore{core:03}", 1)
     bed.idle(tree, rounds=9, window="50ms")
-    cores = [row for row in bed.rows() if row["domain"] == "core"]
+    cores = [row for row in bed.rows() if row["domain"] == "core" and row["joules"]]
+    assert cores, "a long sweep was taken for a stall"
     window_s, package_s, cores_s = (
         statistics.median(float(row["duration_s"]) for row in rows)
         for rows in (bed.rows("windows"), bed.energy(), cores)
@@ -151,6 +152,7 @@ def test_a_slow_sensor_lengthens_the_default_window(bed):
     assert "every 50ms" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processor", ["broadwell", "icelake"])
 def test_recorded_update_gaps(bed, recorded, processor):
     with (recorded / f"rapl-traces/update-intervals-{processor}.csv").open(encoding="utf-8-sig") as lines:

@@ -32,6 +32,7 @@ def test_an_error_does_not_wait_for_the_other_jobs(tmp_path):
     assert not multiprocessing.active_children() and not (tmp_path / "finished").exists()
 
 
+@pytest.mark.slow
 def test_workers_end_when_their_parent_is_killed(run_folder, tmp_path):
     command = [sys.executable, "-c", WRITE, run_folder("default"), tmp_path]
     process = subprocess.Popen(command, stdout=subprocess.PIPE)

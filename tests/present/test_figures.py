@@ -18,6 +18,7 @@ def test_no_text_overlaps_another_or_leaves_the_page(drawn, run, columns):
     assert_legible(drawn(run, columns))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [1, 2])
 def test_a_comparison_of_unlike_runs_is_legible(compared, columns):
     assert_legible(present.figures(compared("broadwell", "skylake", "awkward", "no_energy"), columns))
@@ -105,6 +106,7 @@ def test_simulated_beside_measured_is_marked_on_the_figure_and_on_the_run(compar
     assert ["(simulated)" in panel.title for panel in joules.panels] == [False, True]
 
 
+@pytest.mark.slow
 def test_many_runs_get_a_row_each(tmp_path):
     choices = {"rounds": 2, "loops": ("spin", "pause"), "rates": (1000, 10000), "host": BROADWELL}
     labels = [f"host {seed}" for seed in range(7)]

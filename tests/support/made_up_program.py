@@ -8,7 +8,7 @@ import polars as pl
 from support.made_up_run import HEADERS, MadeUpRun
 
 IDLE_WATTS = 100.0
-OWN_COLUMNS = ["variant", "window_ns", "wall_s", "cpu_s", "context_switches", "units", "supervisor_cpu_s"]
+OWN_COLUMNS = ["variant", "window_ns", "wall_s", "cpu_s", "program_switches", "units", "supervisor_cpu_s"]
 
 
 @dataclass

@@ -146,12 +146,18 @@ impl Channel {
         let Some((joules, duration)) = self.measured() else {
             return;
         };
-        let widths = chain(self.first, self.last).map(|mark| mark.width);
+        let [first, last] =
+            [self.first, self.last].map(|mark| mark.map_or(Duration::ZERO, |it| it.width));
+        // A sweep of per-core counters is always long. Both go in one order, so only their difference is in doubt.
+        let doubt = match self.part.is_package() {
+            true => first + last,
+            false => first.abs_diff(last),
+        };
         let limit = duration
             .mul_f64(MOST_UNDATED_SHARE)
             .max(USUAL_WAIT)
             .max(self.period / 2);
-        if widths.sum::<Duration>() / 2 > limit {
+        if doubt / 2 > limit {
             self.fault = Some(Flag::MeterUndated);
         } else if let Tally::Energy(counter) = &mut self.tally {
             counter.note_watts(joules / duration.as_secs_f64());

@@ -32,7 +32,7 @@ class Program(Experiment):
     raw = (
         Raw("variant", pl.String),
         *(Raw(name, pl.Float64) for name in ("wall_s", "cpu_s", "units", "supervisor_cpu_s")),
-        Raw("context_switches"),
+        Raw("program_switches"),
     )
     needed = ("wall_s", "cpu_s")
     spoilers = (ProgramFlags.timed_out,)

@@ -36,7 +36,7 @@ _MEANS = {
     "wall_s": Mean(_of_whole_runs(_WALL_S)),
     "cpu_s": Mean(_of_whole_runs(pl.col("cpu_s"))),
     "cpus_busy": Mean(pl.col("cpu_s"), _WALL_S),
-    "context_switches": Mean(_of_whole_runs(pl.col("context_switches"))),
+    "context_switches": Mean(_of_whole_runs(pl.col("program_switches"))),
     "package_watts": Mean(pl.col("package_watts") * _WALL_S, _WALL_S),
     "net_watts": Mean(pl.col("net_watts") * _WALL_S, _WALL_S),
     "joules": Mean(_JOULES),

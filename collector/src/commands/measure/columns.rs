@@ -11,11 +11,15 @@ const FIXED: &str = "window_id,round,block,experiment,kind,loop,rate_hz,waiters,
     lead_cpu,cpus,sockets,started_s,duration_s,signals,wakeups,coalesced,waker_busy_ns,calls,\
     step_ns,requested_ns,chain_ghz,tasks,flags,waker_cpus,awake_cpus,attempt,retaken";
 
-/// Every run has the columns of all experiments, whichever it runs.
+/// Every run has the columns of all experiments, whichever it runs. Those of an experiment stand
+/// together, so that one added at the end of the list moves no other column.
 pub fn of_windows(experiments: Experiments) -> Vec<&'static str> {
-    let own_keys = experiments.declarations().flat_map(|own| own.keys);
-    let keys = chain!(settings::OF_HOST, settings::OF_THREADS, own_keys);
-    let results = experiments.declarations().flat_map(|own| own.columns);
-    let declared = chain!(keys.filter_map(|key| key.column), results.map(|it| it.0));
-    FIXED.split(',').chain(declared).unique().collect()
+    let settings = chain!(settings::OF_HOST, settings::OF_THREADS).filter_map(|key| key.column);
+    let declared = experiments.declarations().flat_map(|own| {
+        let keys = own.keys.iter().filter_map(|key| key.column);
+        keys.chain(own.columns.iter().map(|column| column.0))
+    });
+    chain!(FIXED.split(','), settings, declared)
+        .unique()
+        .collect()
 }

@@ -26,7 +26,7 @@ const VARIANT: Column = Column("variant");
 const SERVICE_WINDOW: Column = Column("window_ns");
 const WALL: Column = Column("wall_s");
 const CPU: Column = Column("cpu_s");
-const SWITCHES: Column = Column("context_switches");
+const SWITCHES: Column = Column("program_switches");
 const UNITS: Column = Column("units");
 const SUPERVISOR_CPU: Column = Column("supervisor_cpu_s");
 
