@@ -61,7 +61,7 @@ def test_figures_show_offline_at_a_width_that_suits_and_nothing_overflows(
 ):
     page = opened(written, width)
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert widths == pytest.approx([figure_inches * 96] * 3, abs=1)
+    assert widths == pytest.approx([figure_inches * 96] * 4, abs=1)
     assert overflow(page) == 0
 
 
