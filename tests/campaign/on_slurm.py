@@ -72,7 +72,8 @@ class Study:
     def assert_resumed(self, node, first_round):
         rows = self.rows(node)
         assert rows[: len(first_round)] == first_round
-        assert Counter(row["round"] for row in rows) == {str(n): len(first_round) for n in range(ROUNDS)}
+        windows = Counter(row["round"] for row in rows if row["retaken"] == "false")
+        assert windows == {str(n): windows["0"] for n in range(ROUNDS)}
         assert (self.folder / "logs" / f"{node}.log").read_text().count(f" on {node}\n") == 2
 
 

@@ -6,7 +6,7 @@ import pytest
 from support.command import REPOSITORY
 from support.measured import ONE_CELL, manifest, rows
 
-BRIEF = (*ONE_CELL, "--window", "20ms", "--settle", "5ms", "--rounds", 2)
+BRIEF = (*ONE_CELL, "--window", "20ms", "--settle", "5ms", "--rounds", 2, "--retakes", 0)
 
 
 def test_measure_ends_in_a_table_a_figure_and_a_report_under_runs(spinwatt, tmp_path):

@@ -18,6 +18,7 @@ def test_a_short_trace_is_replayed_whole_and_travels_with_the_run(spinwatt, tmp_
     lines = ["id;Zeit (ms)", *(f"{n};{time:.1f}".replace(".", ",") for n, time in enumerate(BURSTS_MS))]
     trace.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     args = ("--loop", "futex", "--waiters", 1, "--rounds", 4, "--settle", "5ms", "--meter", "none")
+    args += ("--retakes", 0)
     spinwatt("measure", *args, "--trace", trace, "--trace-column", 2, "--out", first, "--no-analyze")
     # 20 arrivals over 30.4 ms and one mean gap are 625 a second. Seven repeats pass 200 ms.
     assert {(row["arrival"], row["rate_hz"], row["wakeups"]) for row in rows(first, kind="cell")} == {

@@ -60,7 +60,7 @@ def test_neighbor_is_the_worker_and_the_waiter_net_of_idle(neighbor, placement, 
 def test_neighbor_keeps_the_other_socket_awake_in_its_baselines_too(neighbor):
     (keeper,) = cpus(neighbor, "awake_cpus", placement="other-socket")
     assert keeper >= 12
-    idle = neighbor.raw.windows.filter(kind="idle", round=0)
+    idle = neighbor.raw.windows.filter(kind="idle", round=0, retaken=False)
     assert sorted(map(numbers, idle["awake_cpus"])) == [[], [keeper]]
 
 

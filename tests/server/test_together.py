@@ -33,7 +33,7 @@ def test_a_barrier_of_four_draws_four_cores_and_their_socket(server):
 
 
 def test_a_barrier_that_blocks_runs_with_two_threads_on_every_cpu(server):
-    results = server.measure("barrier --loop futex --threads 48 --lag 10us --window 1s --retakes 0", rounds=1)
+    results = server.measure("barrier --loop futex --threads 48 --lag 10us --window 1s", rounds=1)
     window = row(results.raw.windows, kind="cell")
     assert "oversubscribed" in window["flags"]
     assert window["episodes"] > 0 and window["lost_wakeups"] == 0

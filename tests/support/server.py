@@ -36,7 +36,9 @@ class Shell:
         return finished.output
 
     def measure(self, flags, rounds=3, before="", after="", wrapper="", timeout_s=120):
-        self(f"{before}\n{wrapper} {MEASURE} --rounds {rounds} {flags}\n{after}", timeout_s=timeout_s)
+        # A test of one round reads that round's only window.
+        counts = f"--rounds {rounds} --retakes {0 if rounds == 1 else 2}"
+        self(f"{before}\n{wrapper} {MEASURE} {counts} {flags}\n{after}", timeout_s=timeout_s)
         return spinwatt.load(self.folder / "run")
 
     def read(self, name):
