@@ -26,15 +26,22 @@ FORMAT_1 = [
     ("pool", {"loop": "pause"}, "tasks_per_s", (1_784_350, 1_550_790, 2_017_920)),
     ("pool", {"loop": "pause"}, "net_watts", (17.7610, 17.7475, 17.7745)),
 ]
+FORMAT_2 = [
+    ("wake", PAUSE_AT_10K, "net_watts_per_waiter", (3.92694, 3.44145, 4.41243)),
+    ("cost", {"loop": "pause"}, "ns_per_call", (25.766, 23.6605, 27.8715)),
+    ("pool", {"loop": "pause"}, "tasks_per_s", (2042650, 1982250, 2103060)),
+    ("pool", {"loop": "pause"}, "net_watts", (18.0446, 17.8331, 18.2562)),
+]
 
 
 def last_tries(run, **wanted):
     return [row for row in rows(run, **wanted) if row.get("retaken") != "true"]
 
 
-def test_the_run_of_format_1_gives_the_estimates_that_are_written_down():
-    tables = load(STORED[0]).tables
-    for table, cell, name, expected in FORMAT_1:
+@pytest.mark.parametrize(("stored", "estimates"), list(zip(STORED, [FORMAT_1, FORMAT_2], strict=True)))
+def test_a_stored_run_gives_the_estimates_that_are_written_down(stored, estimates):
+    tables = load(stored).tables
+    for table, cell, name, expected in estimates:
         (found,) = tables[table].filter(**cell).select(name, f"{name}_lo", f"{name}_hi").rows()
         assert found[: len(expected)] == approx(expected, rel=1e-5), (table, name)
 
