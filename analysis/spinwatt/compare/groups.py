@@ -1,7 +1,9 @@
 """Reads the runs of a comparison, and decides which are repeats of each other."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,7 +48,9 @@ def read_members(folders: Sequence[Path], strict: bool) -> list[Member]:
             raise BadInput(f"{seen[run]} and {folder} are the same run ({run[0]}): give it once")
         seen[run] = folder
     names = _group_names(manifests)
-    return [_member(folder, group, strict) for folder, group in zip(folders, names, strict=True)]
+    # Much of one run's analysis keeps only one CPU busy. More than two at once would cost too much memory.
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(partial(_member, strict=strict), folders, names))
 
 
 def reference_group(members: Sequence[Member], wanted: str | None) -> str:
