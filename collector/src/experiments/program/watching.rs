@@ -19,7 +19,7 @@ use super::protocol::{Count, ENDED, MARK, READY, Report, START, SUCCEEDED};
 use super::runtimes;
 
 /// Output gathers for up to this long between reads, so that a line costs the program no wakeup of ours.
-const READ_PAUSE: Duration = Duration::from_millis(50);
+const READ_PAUSE: Duration = Duration::from_millis(250);
 /// The pause is shorter where the pipe would fill further than this.
 const GATHERED_SHARE: f64 = 0.1;
 /// A pipe is full once all its pages are in use, though each may be only half filled.
