@@ -44,11 +44,12 @@ setup GROUP="run":
 
 # Run the Rust tests and the quick Python ones. ARGS go to pytest
 test *ARGS: (setup "test") testbed
-    cargo test --locked --workspace --all-features --no-fail-fast
+    cargo test --locked --workspace --all-features --no-fail-fast -- {{ prepend("--skip ", long_rust_tests) }}
     scripts/test-python.sh "not slow" "$@"
 
 # Run the Python tests that `test` leaves out
 test-slow *ARGS: (setup "test") testbed
+    cargo test --locked --workspace --all-features --lib -- {{ long_rust_tests }}
     scripts/test-python.sh slow "$@"
 
 # Cross-build for Arm64, and test under QEMU

@@ -108,7 +108,7 @@ def test_an_undecided_finding_says_how_to_decide_it(tmp_path):
     # Twelve rounds of three cells, two controls and an idle window, at 0.36 s each.
     assert "measure more rounds. This takes about 26 s: spinwatt measure wake" in last.text
     assert "--rounds 12 --label" in last.command
-    shown = re.split(r"26\ss:\n", terminal_summary(results, show_all=True))[1].split("\n\n")[0]
+    shown = re.split(r"26\s+s:\n", terminal_summary(results, show_all=True))[1].split("\n\n")[0]
     assert "\\\n" in shown and shlex.split(shown.replace("\\\n", "")) == shlex.split(last.command)
 
 

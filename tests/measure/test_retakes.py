@@ -106,4 +106,4 @@ def test_net_watts_survive_a_disturbance(spinwatt, bed, disturb):  # noqa: F811
     assert len(rows(bed.out, retaken="true")) >= 3
     (cell,) = analysis.load(bed.out).tables["wake"].to_dicts()
     assert cell["net_watts_per_waiter"] == pytest.approx(5, rel=0.03)
-    assert cell["windows"] + cell["windows_excluded"] == 8
+    assert cell["windows"] == 8

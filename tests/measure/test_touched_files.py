@@ -30,7 +30,8 @@ def test_files_that_are_replaced_or_removed_are_written_again(spinwatt, running,
     assert all(f"{name}, so it is written again" in stderr for name in FILES)
     assert manifest(run)["status"] == "complete"
     assert [int(row["window_id"]) for row in rows(run)] == list(range(24))
-    assert analysis.load(run).tables["wake"]["wakeups"].item() == 6 * 20
+    (cell,) = analysis.load(run).tables["wake"].to_dicts()
+    assert (cell["windows"], cell["wakeups"]) == (6, (6 - cell["windows_excluded"]) * 20)
     spinwatt("measure", "--resume", "--no-analyze", "--out", run)
 
 

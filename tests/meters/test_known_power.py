@@ -237,5 +237,5 @@ def measure_wake(bed, tree, loop, rate_hz):
     cell = ["--loop", loop, "--rate", rate_hz, "--waiters", 1]
     bed.run(tree, "measure", *cell, "--rounds", 4, "--window", "300ms", "--settle", "110ms", "--out", bed.out)
     [row] = bed.rows("results/wake")
-    assert row["windows_excluded"] == "0"
+    assert "meter_fault" not in row["flags"]
     return row
