@@ -8,6 +8,7 @@ bin := justfile_directory() / ".venv/bin"
 users_target := env_var_or_default("CARGO_TARGET_DIR", "")
 undo_target := if users_target == "" { "-u CARGO_TARGET_DIR" } else { "CARGO_TARGET_DIR=" + quote(users_target) }
 spinwatt := "env " + undo_target + " PATH=" + quote(env_var("PATH")) + " " + quote(bin / "spinwatt")
+long_rust_tests := "loses_a_signal_under_any_kind none_of_a_million_signals"
 
 # List the recipes
 default:
@@ -42,12 +43,12 @@ campaign *ARGS: (setup "run")
 setup GROUP="run":
     @scripts/setup.sh "$1"
 
-# Run the Rust tests and the quick Python ones. ARGS go to pytest
+# Run the quick Rust and Python tests. ARGS go to pytest
 test *ARGS: (setup "test") testbed
-    cargo test --locked --workspace --all-features --no-fail-fast -- {{ prepend("--skip ", long_rust_tests) }}
+    cargo test --locked --workspace --all-features --no-fail-fast -- --skip {{ replace(long_rust_tests, " ", " --skip ") }}
     scripts/test-python.sh "not slow" "$@"
 
-# Run the Python tests that `test` leaves out
+# Run the tests that `test` leaves out
 test-slow *ARGS: (setup "test") testbed
     cargo test --locked --workspace --all-features --lib -- {{ long_rust_tests }}
     scripts/test-python.sh slow "$@"
