@@ -7,7 +7,6 @@ use crate::clock;
 use crate::libraries::{Sleeper, Waker};
 use crate::program::{Ending, Program};
 use crate::signal::{self, Line};
-use crate::stage::{Action, Stage};
 
 /// The end of a [channel](crate::Loop::channel) that signals.
 pub struct Notifier {
@@ -108,17 +107,7 @@ impl Waiter {
     pub fn wait_then<T>(&mut self, stamp: impl FnOnce() -> T) -> (u32, T) {
         let (word, sequence) = (&self.line.0, self.sequence);
         let seen = sequence << 1;
-        // A first stage of instructions returns straight into the caller. After a long wait the
-        // code and stack on the way back are cold, and each line of them adds to the latency.
-        let mut stages_run = 0;
-        if let Some(Stage {
-            action: Action::Instruction(instruction),
-            limit,
-        }) = self.program.stages.first()
-        {
-            instruction.run(word, seen, *limit);
-            stages_run = 1;
-        }
+        let stages_run = self.program.run_first_instructions(word, seen);
         let value =
             signal::changed(word, seen).unwrap_or_else(|| self.next_value(seen, stages_run));
         let stamped = stamp();

@@ -88,6 +88,23 @@ impl Program {
         Ok(())
     }
 
+    /// Runs the first stage if it is one of instructions, and returns how many stages it ran.
+    ///
+    /// That stage returns straight into the caller. After a long wait the code and stack on the way
+    /// back are cold, and each line of them adds to the latency.
+    #[inline(always)]
+    pub(crate) fn run_first_instructions(&self, word: &AtomicU32, seen: u32) -> usize {
+        let Some(Stage {
+            action: Action::Instruction(instruction),
+            limit,
+        }) = self.stages.first()
+        else {
+            return 0;
+        };
+        instruction.run(word, seen, *limit);
+        1
+    }
+
     /// Runs the stages from the one with index `first`, and then the ending, until `changed` gives the
     /// word's new value. `park` sleeps for a `futex` stage, and `block` waits in the ending's library.
     #[inline]

@@ -8,7 +8,6 @@ use crate::futex::Wake;
 use crate::libraries::Room;
 use crate::program::{Ending, Program};
 use crate::sleepers::Sleepers;
-use crate::stage::{Action, Stage};
 
 /// The word is `count << 1 | closed`. No value that a thread waits on has this bit.
 const CLOSED: u32 = 1;
@@ -97,16 +96,7 @@ impl SharedWord {
     #[inline(always)]
     pub fn wait(&self, seen: u32) -> Option<u32> {
         let (word, seen) = (&self.line.word, seen << 1);
-        // As in a channel, a first stage of instructions returns straight into the caller.
-        let mut stages_run = 0;
-        if let Some(Stage {
-            action: Action::Instruction(instruction),
-            limit,
-        }) = self.program.stages.first()
-        {
-            instruction.run(word, seen, *limit);
-            stages_run = 1;
-        }
+        let stages_run = self.program.run_first_instructions(word, seen);
         let mut value = word.load(Ordering::Acquire);
         if value == seen {
             value = self.next_value(seen, stages_run);
