@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from spinwatt.advice.c_snippet import c_source, why_no_c
-from spinwatt.advice.snippets import rust_program
+from spinwatt.advice.snippets import rust_lock_program, rust_program
 from support.command import BUILD, require
 
 HINT = "isb" if platform.machine() == "aarch64" else "pause"
@@ -162,7 +162,9 @@ def test_the_rust_compiles_and_runs(tmp_path):
     loops = [*ran, 'plugin=./a "b"\\\x01é.so', *ONLY_COMPILED["aarch64"]]
     modules = [f"mod m{index} {{ pub {rust_program(loop)} }}" for index, loop in enumerate(loops)]
     modules.append(f"mod many {{ pub {rust_program('like=libgomp', True, True)} }}")
-    calls = "".join(f"m{index}::main().unwrap();" for index in range(len(ran))) + "many::main().unwrap();"
+    modules.append(f"mod lock {{ pub {rust_lock_program('spin:2us+futex')} }}")
+    names = [*(f"m{index}" for index in range(len(ran))), "many", "lock"]
+    calls = "".join(f"{name}::main().unwrap();" for name in names)
     (tmp_path / "all.rs").write_text(
         "\n".join(["#![allow(dead_code)]", *modules, f"fn main() {{ {calls} }}"])
     )

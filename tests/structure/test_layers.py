@@ -22,7 +22,7 @@ LAYERS = {
     COLLECTOR: "vocabulary host meter counters conditions settings store logs plan design runner"
     " experiment experiments commands lib main",
     ANALYSIS: "model run stats derive present experiments claims analysis folders"
-    " compare advice campaign cli __init__",
+    " compare advice tune campaign cli __init__",
 }
 GENERIC_LAYERS = ("plan", "design", "runner", "store")
 

@@ -30,7 +30,7 @@ class Candidate:
 
     @property
     def carried_load(self) -> bool:
-        return _carried_load(self.row)
+        return carried_load(self.row)
 
     @property
     def was_disturbed(self) -> bool:
@@ -59,12 +59,12 @@ def cost_against(rival: Candidate, choice: Candidate, question: Question, among:
     return Verdict.WORSE if _stays_cheaper(choice, rival, question, among) else Verdict.UNDECIDED
 
 
-def _carried_load(row: Row) -> bool:
+def carried_load(row: Row) -> bool:
     return "load_not_carried" not in flags_of(row)
 
 
 def _answer(cell: Row, target: str) -> str:
-    if _carried_load(cell):
+    if carried_load(cell):
         return str(cell[f"meets_{target}"] or MAYBE)
     # Its latencies are those of a smaller load, so it meets nothing, unless another program is to blame.
     return MAYBE if cell["disturbed"] else NO

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from spinwatt.analysis import Results
-from spinwatt.derive.selection import by_setting, filled
+from spinwatt.derive.selection import by_setting
 from spinwatt.model.errors import BadInput
-from spinwatt.model.experiment import Advised, Experiment
+from spinwatt.model.experiment import Advised, Experiment, first_filled
 from spinwatt.model.run import Run
 from spinwatt.model.words import key_text, listed
 from spinwatt.present.follow_up import LEAST_ROUNDS, new_run
@@ -35,7 +35,7 @@ class Question:
 
     @property
     def cost(self) -> str:
-        return (filled(self.cells, self.advised.costs) or [self.advised.costs[-1]])[0]
+        return first_filled(self.cells, self.advised.costs)
 
     @property
     def estimates(self) -> list[str]:

@@ -2,35 +2,22 @@
 
 import json
 from collections.abc import Iterator
-from textwrap import indent
 from typing import Any
 
-from spinwatt.advice.c_snippet import c_source, why_no_c
 from spinwatt.advice.candidates import Candidate
 from spinwatt.advice.choice import Advice
+from spinwatt.advice.offered_code import Code, offered_code
 from spinwatt.advice.question import SHARES, advisable
-from spinwatt.advice.snippets import rust_line, rust_program
+from spinwatt.advice.text_parts import RUN_WEAKNESSES, aligned, label_of, percent
 from spinwatt.analysis import Results
 from spinwatt.model.columns import column
 from spinwatt.model.flags import FLAGS, Flags, flags_of
-from spinwatt.model.loop_names import HINTS, runtime_of
 from spinwatt.model.words import listed, setting_text
 from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
 from spinwatt.present.verdicts import against
 from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.intervals import bounds
 from spinwatt.stats.shares import MAYBE, NO
-
-_RUN_WEAKNESSES = (
-    "simulated",
-    "no_energy",
-    "unfinished",
-    "windows_missing",
-    "few_rounds",
-    "disturbed",
-    "virtual_machine",
-    "spinning_waker",
-)
 
 
 def as_text(advice: Advice, results: Results) -> str:
@@ -41,13 +28,8 @@ def as_text(advice: Advice, results: Results) -> str:
         _next_step(advice),
         "\n".join(f"note: {note}" for note in notes(advice, results)),
     ]
-    if loop := advice.loop:
-        rust, c = rust_program(loop, *_setting(advice)), _c(loop, advice, results)
-        waiters = "many waiters" if advice.question.advised.shares_word else "one waiter"
-        parts += [
-            f"In Rust, for {waiters}, with the spinwatt-loops crate:\n{indent(rust, '  ')}",
-            f"In C11, for GCC on Linux:\n{indent(c, '  ')}" if c else why_no_c(loop),
-        ]
+    if advice.loop:
+        parts.append(_code(advice, results).text)
     return "\n\n".join(filter(None, parts))
 
 
@@ -79,7 +61,7 @@ def as_json(advice: Advice, results: Results) -> str:
         **{end: advice.choice[end] for name in question.estimates for end in bounds(name)},
         "saving_over": reference and reference["loop"],
         **{name: reference and reference[gap] for name, gap in gaps},
-        "rust": loop and rust_line(loop, *_setting(advice)),
+        "rust": loop and _code(advice, results).rust,
         "flags": flags_of(advice.choice),
         "notes": list(notes(advice, results)),
         "verdict": "decided" if advice.is_decided else "undecided",
@@ -89,7 +71,7 @@ def as_json(advice: Advice, results: Results) -> str:
         "experiment": question.experiment.name,
         "p50_target_ns": question.targets_ns.get("p50"),
         "p90_target_ns": question.targets_ns.get("p90"),
-        "c": loop and _c(loop, advice, results),
+        "c": loop and _code(advice, results).c,
     }
     return json.dumps(document, indent=2, allow_nan=False)
 
@@ -112,7 +94,7 @@ def notes(advice: Advice, results: Results) -> Iterator[str]:
     yield from _overloaded(advice)
     for weakness in results.weaknesses:
         is_about_another_waker = weakness.code == "spinning_waker" and advice.setting.get("waker") != "spin"
-        if weakness.code in _RUN_WEAKNESSES and not is_about_another_waker:
+        if weakness.code in RUN_WEAKNESSES and not is_about_another_waker:
             yield weakness.text
     for flag in flags_of(best.row):
         if flag in FLAGS and FLAGS[flag].weakens:
@@ -172,27 +154,29 @@ def _facts(advice: Advice) -> str:
         if name == "p90" and name not in question.targets_ns
     ]
     lines = [
-        [_label(name), (energy_text if column(name).is_energy else with_interval)(row, name)]
+        [label_of(name), (energy_text if column(name).is_energy else with_interval)(row, name)]
         for name in question.estimates
         if row[name] is not None and name not in unasked
     ]
     if (reference := advice.reference) and advice.costs[reference["loop"]] == Verdict.WORSE:
         size = with_interval(reference, "gap", column(advice.ranked_by).unit)
         simulated = "a simulated " * _is_simulated(advice)
-        lines.append(["saving", f"{simulated}{size} over {reference['loop']}, in {_label(advice.ranked_by)}"])
-    return _aligned(lines)
+        lines.append(
+            ["saving", f"{simulated}{size} over {reference['loop']}, in {label_of(advice.ranked_by)}"]
+        )
+    return aligned(lines)
 
 
 def _candidates_table(advice: Advice) -> str:
     cost, question = advice.ranked_by, advice.question
     limits = [f"{question.advised.event}s within {amount(ns, 'ns')}" for ns in question.targets_ns.values()]
-    rows = [["loop", "meets", *limits, "simulated " * _is_simulated(advice) + _label(cost), ""]]
+    rows = [["loop", "meets", *limits, "simulated " * _is_simulated(advice) + label_of(cost), ""]]
     for each in advice.candidates:
         price = "-" if each.row[cost] is None else value_of(each.row, cost)
         rows.append(
-            [each.loop, each.meets, *map(_percent, each.within.values()), price, _remark(advice, each)]
+            [each.loop, each.meets, *map(percent, each.within.values()), price, _remark(advice, each)]
         )
-    return _aligned(rows)
+    return aligned(rows)
 
 
 def _remark(advice: Advice, candidate: Candidate) -> str:
@@ -216,33 +200,11 @@ def _target(advice: Advice) -> str:
     return f"{limits} at {amount(advice.rate_hz, 'Hz')}" if advice.rate_hz else limits
 
 
-def _setting(advice: Advice) -> tuple[bool, bool]:
-    """Whether the threads shared a word, and whether they outnumbered the CPUs."""
-    return advice.question.advised.shares_word, Flags.oversubscribed.is_on(advice.choice)
-
-
-def _c(loop: str, advice: Advice, results: Results) -> str | None:
-    hint = HINTS[results.manifest["host"].get("architecture") == "aarch64"]
-    runtime = results.manifest.get("runtimes", {}).get(runtime_of(loop), {})
-    shares_word, is_oversubscribed = _setting(advice)
-    policy = runtime.get("oversubscribed" if is_oversubscribed else "stands_for", "")
-    return c_source(loop, results.manifest["clock"]["ticks_per_second"], hint, policy, shares_word)
+def _code(advice: Advice, results: Results) -> Code:
+    is_oversubscribed = Flags.oversubscribed.is_on(advice.choice)
+    shares_word = advice.question.advised.shares_word
+    return offered_code(advice.best.loop, shares_word, is_oversubscribed, results.manifest)
 
 
 def _is_simulated(advice: Advice) -> bool:
     return column(advice.ranked_by).is_energy and Flags.simulated.is_on(advice.choice)
-
-
-def _label(name: str) -> str:
-    label = column(name).label
-    return label if label[:2].isupper() else label[0].lower() + label[1:]
-
-
-def _percent(share: float | None) -> str:
-    # Rounded down, so that a loop that missed never reads as 100%.
-    return "-" if share is None else f"{int(share * 10_000 + 1e-9) / 100:.2f}%"
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -15,7 +15,7 @@ from typing import Any
 from polars.exceptions import PanicException
 
 from spinwatt.campaign import actions
-from spinwatt.cli import commands
+from spinwatt.cli import commands, tuning
 from spinwatt.cli.signals import stopping_by_exception
 from spinwatt.model.errors import BadInput, Failure
 
@@ -26,7 +26,8 @@ def main(argv: Sequence[str]) -> int:
         # A binary that does not parse these words hands them back here, which would never end.
         return _report("the spinwatt binary is older than its Python package: install both again", 1)
     binary = shutil.which("spinwatt", path=sysconfig.get_path("scripts")) or "spinwatt"
-    parse_only = os.environ | {"SPINWATT_PRINT_REQUEST": "1"}
+    # The request of `tune` names open files, so the binary itself must hand it over.
+    parse_only = os.environ | ({} if "tune" in argv[:1] else {"SPINWATT_PRINT_REQUEST": "1"})
     done = subprocess.run([binary, *argv], env=parse_only, capture_output=True, errors="replace", check=False)
     if done.stdout.startswith('{"command":'):
         return run(done.stdout)
@@ -65,7 +66,7 @@ def run(request: str) -> int:
 
 @stopping_by_exception()
 def _dispatch(command: str, action: str | None = None, **arguments: object) -> int:
-    function = getattr(actions, action) if action else getattr(commands, command)
+    function = getattr(actions if action else tuning if command == "tune" else commands, action or command)
     return function(**arguments) or 0
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spinwatt.model.errors import BadInput
+from spinwatt.run.ownership import give_to_sudo_user
 
 RECORD = ".spinwatt-compare.json"
 """The files that the last `compare` wrote, with their hashes: the only ones that the next may replace."""
@@ -22,7 +23,7 @@ def replaced_whole(folder: Path) -> Iterator[Path]:
         raise BadInput(f"{folder} is not a plain folder, so it is not replaced: move it away")
     with _staging(folder.parent) as staging:
         yield staging
-        _give_to_sudo_user(staging, *staging.rglob("*"))
+        give_to_sudo_user(staging, *staging.rglob("*"))
         old = staging.with_name("old")
         try:
             if folder.exists():
@@ -51,7 +52,7 @@ def merged_into(folder: Path) -> Iterator[Path]:
     try:
         with _staging(folder) as staging:
             yield staging
-            _give_to_sudo_user(*made, *staging.rglob("*"))
+            give_to_sudo_user(*made, *staging.rglob("*"))
             _merge(staging, folder)
     except BaseException:
         for each in made:
@@ -82,7 +83,7 @@ def _merge(staging: Path, folder: Path) -> None:
     for name in (RECORD, *new):
         if not (parent := (folder / name).parent).is_dir():
             parent.mkdir(parents=True)
-            _give_to_sudo_user(parent)
+            give_to_sudo_user(parent)
         (staging / name).replace(folder / name)
 
 
@@ -111,12 +112,3 @@ def _staging(parent: Path) -> Iterator[Path]:
         yield scratch / "new"
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _give_to_sudo_user(*paths: Path) -> None:
-    user, group = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
-    if os.geteuid() == 0 and user.isdecimal() and group.isdecimal():
-        for path in paths:
-            # A file system that maps root to nobody refuses this, and the results are still good.
-            with suppress(OSError):
-                os.lchown(path, int(user), int(group))

@@ -14,7 +14,16 @@ from spinwatt.experiments.runtimes import ranking_charts
 from spinwatt.experiments.together import leaders, with_load_judged, with_total
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Column, Key, Metric, total
-from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.experiment import (
+    Advised,
+    Experiment,
+    Layout,
+    Methods,
+    Raw,
+    Tables,
+    Yardsticks,
+    first_filled,
+)
 from spinwatt.model.flags import Flag, Flags, joined_flags
 from spinwatt.model.run import Run
 from spinwatt.model.words import Row, counted
@@ -137,6 +146,9 @@ class Barrier(Experiment):
     def compared_in_figures(self, table: pl.DataFrame) -> list[str]:
         return ["episodes_per_s", *filled(table, ["joules_per_episode"])]
 
+    def tuned_by(self, rows: pl.DataFrame) -> Yardsticks:
+        return Yardsticks(_cost(rows), "episodes_per_s")
+
 
 def telling_blocks(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """The most threads that have a CPU each, at the least and the greatest lag, and the most that do not."""
@@ -149,7 +161,7 @@ def telling_blocks(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
 
 def _cost(rows: pl.DataFrame) -> str:
-    return (filled(rows, _TIMED.costs) or _TIMED.costs[-1:])[0]
+    return first_filled(rows, _TIMED.costs)
 
 
 def _facts(row: Row) -> str:

@@ -9,7 +9,7 @@ from spinwatt.derive.verdicts import ranking
 from spinwatt.experiments.common import TASKS_PER_S, Common
 from spinwatt.model.chart import Chart
 from spinwatt.model.columns import Metric
-from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables, Yardsticks, first_filled
 from spinwatt.model.flags import Flags, has_flag
 from spinwatt.model.run import Run
 from spinwatt.model.words import counted, listed
@@ -25,6 +25,7 @@ _MEANS = {
     "net_watts": Mean(pl.col("net_watts")),
     "least_share": Mean(pl.col("least_tasks") * pl.col("threads"), pl.col("tasks")),
     "most_share": Mean(pl.col("most_tasks") * pl.col("threads"), pl.col("tasks")),
+    "cpu_ns_per_task": Mean(pl.col("cpu_time_ns"), pl.col("tasks")),
 }
 _SHOWN = ("tasks_per_s", "cpus_busy", "package_watts", "joules_per_task", "least_share")
 _STARVED_SHARE = 0.5
@@ -41,6 +42,7 @@ class Pool(Experiment):
     chooses_core_type = False  # It follows from the number of threads.
     least_share = Metric("Least served, of an even share", "share", most=1, since_format=2)
     most_share = Metric("Most served, of an even share", "share", since_format=2)
+    cpu_ns_per_task = Metric("CPU time per task", "ns", since_format=2)
     raw = (Raw("tasks"), Raw("least_tasks", since_format=2), Raw("most_tasks", since_format=2))
     needed = ("threads", "task_ns", "tasks")
 
@@ -97,3 +99,6 @@ class Pool(Experiment):
             "workers took tasks from one queue behind a test-and-test-and-set lock, and backed off with "
             "the loop" + (f"; {listed(exceptions)}" if exceptions else "")
         )
+
+    def tuned_by(self, rows: pl.DataFrame) -> Yardsticks:
+        return Yardsticks(first_filled(rows, ["joules_per_task", "cpu_ns_per_task"]), "tasks_per_s")

@@ -156,3 +156,5 @@ class Chart:
     """The legend's name for each `run` of the marks."""
     crowd_size: int = 0
     """How many loops the panels' crowds hold."""
+    crowd_name: str = ""
+    """The legend's name for crowds that are only dots, and no loops."""

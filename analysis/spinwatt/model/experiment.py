@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -73,6 +73,13 @@ class Advised(NamedTuple):
 
     def quantile(self, name: str) -> str:
         return f"{self.latency}_{name}_ns"
+
+
+class Yardsticks(NamedTuple):
+    """The metrics that cells are judged by. There is no pace where the load sets the throughput."""
+
+    cost: str
+    pace: str | None
 
 
 class Experiment(ABC):
@@ -157,6 +164,16 @@ class Experiment(ABC):
 
     def compared_in_figures(self, table: pl.DataFrame) -> Iterable[str]:
         return self.compared[:1]
+
+    def tuned_by(self, rows: pl.DataFrame) -> Yardsticks:
+        """What `tune` makes least, which is net energy or else CPU time, and what `--slower` limits."""
+        assert self.advised, f"{self.name} declares no costs"
+        return Yardsticks(first_filled(rows, self.advised.costs), None)
+
+
+def first_filled(rows: pl.DataFrame, names: Sequence[str]) -> str:
+    """The first of these columns that has a value, or else the last."""
+    return next((name for name in names if rows[name].count()), names[-1])
 
 
 Experiments = Mapping[str, Experiment]

@@ -58,10 +58,15 @@ def file_name(chart: Chart, columns: int, kind: str) -> str:
 
 
 def write_figures(source: Analysis, folder: Path) -> list[Chart]:
+    charts = charts_of(source)
+    write_charts(charts, _styles(source), folder)
+    return charts
+
+
+def write_charts(charts: list[Chart], styles: dict[str, LoopStyle], folder: Path) -> None:
     from spinwatt.present.drawing.figure import draw  # Before the fork, so that it is imported once.
 
     folder.mkdir(exist_ok=True)
-    charts, styles = charts_of(source), _styles(source)
     for chart in charts:
         write_csv(chart.data, folder / f"{chart.name}.csv")
 
@@ -71,4 +76,3 @@ def write_figures(source: Analysis, folder: Path) -> list[Chart]:
             figure.savefig(folder / file_name(chart, columns, kind), metadata=metadata)
 
     in_parallel([partial(save, chart, columns) for chart in charts for columns in (2, 1)])
-    return charts

@@ -34,10 +34,13 @@ class FollowUp:
 
     @property
     def duration(self) -> str:
-        seconds = self.duration_s
-        if seconds < 90:
-            return f"about {math.ceil(seconds)} s"
-        return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
+        return about(self.duration_s)
+
+
+def about(seconds: float) -> str:
+    if seconds < 90:
+        return f"about {math.ceil(seconds)} s"
+    return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
 
 
 def follow_up(run: Run, experiment: Experiment, in_doubt: pl.DataFrame, times: float = 2) -> FollowUp:
@@ -46,8 +49,8 @@ def follow_up(run: Run, experiment: Experiment, in_doubt: pl.DataFrame, times: f
     rounds = min(max(math.ceil(times * done), run.manifest["rounds"], LEAST_ROUNDS), MOST_ROUNDS)
     if rounds <= done or not can_resume(run):
         return new_run(run, experiment, in_doubt, rounds)
-    words = ["--resume", "--rounds", str(rounds), "--out", _path(run.path)]
-    spent_s = float(run.windows["duration_s"].sum()) + len(run.windows) * _between_windows_s(run)
+    words = ["--resume", "--rounds", str(rounds), "--out", path_word(run.path)]
+    spent_s = float(run.windows["duration_s"].sum()) + len(run.windows) * between_windows_s(run)
     round_s = spent_s / max(done, 1)
     return FollowUp(shlex.join(["spinwatt", "measure", *words]), (rounds - done) * round_s, resumes=True)
 
@@ -57,11 +60,11 @@ def new_run(
 ) -> FollowUp:
     """The run's own plan, for the loops and settings of `cells`, and at `rate_hz` in place of their rates."""
     plan = run.path / "plan.toml"
-    words = [experiment.name, *(["--plan", _path(plan)] if plan.exists() else [])]
+    words = [experiment.name, *(["--plan", path_word(plan)] if plan.exists() else [])]
     own = run.windows.filter(experiment=experiment.name)
     narrowed = [name for name in experiment.keys if key(name).option]
     if is_trace := "arrival" in cells and "trace" in cells["arrival"]:
-        words += ["--trace", _path(run.path / "arrivals.txt")]
+        words += ["--trace", path_word(run.path / "arrivals.txt")]
     for name in narrowed:
         values = [rate_hz] if rate_hz and name == "rate_hz" else cells[name].unique().sort().to_list()
         is_implied = own[name].n_unique() == 1 and values[0] in (None, *key(name).implied)
@@ -90,7 +93,7 @@ def new_run(
 
     controls = len(windows.filter(kind="control")) / len(windows.select("block", "round").unique())
     lengths_s = [min(blocks), *(length for length in blocks for _ in range(len(loops) + round(controls)))]
-    round_s = sum(lengths_s) + len(lengths_s) * _between_windows_s(run)
+    round_s = sum(lengths_s) + len(lengths_s) * between_windows_s(run)
     return FollowUp(shlex.join(["spinwatt", "measure", *words]), rounds * round_s, resumes=False)
 
 
@@ -130,7 +133,7 @@ def _fixes_window(run: Run, experiment: Experiment) -> bool:
     return "min-window" not in plan | plan.get(experiment.name, {})
 
 
-def _between_windows_s(run: Run) -> float:
+def between_windows_s(run: Run) -> float:
     """Settling and starting threads. The median leaves out the pause before a resume."""
     idle_s = pl.col("started_s").diff().shift(-1) - pl.col("duration_s")
     return max(float(run.windows.sort("window_id").select(idle_s.median()).item() or 0), 0)
@@ -148,5 +151,6 @@ def _window(length_s: float) -> str:
     return f"{max(float(f'{length_s:.2g}') * 1000, 1):.10g}ms"
 
 
-def _path(path: Path) -> str:
+def path_word(path: Path) -> str:
+    """As a word of a command line, where it must not be taken for a flag."""
     return f"./{path}" if str(path).startswith("-") else str(path)

@@ -79,7 +79,9 @@ def _why_not_a_run(folder: Path) -> str:
     problem = f"{folder} is not a run folder: " + (
         "it has no manifest.json" if folder.is_dir() else "it is a file"
     )
-    near = [*folder.parent.glob("manifest.json"), *sorted(folder.glob("*/manifest.json"), reverse=True)]
+    # In a search's folder, the run to read is the confirmation.
+    inside = (sorted(folder.glob(f"{name}/manifest.json"), reverse=True) for name in ("confirm*", "*"))
+    near = [*folder.parent.glob("manifest.json"), *(path for paths in inside for path in paths)]
     return f"{problem}. Did you mean {near[0].parent}?" if near else problem
 
 

@@ -10,7 +10,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::campaign::Action;
 use super::request::Request;
-use super::{doctor, import, loops, measure, python, restore, shell_files};
+use super::{doctor, import, loops, measure, python, restore, shell_files, tune};
 use crate::experiment::{Experiment, Experiments};
 use crate::vocabulary::report;
 
@@ -30,6 +30,8 @@ enum Command {
     Loops(loops::Args),
     /// Run experiments into a run folder, and analyse it
     Measure,
+    /// Search for the spin budget, or the value of a program's knob, that uses the least energy
+    Tune,
     #[command(flatten)]
     Python(Request),
     /// Print a turbostat or `perf stat` log as tidy CSV
@@ -55,7 +57,8 @@ pub fn main(experiments: &[&dyn Experiment]) -> ExitCode {
 
 fn run(experiments: Experiments) -> Result<()> {
     let program = allow_negative_numbers(Cli::command())
-        .mut_subcommand("measure", |own| measure::declare(own, experiments));
+        .mut_subcommand("measure", |own| measure::declare(own, experiments))
+        .mut_subcommand("tune", |own| tune::declare(own, experiments));
     let matches = parse(&program).unwrap_or_else(|error| error.exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let (_, own_matches) = matches.subcommand().expect("clap demands a subcommand");
@@ -63,6 +66,7 @@ fn run(experiments: Experiments) -> Result<()> {
         Command::Doctor(args) => doctor::run(args),
         Command::Loops(args) => loops::run(args),
         Command::Measure => measure::run(own_matches, experiments),
+        Command::Tune => tune::run(own_matches, experiments),
         Command::Python(request) => {
             if let Request::Campaign {
                 action: Action::Start(start),

@@ -10,5 +10,6 @@ mod python;
 mod request;
 mod restore;
 mod shell_files;
+mod tune;
 
 pub use cli::main;

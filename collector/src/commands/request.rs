@@ -124,7 +124,7 @@ fn rate_hz(text: &str) -> Result<f64, String> {
     }
 }
 
-fn target_ns(text: &str) -> Result<f64, String> {
+pub fn target_ns(text: &str) -> Result<f64, String> {
     let cause = match parse_nanoseconds(text) {
         Ok(time_ns) if time_ns > 0.0 && time_ns.is_finite() => return Ok(time_ns),
         Ok(_) => "it must be above zero, and finite".to_owned(),

@@ -62,7 +62,7 @@ fn is_plugin(text: &str) -> bool {
 }
 
 /// A plugin's path is the user's own text, and may hold any mark.
-fn split_outside_braces(text: &str) -> Vec<&str> {
+pub fn split_outside_braces(text: &str) -> Vec<&str> {
     let mut depth = 0;
     let splits = |mark| {
         depth += i32::from(mark == '{') - i32::from(mark == '}');
@@ -73,13 +73,16 @@ fn split_outside_braces(text: &str) -> Vec<&str> {
 
 fn rename_stage(text: &str, from: &str, to: &str) -> String {
     let rename = |stage: &str| match stage.strip_prefix(from) {
-        Some(rest) if rest.is_empty() || rest.starts_with([':', '=', '+', ')']) => {
+        Some(rest) if rest.is_empty() || rest.starts_with([':', '=', '+', ')', ',', '}']) => {
             format!("{to}{rest}")
         }
         _ => stage.to_owned(),
     };
     let (stages, plugin) = text.split_at(text.find("plugin=").unwrap_or(text.len()));
-    let renamed: String = stages.split_inclusive(['+', '(']).map(rename).collect();
+    let renamed: String = stages
+        .split_inclusive(['+', '(', '{', ','])
+        .map(rename)
+        .collect();
     renamed + plugin
 }
 
@@ -111,6 +114,7 @@ mod tests {
             format!("{HINT}:2us+futex")
         );
         assert_eq!(canonical("hint:2000ns+futex"), ["hint:2us+futex"]);
+        assert_eq!(canonical("{spin,hint}:2us"), ["spin:2us", "hint:2us"]);
         let grouped = "((hint:9x):2x+hint=8:1x):1ms+plugin=./a+hint";
         assert_eq!(canonical(grouped), [grouped]);
     }

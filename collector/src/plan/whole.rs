@@ -135,7 +135,10 @@ impl Plan {
     }
 }
 
-fn chosen_experiments(sources: &[Source], known: &[ExperimentKeys]) -> Result<Vec<ExperimentKeys>> {
+pub fn chosen_experiments(
+    sources: &[Source],
+    known: &[ExperimentKeys],
+) -> Result<Vec<ExperimentKeys>> {
     let names = known.iter().map(|keys| keys.name).collect_vec();
     let mut indices = Vec::new();
     for Given { text, origin } in given(sources, None, &EXPERIMENTS.any) {

@@ -15,6 +15,7 @@ class ProgramColumns:
     net_joules = Metric("Net energy", "J", no_effect=0)
     units_per_s = Metric("Throughput", "units/s", needs_interval=True)
     joules_per_unit = Metric("Energy per unit", "J", gross=True)
+    net_joules_per_unit = Metric("Net energy per unit", "J", no_effect=0)
     cpu_s_per_unit = Metric("CPU time per unit", "s")
     runtimes = Column("Runtimes")
 

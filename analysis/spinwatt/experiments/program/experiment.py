@@ -12,11 +12,12 @@ from spinwatt.experiments.program.findings import program_findings, yardsticks
 from spinwatt.experiments.program.table import RATIO_COLUMNS, program_table
 from spinwatt.model.chart import Chart, PlotPanel
 from spinwatt.model.columns import Key
-from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.experiment import Experiment, Layout, Methods, Raw, Tables, Yardsticks
 from spinwatt.model.run import Run
 from spinwatt.present.charts import parts
 
 _GROSS = "Energy and energy per unit include the host's idle power. Net values are less that power."
+_NET_OF = {"joules": "net_joules", "joules_per_unit": "net_joules_per_unit"}
 _SHOWN = ("wall_s", "cpus_busy", "package_watts", "joules", "units_per_s", "joules_per_unit")
 _MORE = (
     *("wall_s_ratio", "joules_ratio", "joules_per_unit_ratio"),
@@ -90,3 +91,7 @@ class Program(Experiment):
 
     def compared_in_figures(self, table: pl.DataFrame) -> list[str]:
         return [name for name in yardsticks(table) if name]
+
+    def tuned_by(self, rows: pl.DataFrame) -> Yardsticks:
+        cost, pace = yardsticks(rows)
+        return Yardsticks(_NET_OF.get(cost, cost), pace)

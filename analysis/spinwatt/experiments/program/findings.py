@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import NamedTuple
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from spinwatt.derive.selection import filled
 from spinwatt.derive.verdicts import judge, margin_of, ranking
 from spinwatt.experiments.program.columns import KNOBS, ProgramFlags
 from spinwatt.model.columns import column
+from spinwatt.model.experiment import Yardsticks
 from spinwatt.model.flags import has_flag
 from spinwatt.model.words import Row, listed
 from spinwatt.present.numbers import amount, energy_text, with_interval
@@ -30,14 +30,8 @@ _NOUNS = {
 }
 
 
-class Yardsticks(NamedTuple):
-    """The metrics that variants are judged by. A service that counts no work has no pace."""
-
-    cost: str
-    pace: str | None
-
-
 def yardsticks(rows: pl.DataFrame) -> Yardsticks:
+    """A service that counts no work has no pace."""
     is_service, has_units = bool(filled(rows, ["window_ns"])), bool(filled(rows, ["units_per_s"]))
     # A service's window has a fixed length, so only what it adds to the idle host tells variants apart.
     of_energy = filled(rows, ["joules_per_unit", "net_watts" if is_service else "joules"])

@@ -44,6 +44,7 @@ _MEANS = {
     "units_per_s": Mean(_of_whole_runs(pl.col("units")), _WALL_S),
     "cpu_s_per_unit": Mean(_of_whole_runs(pl.col("cpu_s")), pl.col("units")),
     "joules_per_unit": Mean(_JOULES, pl.col("units")),
+    "net_joules_per_unit": Mean(_of_whole_runs(pl.col("net_watts") * _WALL_S), pl.col("units")),
 }
 
 

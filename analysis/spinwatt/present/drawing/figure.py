@@ -152,6 +152,8 @@ def _explanations(chart: Chart, slots: list[Slot], points: list[Point], rows: li
     entries: dict[str, Artist] = {}
     if chart.crowd_size:
         entries[f"{chart.crowd_size} other loops"] = Line2D([], [], linewidth=0.3, **panels.CROWD)
+    if chart.crowd_name:
+        entries[chart.crowd_name] = Line2D([], [], linestyle="", **panels.CROWD)
     for panel in chart.panels:
         if isinstance(panel, TimePanel) and panel.y:
             entries |= {dots.name: Line2D([], [], **panels.DOTS[dots.kind]) for dots in panel.series}

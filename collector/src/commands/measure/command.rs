@@ -1,26 +1,19 @@
 //! The steps of `measure`, in their order.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::ArgMatches;
-use itertools::Itertools;
 
 use super::measurement::Measurement;
 use super::plugin_guard::PluginGuard;
 use super::{analysis, describe, dry_run, flags, resume, rounds, sudo, target_host};
 use crate::commands::request::Shown;
-use crate::design::{Block, Target, UsableCpus};
 use crate::experiment::Experiments;
 use crate::host::Host;
 use crate::meter::Denied;
-use crate::plan::keys::{
-    ALL, CPUS, DRY_RUN, LABEL, NO_ANALYZE, NO_FIGURES, OUT, OUTPUT, RESUME, ROUNDS,
-};
-use crate::plan::settings::GOVERNOR;
+use crate::plan::keys::{ALL, DRY_RUN, LABEL, NO_ANALYZE, NO_FIGURES, OUT, OUTPUT, RESUME, ROUNDS};
 use crate::plan::{read_named_plan, read_values};
-use crate::runner::RealTime;
 use crate::settings::{HostLock, Settings};
 use crate::store::{self, Manifest};
 use crate::{bad_input, say};
@@ -59,19 +52,8 @@ pub fn run(matches: &ArgMatches, experiments: Experiments) -> Result<()> {
     }
 
     let saved_host = matches.get_one::<PathBuf>(flags::HOST_ROOT);
-    let (root, host) = target_host::read(saved_host.map(PathBuf::as_path), output.get(&DRY_RUN))?;
-    let named = plan
-        .values
-        .list(&CPUS)
-        .iter()
-        .map(|cpu| cpu.0)
-        .collect_vec();
-    let usable = target_host::usable_cpus(&root, &host, &named)?;
-    let target = Target {
-        root,
-        cpus: UsableCpus::new(&host.topology, &usable, &host.isolated)?,
-        meter_period: Duration::ZERO,
-    };
+    let saved_host = saved_host.map(PathBuf::as_path);
+    let (target, host) = target_host::find(&plan, saved_host, output.get(&DRY_RUN))?;
     let guard = PluginGuard::start(&plan, &out)?;
     let mut measurement = Measurement {
         rounds: rounds.unwrap_or(plan.rounds()),
@@ -116,17 +98,7 @@ fn collect(
     let lock = HostLock::acquire(&measurement.out)?;
     let root = measurement.target.root.clone();
     let host = Host::read(&root)?;
-    let blocks = || measurement.design.blocks.iter();
-    let governors = blocks().filter_map(|block| block.settings.one(&GOVERNOR));
-    let governors = governors.unique().collect_vec();
-    Settings::check(
-        &root,
-        &governors,
-        blocks().any(|block| block.idle_latency().is_some()),
-    )?;
-    if blocks().any(Block::is_real_time) {
-        RealTime::check_permitted()?;
-    }
+    let governors = measurement.check_settings()?;
     let chosen = measurement.choose_meter(&host)?;
     let mut manifest = describe::manifest(&measurement, &host, &chosen)?;
     if let Some(earlier) = earlier {
@@ -138,7 +110,7 @@ fn collect(
 }
 
 /// `runs/` and the time, with a number if that is taken.
-fn new_folder_name() -> PathBuf {
+pub fn new_folder_name() -> PathBuf {
     let stamp = jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S");
     let numbered = (2..).map(|number| format!("{stamp}-{number}"));
     let names = [stamp.to_string()].into_iter().chain(numbered);

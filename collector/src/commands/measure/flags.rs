@@ -37,28 +37,34 @@ pub fn declare(command: Command, experiments: Experiments) -> Command {
         .value_name("DIR")
         .value_parser(value_parser!(PathBuf))
         .help("With --dry-run: lay the plan out on the host that `doctor --save` wrote to this folder");
-    let own = own_keys(experiments).map(|key| flag(key).help(joined_help(key, experiments)));
-    let command = command
-        .args_override_self(true)
-        .args([chosen, plan])
-        .next_help_heading("The experiments' own")
-        .args(own);
+    let command = command.args_override_self(true).args([chosen, plan]);
+    declare_keys(command, experiments, |_| true).arg(host_root)
+}
+
+/// A flag for each key that `is_offered`, under its heading.
+pub fn declare_keys(
+    command: Command,
+    experiments: Experiments,
+    is_offered: fn(&&AnyKey) -> bool,
+) -> Command {
+    let own = own_keys(experiments).filter(is_offered);
+    let own = own.map(|key| flag(key).help(joined_help(key, experiments)));
+    let command = command.next_help_heading("The experiments' own").args(own);
     let add = |command: Command, (heading, keys): (&'static str, &[AnyKey])| {
-        let flags = keys.iter().map(|key| flag(key).help(help(key)));
+        let offered = keys.iter().filter(is_offered);
+        let flags = offered.map(|key| flag(key).help(help(key)));
         command.next_help_heading(heading).args(flags)
     };
-    HEADINGS.into_iter().fold(command, add).arg(host_root)
+    HEADINGS.into_iter().fold(command, add)
 }
 
 /// The keys that the command line sets.
 pub fn source(matches: &ArgMatches, experiments: Experiments) -> Source {
     let mut source = Source::default();
     let texts = |key: &AnyKey| {
-        matches
-            .get_many::<String>(key.name)
-            .into_iter()
-            .flatten()
-            .cloned()
+        // A key that is not offered has no values.
+        let given = matches.try_get_many::<String>(key.name).unwrap_or_default();
+        given.into_iter().flatten().cloned()
     };
     source.add_flag(
         &EXPERIMENTS.any,

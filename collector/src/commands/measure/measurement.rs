@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use itertools::chain;
+use itertools::{Itertools, chain};
 
 use crate::bad_input;
 use crate::design::{Block, Design, Target};
@@ -12,7 +12,9 @@ use crate::host::Host;
 use crate::meter::{self, Selection};
 use crate::plan::Plan;
 use crate::plan::keys::{METER, REQUIRE_METER, SAMPLES, SENSOR};
-use crate::plan::settings::TIMER_SLACK;
+use crate::plan::settings::{GOVERNOR, TIMER_SLACK};
+use crate::runner::RealTime;
+use crate::settings::Settings;
 
 const MOST_SAMPLES: f64 = 50e6;
 
@@ -44,6 +46,19 @@ impl Measurement<'_> {
         self.design = self.experiments.lay_out(&self.plan, &self.target)?;
         self.check_samples()?;
         Ok(chosen)
+    }
+
+    /// Refuses settings that this user may not make, and returns the governors that the plan needs.
+    pub fn check_settings(&self) -> Result<Vec<String>> {
+        let blocks = || self.design.blocks.iter();
+        let governors = blocks().filter_map(|block| block.settings.one(&GOVERNOR));
+        let governors = governors.unique().collect_vec();
+        let limits_idle = blocks().any(|block| block.idle_latency().is_some());
+        Settings::check(&self.target.root, &governors, limits_idle)?;
+        if blocks().any(Block::is_real_time) {
+            RealTime::check_permitted()?;
+        }
+        Ok(governors)
     }
 
     /// How many rows `samples.csv` will have, before any retake. `None` without `--samples`.

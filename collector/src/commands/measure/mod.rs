@@ -3,18 +3,18 @@
 mod analysis;
 mod columns;
 mod command;
-mod describe;
+pub(super) mod describe;
 mod dry_run;
-mod flags;
-mod measurement;
+pub(super) mod flags;
+pub(super) mod measurement;
 mod plugin_guard;
 mod progress;
 mod resume;
 mod retakes;
 mod rounds;
-mod sudo;
-mod target_host;
-mod warm_up;
+pub(super) mod sudo;
+pub(super) mod target_host;
+pub(super) mod warm_up;
 
-pub use command::run;
+pub use command::{new_folder_name, run};
 pub use flags::declare;

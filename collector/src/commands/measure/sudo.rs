@@ -1,6 +1,7 @@
 //! Where the meter needs root: asks, and runs the collector alone under `sudo`.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -16,7 +17,8 @@ pub fn can_ask() -> bool {
     stdin().is_terminal() && stderr().is_terminal() && !rustix::process::geteuid().is_root()
 }
 
-pub fn offer(denial: &anyhow::Error, out: &Path) -> Result<()> {
+/// Returns the command that starts this program as root, if the user agrees.
+pub fn ask(denial: &anyhow::Error) -> Result<Vec<OsString>> {
     say!("{denial:#}");
     write!(
         stderr(),
@@ -29,13 +31,19 @@ pub fn offer(denial: &anyhow::Error, out: &Path) -> Result<()> {
         "nothing was measured"
     );
 
-    let mut command = Command::new("sudo");
+    let mut words = vec!["sudo".into()];
     if env::var_os("SPINWATT_LOCK").is_some() {
-        command.arg("--preserve-env=SPINWATT_LOCK");
+        words.push("--preserve-env=SPINWATT_LOCK".into());
     }
+    words.extend(["--".into(), env::current_exe()?.into()]);
+    Ok(words)
+}
+
+pub fn offer(denial: &anyhow::Error, out: &Path) -> Result<()> {
+    let words = ask(denial)?;
+    let mut command = Command::new(&words[0]);
     command
-        .arg("--")
-        .arg(env::current_exe()?)
+        .args(&words[1..])
         .args(["measure", "--no-analyze", "--out"])
         .arg(out);
     command.args(env::args_os().skip(2));

@@ -1,13 +1,30 @@
 //! The host that a plan is laid out on, this one or a saved one, and its usable CPUs.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::bad_input;
+use crate::design::{Target, UsableCpus};
 use crate::host::{Host, Root, allowed_cpus, format_cpu_list, try_pin};
+use crate::plan::Plan;
+use crate::plan::keys::CPUS;
 
-pub fn read(saved: Option<&Path>, is_dry_run: bool) -> Result<(Root, Host)> {
+/// The target has no meter yet.
+pub fn find(plan: &Plan, saved: Option<&Path>, is_dry_run: bool) -> Result<(Target, Host)> {
+    let (root, host) = read(saved, is_dry_run)?;
+    let named = Vec::from_iter(plan.values.list(&CPUS).iter().map(|cpu| cpu.0));
+    let usable = usable_cpus(&root, &host, &named)?;
+    let target = Target {
+        root,
+        cpus: UsableCpus::new(&host.topology, &usable, &host.isolated)?,
+        meter_period: Duration::ZERO,
+    };
+    Ok((target, host))
+}
+
+fn read(saved: Option<&Path>, is_dry_run: bool) -> Result<(Root, Host)> {
     let Some(folder) = saved else {
         return Ok((Root::live(), Host::read(&Root::live())?));
     };
@@ -28,7 +45,7 @@ pub fn read(saved: Option<&Path>, is_dry_run: bool) -> Result<(Root, Host)> {
 }
 
 /// The CPUs of `--cpus`, or else those that a process gets without asking.
-pub fn usable_cpus(root: &Root, host: &Host, named: &[usize]) -> Result<Vec<usize>> {
+fn usable_cpus(root: &Root, host: &Host, named: &[usize]) -> Result<Vec<usize>> {
     let mut online = Vec::from_iter(host.topology.cpus.iter().map(|cpu| cpu.id));
     if named.is_empty() {
         online.retain(|cpu| !host.isolated.contains(cpu));

@@ -1,0 +1,141 @@
+"""What `tune` does, once the binary has checked its question against the host."""
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from spinwatt.cli.output_folder import replaced_whole
+from spinwatt.model.errors import BadInput, Failure
+from spinwatt.present.figure_files import write_charts
+from spinwatt.present.follow_up import FollowUp, about, path_word
+from spinwatt.tune.answer import Answer
+from spinwatt.tune.chart import search_chart
+from spinwatt.tune.collector import Collector
+from spinwatt.tune.gaps import leads_of
+from spinwatt.tune.journal import ARRIVALS_FILE, Journal, begun, locked, read_journal
+from spinwatt.tune.json_answer import as_json
+from spinwatt.tune.question import Goal, Question, Workload
+from spinwatt.tune.schedule import STAGES, USUAL_TIME_S
+from spinwatt.tune.steps import Search, time_word
+from spinwatt.tune.wording import as_text, miss_text
+
+_WRITING_S, _DRAWING_S = 0.3, 2.0
+
+
+def tune(
+    goal: Mapping[str, Any],
+    workload: Mapping[str, Any],
+    searched: dict[str, Any] | None,
+    seed: int,
+    label: str | None,
+    time_s: float | None,
+    out: Path,
+    resume: bool,
+    files: Sequence[tuple[str, int]],
+    collector: Sequence[str],
+    warnings: list[str],
+    started_unix_s: float,
+    in_json: bool,
+    no_figures: bool,
+) -> None:
+    asked = Question(Goal(**goal), Workload(**workload), searched or {}, seed, label)
+    # The clock of the day bridges only the start, since it may be set while the search runs.
+    began_s = time.monotonic() - max(time.time() - started_unix_s, 0)
+    with ExitStack() as held:
+        if resume:
+            held.enter_context(locked(out))
+            journal = read_journal(out)
+            _check_same(asked, journal.question, out)
+            contents = {path.name: path.read_bytes() for path in out.glob(ARRIVALS_FILE)}
+        else:
+            journal = Journal(
+                asked, USUAL_TIME_S if time_s is None and not asked.is_about_program else time_s
+            )
+            contents = {name: _read_and_close(descriptor) for name, descriptor in files}
+        began_s -= journal.spent_s
+        leads = leads_of(journal.question, contents.get(ARRIVALS_FILE))
+        ending_s = _WRITING_S + _DRAWING_S * (not no_figures)
+        search = Search(out, journal, leads, ending_s, lambda: time.monotonic() - began_s)
+        if not resume:
+            search.check_time()
+            held.enter_context(begun(out, journal, contents))
+            _announce(search)
+        with _resumable(search):
+            search.run(Collector(collector, out, warnings, began_s), time_s if resume else None)
+            answer, next_step, document = _conclude(search, no_figures)
+    if in_json:
+        print(document, flush=True)
+    elif answer.meets_goal:
+        print(as_text(answer, next_step))
+        what = "Answer" if no_figures else "Answer and figure"
+        print(f"\n{what}: {out / 'results'}\nConfirming run: {answer.trial.results.raw.path}")
+    if not answer.meets_goal:
+        raise Failure(miss_text(answer))
+
+
+def _read_and_close(descriptor: int) -> bytes:
+    with os.fdopen(descriptor, "rb") as file:
+        file.seek(0)
+        return file.read()
+
+
+def _check_same(asked: Question, stored: Question, folder: Path) -> None:
+    """What is not named again stays as it was."""
+    is_same_goal = all(value in (None, vars(stored.goal)[name]) for name, value in vars(asked.goal).items())
+    checks = {
+        "goal": is_same_goal,
+        "--loop or range": asked.searched in ({}, stored.searched),
+        "--label": asked.label in (None, stored.label),
+        f"host than {stored.workload.host}": asked.workload.host == stored.workload.host,
+    }
+    for what, is_same in checks.items():
+        if not is_same:
+            raise BadInput(f"cannot resume {folder} with another {what}: start a new search for that")
+
+
+def _announce(search: Search) -> None:
+    run_s = search.journal.question.workload.run_s
+    first = f"The first run took {run_s:.3g} s. " if run_s else ""
+    left_s = search.schedule.left_s(STAGES, search.spent_s()) + search.ending_s
+    print(f"{first}Searching into {search.folder}, for {about(left_s)}", file=sys.stderr)
+
+
+def _resume_command(folder: Path, *flags: str) -> str:
+    return shlex.join(["spinwatt", "tune", "--resume", *flags, "--out", path_word(folder)])
+
+
+@contextmanager
+def _resumable(search: Search) -> Iterator[None]:
+    advice = f"What was measured is kept. To go on: {_resume_command(search.folder)}"
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        print(f"Stopped. {advice}", file=sys.stderr)
+        raise
+    except (Failure, OSError) as error:
+        has_runs = any((search.folder / step.folder).exists() for step in search.journal.steps)
+        raise Failure(f"{error}\n{advice}" if has_runs else str(error)) from error
+
+
+def _conclude(search: Search, no_figures: bool) -> tuple[Answer, FollowUp | None, str]:
+    """Writes results/, and returns the answer, how to decide it, and its JSON."""
+    journal, (*searched, confirmed) = search.journal, search.trials
+    answer = Answer(journal.question, search.families, confirmed, journal.steps[-1].words[0])
+    next_step = None
+    if not answer.is_decided:
+        time_s = search.longer_time_s()
+        command = _resume_command(search.folder, "--time", time_word(time_s))
+        next_step = FollowUp(command, time_s - journal.spent_s, resumes=True)
+    runs = [search.folder / step.folder for step in journal.steps]
+    document = as_json(answer, next_step, runs, journal.spent_s)
+    with replaced_whole(search.folder / "results") as staging:
+        (staging / "answer.json").write_text(f"{document}\n", encoding="utf-8")
+        if not no_figures:
+            chart, styles = search_chart(answer, searched)
+            write_charts([chart], styles, staging / "figures")
+    return answer, next_step, document

@@ -1,0 +1,112 @@
+"""The figure: cost and latency against the budget, with the choice marked."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from spinwatt.derive.verdicts import more_is_better
+from spinwatt.model.chart import Axis, Chart, PlotPanel, Point, Trace
+from spinwatt.model.columns import metric
+from spinwatt.model.quantity import COUNT, NANOSECONDS, Estimate
+from spinwatt.present import cells
+from spinwatt.present.caveats import simulation_warning
+from spinwatt.present.charts import parts
+from spinwatt.present.drawing.loop_style import LoopStyle, loop_styles
+from spinwatt.stats.intervals import bounds
+from spinwatt.tune.answer import Answer
+from spinwatt.tune.families import Knob, locate
+from spinwatt.tune.trial import Trial
+
+_CHOSEN, _FIRST_FAMILY = LoopStyle("#D55E00", "*"), LoopStyle("#0072B2")
+_EXTREMES = (LoopStyle("#009E73", "v"), LoopStyle("#000000", "^"))
+
+
+def search_chart(answer: Answer, searched: Sequence[Trial]) -> tuple[Chart, dict[str, LoopStyle]]:
+    """`searched` are the steps before the confirmation."""
+    limits = _shown(answer)
+    panels = [_panel(answer, searched, name, limit) for name, limit in limits.items()]
+    data = pl.DataFrame(
+        [row for trial in (*searched, answer.trial) for row in _rows(answer, trial, list(limits))],
+        infer_schema_length=None,
+    )
+    is_ruled = any(limits.values())
+    setting = "Bars are 95% intervals of the confirmation." + " The grey rule is the goal." * is_ruled
+    warning = simulation_warning(answer.trial.results, data)
+    chart = Chart("tune", "The search", "", data, list(panels), (1, len(panels)), setting, warning)
+    return replace(chart, crowd_name="search"), _styles(answer)
+
+
+def _shown(answer: Answer) -> dict[str, float | None]:
+    """The metrics to draw, each with the goal's limit on it."""
+    trial, goal, advised = answer.trial, answer.question.goal, answer.trial.experiment.advised
+    shown: dict[str, float | None] = {trial.cost: None}
+    if advised:
+        shown |= {advised.quantile(name): goal.targets_ns.get(name) for name in goal.targets_ns or ["p50"]}
+    if pace := trial.pace:
+        shown[pace] = None
+        for fastest in (each for each in answer.in_order if each.slowdown == 0):
+            factor = 1 + (goal.most_slowdown or 0)
+            shown[pace] = fastest.row[pace] * (1 / factor if more_is_better(pace) else factor)
+    return shown
+
+
+def _panel(answer: Answer, searched: Sequence[Trial], name: str, limit: float | None) -> PlotPanel:
+    family = answer.family
+    is_knob = isinstance(family, Knob)
+    x_label = family.variable if isinstance(family, Knob) else "Spin budget"
+    x = Axis(x_label, COUNT if is_knob else NANOSECONDS, log=True, ruled=False)
+    y = replace(parts.axis(name, log=metric(name).geometric), reference=limit)
+
+    def placed(trial: Trial) -> list[tuple[str, float, Estimate]]:
+        found = ((word, cells.estimate(each.row, name)) for word, each in trial.standings.items())
+        return [(word, locate(answer.families, word)[1], estimate) for word, estimate in found if estimate]
+
+    def is_on_axis(value: float) -> bool:
+        return is_knob or 0 < value < math.inf
+
+    crowd = [[(at, it.value)] for trial in searched for _, at, it in placed(trial) if is_on_axis(at)]
+    points, traces = [], []
+    for word, value, estimate in placed(answer.trial):
+        series = _series(answer, word)
+        if not is_on_axis(value):
+            # An extreme has no budget, so it is a line across, with its interval at its own end.
+            traces.append(Trace([(family.least, estimate.value), (family.most, estimate.value)], series))
+            value = family.most * 1.5 if value else family.least / 1.5
+        points.append(Point(series, Estimate(value), estimate))
+    return PlotPanel("", x, y, points, traces, crowd=crowd)
+
+
+def _series(answer: Answer, word: str) -> str:
+    """A setting's name in the legend."""
+    family, value = locate(answer.families, word)
+    if word == answer.best.word:
+        return f"{word} ({'chosen' if answer.meets_goal else 'closest'})"
+    if value in (0, math.inf) and not isinstance(family, Knob):
+        return f"{word} ({'always' if value else 'never'} spins)"
+    return family.name
+
+
+def _styles(answer: Answer) -> dict[str, LoopStyle]:
+    styles = loop_styles([_series(answer, each.word) for each in (answer.best, *answer.in_order)])
+    words = map(answer.family.word, answer.family.extremes)
+    styles |= {_series(answer, word): style for word, style in zip(words, _EXTREMES, strict=True)}
+    return styles | {answer.family.name: _FIRST_FAMILY, _series(answer, answer.best.word): _CHOSEN}
+
+
+def _rows(answer: Answer, trial: Trial, names: Sequence[str]) -> list[dict[str, object]]:
+    value_name = "value" if answer.question.is_about_program else "budget_ns"
+    return [
+        {
+            "step": trial.results.raw.path.name,
+            "meter": each.row["meter"],
+            trial.experiment.subject: each.name,
+            value_name: value if math.isfinite(value := locate(answer.families, word)[1]) else None,
+            "meets": each.meets,
+            "chosen": each is answer.best and answer.meets_goal,
+            **{end: each.row[end] for name in names for end in bounds(name)},
+            "flags": each.row["flags"],
+        }
+        for word, each in trial.standings.items()
+    ]

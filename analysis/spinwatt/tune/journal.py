@@ -1,0 +1,107 @@
+"""A search's folder: its plan, and `tune.json` with the question and the steps so far."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from spinwatt.model.errors import BadInput
+from spinwatt.run.ownership import give_to_sudo_user
+from spinwatt.tune.question import Goal, Question, Workload
+
+JOURNAL_FILE, PLAN_FILE, ARRIVALS_FILE = "tune.json", "plan.toml", "arrivals.txt"
+_FORMAT_VERSION = 1
+
+
+@dataclass
+class Step:
+    folder: str
+    stage: int
+    """Its place in the schedule's stages."""
+    words: list[str]
+    """In a confirmation, the first is the nominee."""
+    rounds: int
+    flags: list[str]
+    planned_s: float
+    is_done: bool = False
+
+
+@dataclass
+class Journal:
+    question: Question
+    time_s: float | None
+    spent_s: float = 0.0
+    steps: list[Step] = field(default_factory=list)
+
+    def save(self, folder: Path) -> None:
+        text = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2)
+        _write(folder / JOURNAL_FILE, text.encode())
+
+
+def read_journal(folder: Path) -> Journal:
+    path = folder / JOURNAL_FILE
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > _FORMAT_VERSION:
+            raise BadInput(f"{path} is of a newer spinwatt: upgrade")
+        asked = stored["question"]
+        parts = {"goal": Goal(**asked["goal"]), "workload": Workload(**asked["workload"])}
+        steps = [Step(**each) for each in stored["steps"]]
+        return Journal(Question(**asked | parts), stored["time_s"], float(stored["spent_s"]), steps)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise BadInput(f"{path} is damaged: {cause}. The runs beside it can still be analysed") from error
+
+
+@contextmanager
+def begun(folder: Path, journal: Journal, files: Mapping[str, bytes]) -> Iterator[None]:
+    """Makes the folder. If the search fails before it has a run, nothing is left that blocks another try."""
+    made = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot make --out {folder}: {error.strerror}") from error
+    give_to_sudo_user(*made)
+    with locked(folder):
+        try:
+            for name, content in files.items():
+                _write(folder / name, content)
+            journal.save(folder)
+            yield
+        except Exception:
+            if not any((folder / step.folder).exists() for step in journal.steps):
+                with suppress(OSError):
+                    for name in (*files, JOURNAL_FILE):
+                        (folder / name).unlink(missing_ok=True)
+                    for each in made:
+                        each.rmdir()
+            raise
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems cannot lock a folder. The collector still locks each step's run.
+        with suppress(OSError):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BadInput(f"another search is running in {folder}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all, even after a power cut."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    give_to_sudo_user(partial)
+    partial.replace(path)

@@ -1,0 +1,173 @@
+"""How the time is spent: the length of a window, and each step's settings and rounds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from spinwatt.advice.question import SHARES
+from spinwatt.present.follow_up import MOST_ROUNDS, SPARE_SAMPLES, between_windows_s
+from spinwatt.stats.quantiles import samples_needed
+from spinwatt.tune.families import Family, locate
+from spinwatt.tune.question import Question
+from spinwatt.tune.trial import Trial
+
+USUAL_TIME_S = 120.0
+_AIMED_AT = 0.97
+"""Of the time. A retake cannot be foreseen."""
+_STEP_OVERHEAD_S, _WINDOW_OVERHEAD_S = 0.7, 0.005
+"""Starting the collector and reading its run; starting a window's threads."""
+_WINDOWS = (250, 1000)
+"""Windows get shorter where a search would have fewer than the first, and longer past the second."""
+_LEAST_EVENTS_A_WINDOW = 30
+_LONGEST_WINDOW_S, _LONGEST_IDLE_S = 10.0, 2.0
+
+
+class Stage(NamedTuple):
+    share: float
+    """Of the whole time."""
+    least_rounds: int
+    usual_rounds: int
+    usual_settings: int
+    """The last two hold for a program without --time."""
+
+
+COARSE, REFINED, CONFIRMED = Stage(0.25, 2, 2, 9), Stage(0.15, 2, 3, 7), Stage(0.45, 4, 8, 7)
+STAGES = (COARSE, REFINED, REFINED, CONFIRMED)
+LEAST_FINALISTS = 5
+"""The nominee, its two neighbours and both extremes."""
+
+
+class Size(NamedTuple):
+    words: list[str]
+    rounds: int
+    planned_s: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    question: Question
+    families: Sequence[Family]
+    time_s: float | None
+    """None for a program that takes what it needs."""
+    ending_s: float
+    """Kept for writing the answer."""
+    trials: Sequence[Trial] = ()
+    """The steps so far, which show how long a window really takes."""
+
+    @cached_property
+    def lengths_s(self) -> tuple[float, float]:
+        """Of a window and of its settling. For a program, the window is the shortest idle one."""
+        load = self.question.workload
+        usual_s = load.window_s + load.settle_s
+        fewest, most = ((self.time_s or math.inf) / count / usual_s for count in _WINDOWS)
+        window_s = max(load.window_s * min(fewest, 1), load.least_window_s)
+        settle_s = max(load.settle_s * min(fewest, 1), load.least_settle_s)
+        if not (load.is_window_fixed or self.question.is_about_program):
+            for_samples_s = self._sampling_s / CONFIRMED.usual_rounds
+            # The samples of all waiters count for a quantile, but one waiter's show the load.
+            events_per_s = float(load.keys.get("rate_hz") or load.samples_per_s or math.inf)
+            longer_s = min(load.window_s * most, _LONGEST_WINDOW_S) if most > 1 else 0
+            window_s = max(window_s, longer_s, for_samples_s, _LEAST_EVENTS_A_WINDOW / events_per_s)
+        return (window_s if load.is_window_fixed else round(window_s, 3)), round(settle_s, 6)
+
+    @property
+    def flags(self) -> list[str]:
+        window_s, settle_s = self.lengths_s
+        is_open_ended = self.question.workload.run_s is not None
+        return [f"--{'min-' * is_open_ended}window={window_s:.9f}s", f"--settle={settle_s:.9f}s"]
+
+    def least_rounds(self, stage: Stage) -> int:
+        """A confirmation needs so many samples that a setting which never misses can be a `yes`."""
+        for_samples = math.ceil(self._sampling_s / self.lengths_s[0] - 0.05) if stage is CONFIRMED else 0
+        return min(max(stage.least_rounds, for_samples), MOST_ROUNDS)
+
+    def least_confirming_s(self) -> float:
+        return self._step_s([self._usual_run_s] * LEAST_FINALISTS, self.least_rounds(CONFIRMED))
+
+    def least_time_s(self, fewest_coarse: int, spent_s: float) -> float:
+        """For a coarse step of so many settings, if any, and one confirmation."""
+        time_s = 1.0
+        while True:
+            # More time makes the windows longer, which needs more time again.
+            at = replace(self, time_s=time_s)
+            coarse_s = at._step_s([at._usual_run_s] * fewest_coarse, COARSE.least_rounds) * bool(
+                fewest_coarse
+            )
+            needed_s = spent_s + coarse_s + at.least_confirming_s() + self.ending_s
+            if needed_s <= time_s:
+                return time_s
+            time_s = math.ceil(needed_s)
+
+    def size(self, stages: Sequence[Stage], choices: Sequence[list[str]], spent_s: float) -> Size | None:
+        """The first of `stages`, with the first of `choices` that fits. A refinement may be left out."""
+        stage = stages[0]
+        if self.time_s is None:
+            words = next((each for each in choices if len(each) <= stage.usual_settings), choices[-1])
+            return Size(words, stage.usual_rounds, self._planned(words)(stage.usual_rounds))
+        left_s, least = self.left_s(stages, spent_s), self.least_rounds(stage)
+        allowed_s = left_s * stage.share / sum(each.share for each in stages)
+        if stage is not CONFIRMED:
+            allowed_s = min(allowed_s, left_s - self.least_confirming_s())
+        # A confirmation with few rounds decides nothing, so it rather has few rivals.
+        wanted = max(least, stage.usual_rounds if stage is CONFIRMED else 0)
+        fitting = [each for each in choices if self._planned(each)(wanted) <= allowed_s]
+        if not fitting and stage is REFINED:
+            return None
+        words = fitting[0] if fitting else choices[-1]
+        planned = self._planned(words)
+        rounds = math.floor((allowed_s - planned(0)) / (planned(1) - planned(0)) + 0.25)
+        rounds = min(max(rounds, least), MOST_ROUNDS)
+        return Size(words, rounds, planned(rounds))
+
+    def left_s(self, stages: Sequence[Stage], spent_s: float) -> float:
+        """The time for these stages, which are the last."""
+        if self.time_s is not None:
+            return max(_AIMED_AT * self.time_s - self.ending_s - spent_s, 0) if stages else 0
+        return sum(self._step_s([self._usual_run_s] * it.usual_settings, it.usual_rounds) for it in stages)
+
+    @property
+    def _sampling_s(self) -> float:
+        needed = [samples_needed(SHARES[name]) for name in self.question.goal.targets_ns]
+        return SPARE_SAMPLES * max(needed) / self.question.workload.samples_per_s if needed else 0
+
+    @property
+    def _usual_run_s(self) -> float:
+        if (first_s := self.question.workload.run_s) is None:
+            return self.lengths_s[0]
+        seen_s = sorted(each.window_s for trial in self.trials[-1:] for each in trial.standings.values())
+        return seen_s[len(seen_s) // 2] if seen_s else first_s
+
+    def _planned(self, words: Sequence[str]) -> Callable[[int], float]:
+        runs_s = list(map(self._run_s, words))
+        return lambda rounds: self._step_s(runs_s, rounds)
+
+    def _run_s(self, word: str) -> float:
+        """A program's time depends on its setting, so it is that of the nearest one that has run."""
+        if self.question.workload.run_s is None or not self.trials:
+            return self._usual_run_s
+        family, value = locate(self.families, word)
+        seen_s = {word: each.window_s for trial in self.trials for word, each in trial.standings.items()}
+        members = family.members(seen_s)
+        return seen_s[members[min(members, key=lambda other: abs(family.place(other) - family.place(value)))]]
+
+    def _step_s(self, runs_s: Sequence[float], rounds: int) -> float:
+        load, (window_s, settle_s) = self.question.workload, self.lengths_s
+        between_s, tries = self._overheads
+        idle_s = (
+            window_s if load.run_s is None else max(window_s, min(max(runs_s, default=0), _LONGEST_IDLE_S))
+        )
+        cells_s = sum(runs_s) + len(runs_s) * (settle_s + between_s)
+        round_s = cells_s + load.baselines * (idle_s + settle_s + between_s)
+        warm_up_s = cells_s * self.question.is_about_program
+        return _STEP_OVERHEAD_S + warm_up_s + rounds * round_s * tries
+
+    @cached_property
+    def _overheads(self) -> tuple[float, float]:
+        """The time between windows apart from settling, such as that of --prepare, and a window's tries."""
+        if not self.trials:
+            return _WINDOW_OVERHEAD_S, 1.0
+        runs = [trial.results.raw for trial in self.trials]
+        tries = sum(len(run.windows) for run in runs) / sum(len(run.last_tries) for run in runs)
+        return max(between_windows_s(runs[-1]) - self.lengths_s[1], _WINDOW_OVERHEAD_S), tries

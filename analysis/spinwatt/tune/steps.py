@@ -1,0 +1,139 @@
+"""The search's steps in their order: coarse, finer twice, and the confirmation."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spinwatt.analysis import load
+from spinwatt.model.errors import BadInput
+from spinwatt.tune import search
+from spinwatt.tune.families import Family, families_of
+from spinwatt.tune.gaps import Leads
+from spinwatt.tune.journal import Journal, Step
+from spinwatt.tune.schedule import COARSE, CONFIRMED, LEAST_FINALISTS, STAGES, Schedule
+from spinwatt.tune.trial import Trial, read_trial
+
+Measure = Callable[[Step, float, float], None]
+"""Runs a step into its folder, given the seconds that it may take and those that later steps will."""
+
+_LEAST_COARSE, _MOST_COARSE, _COARSE_A_DECADE = 3, 16, 2
+_LEAST_REFINED, _MOST_SETTINGS = 4, 10
+_MOST_OVERRUN = 1.1
+_LAST = len(STAGES) - 1
+
+
+@dataclass
+class Search:
+    folder: Path
+    journal: Journal
+    leads: Leads
+    ending_s: float
+    spent_s: Callable[[], float]
+    """The time so far, with that of earlier calls."""
+    trials: list[Trial] = field(default_factory=list)
+    """One for each finished step."""
+
+    @property
+    def families(self) -> list[Family]:
+        return families_of(self.journal.question, self.leads.most_budget_ns)
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.journal.question, self.families, self.journal.time_s, self.ending_s, self.trials)
+
+    def check_time(self) -> None:
+        """Refuses a time in which the first step that is left, and a confirmation, do not fit."""
+        fewest = 0 if self.journal.steps else len(self._choices(0)[-1])
+        needed_s = self.schedule.least_time_s(fewest, self.spent_s())
+        if (time_s := self.journal.time_s) is not None and time_s < needed_s:
+            what = "another confirmation" if self.journal.steps else "one confirmed answer"
+            raise BadInput(
+                f"--time {time_word(time_s)} is too short for {what}: with this load, give at least "
+                f"--time {time_word(needed_s + 1)}"
+            )
+
+    def run(self, measure: Measure, new_time_s: float | None = None) -> None:
+        """Goes on to a confirmed answer. With a longer time, a search that has one is confirmed anew."""
+        journal = self.journal
+        self.trials += [self._read(step) for step in journal.steps if step.is_done]
+        stage = journal.steps[-1].stage + 1 if journal.steps else 0
+        if stage > _LAST and journal.steps[-1].is_done:
+            if not new_time_s or new_time_s <= (journal.time_s or 0):
+                return
+            journal.time_s, stage = new_time_s, _LAST
+            self.check_time()
+        journal.time_s = new_time_s or journal.time_s
+        try:
+            if journal.steps and not journal.steps[-1].is_done:
+                self._take(journal.steps[-1], measure, math.inf)
+            for at in range(stage, len(STAGES)):
+                if step := self._plan(at):
+                    journal.steps.append(step)
+                    self._take(step, measure, self._deadline_s(step))
+        finally:
+            self._save()
+
+    def _choices(self, stage: int) -> list[list[str]]:
+        """Sets of settings, from the fullest down. Empty if there is nothing new to try."""
+        families, promising = self.families, self.leads.promising_ns
+        if STAGES[stage] is COARSE:
+            most = math.ceil(_COARSE_A_DECADE * families[0].span / math.log(10)) + len(promising)
+            counts = range(min(max(most, COARSE.usual_settings), _MOST_COARSE), _LEAST_COARSE - 1, -1)
+            return [search.coarse(families, promising, count) for count in counts]
+        if STAGES[stage] is CONFIRMED:
+            words, least = search.finalists(families, self.trials), LEAST_FINALISTS
+        else:
+            words, least = search.refined(families, self.trials), _LEAST_REFINED
+            if len(words) < 2:
+                return []
+        return [words[:count] for count in range(_MOST_SETTINGS, least - 1, -1)]
+
+    def _plan(self, stage: int) -> Step | None:
+        question, schedule, choices = self.journal.question, self.schedule, self._choices(stage)
+        if not choices or not (size := schedule.size(STAGES[stage:], choices, self.spent_s())):
+            return None
+        number = 1 + sum((step.stage == _LAST) == (stage == _LAST) for step in self.journal.steps)
+        folder = f"search-{number}" if stage < _LAST else "confirm" + f"-{number}" * (number > 1)
+        # Under one label, `compare` would pool the windows that chose the winner with those that judge it.
+        label = question.label if stage == _LAST else " ".join(filter(None, [question.label, folder]))
+        flags = [*self.families[0].flags(size.words), *schedule.flags, f"--rounds={size.rounds}"]
+        flags.append(f"--seed={random.Random(f'{question.seed} {folder}').getrandbits(48)}")
+        flags += [f"--label={label}"] if label else []
+        return Step(folder, stage, size.words, size.rounds, flags, size.planned_s)
+
+    def _deadline_s(self, step: Step) -> float:
+        """A program can be far slower with one setting than in its first run, so the plan may not hold."""
+        if (time_s := self.journal.time_s) is None:
+            return math.inf
+        if step.stage == _LAST:
+            return _MOST_OVERRUN * time_s - self.ending_s - self.spent_s()
+        return _MOST_OVERRUN * step.planned_s
+
+    def _take(self, step: Step, measure: Measure, deadline_s: float) -> None:
+        self._save()
+        later_s = self.schedule.left_s(STAGES[step.stage + 1 :], self.spent_s() + step.planned_s)
+        measure(step, deadline_s, later_s + self.ending_s)
+        self.trials.append(self._read(step))
+        step.is_done = True
+
+    def _read(self, step: Step) -> Trial:
+        return read_trial(load(self.folder / step.folder), self.journal.question, self.families)
+
+    def _save(self) -> None:
+        self.journal.spent_s = self.spent_s()
+        self.journal.save(self.folder)
+
+    def longer_time_s(self) -> float:
+        """A `--time` that leaves room for a confirmation twice as long as the last."""
+        ending_s, spent_s = self.ending_s, self.spent_s()
+        wanted_s = max(spent_s, self.journal.time_s or 0) + 2.1 * self.journal.steps[-1].planned_s + ending_s
+        needed_s = self.schedule.least_time_s(0, spent_s + 2 * ending_s)
+        time_s = max(wanted_s, needed_s)
+        return math.ceil(time_s / 60) * 60 if time_s > 100 else math.ceil(time_s)
+
+
+def time_word(time_s: float) -> str:
+    """As `--time` takes it."""
+    return f"{time_s / 60:.0f}min" if time_s >= 60 and time_s % 60 == 0 else f"{time_s:.10g}s"

@@ -1,0 +1,268 @@
+//! The steps of `tune` up to the search itself. They write nothing.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::IntoRawFd;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use anyhow::Result;
+use clap::{ArgMatches, FromArgMatches};
+use itertools::{Itertools, chain};
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::Serialize;
+
+use super::family::{self, Family};
+use super::flags::{Goal, Own};
+use super::knob::{self, Knob};
+use super::tunable::{self, Tunable};
+use super::workload::{self, Workload};
+use crate::commands::measure::measurement::Measurement;
+use crate::commands::measure::{flags, new_folder_name, sudo, target_host};
+use crate::commands::python::{self, PathArgument};
+use crate::experiment::{Experiment, Experiments};
+use crate::host::{Host, allowed_cpus};
+use crate::meter::Denied;
+use crate::plan::keys::{CPUS, LABEL, LOOP, NO_FIGURES, OUT, OUTPUT, RESUME};
+use crate::plan::{Plan, Source, chosen_experiments, read_plan_file, read_values};
+use crate::store::{self, PLAN_FILE};
+use crate::vocabulary::AnyKey;
+use crate::{bad_input, say};
+
+const JOURNAL_FILE: &str = "tune.json";
+const STEP_FOLDERS: [&str; 2] = ["search-1", "confirm"];
+
+/// Each field is an argument of `tune` in Python.
+#[derive(Serialize)]
+#[serde(tag = "command", rename = "tune")]
+struct Request {
+    #[serde(flatten)]
+    own: Own,
+    out: PathArgument,
+    resume: bool,
+    no_figures: bool,
+    label: Option<String>,
+    /// Empty in a resumed search that does not name it again.
+    searched: Option<Searched>,
+    workload: Workload,
+    seed: u64,
+    /// The folder's first files, each with a descriptor from which Python can read it.
+    files: Vec<(&'static str, i32)>,
+    /// The command that starts this program, under `sudo` if the meter needs it.
+    collector: Vec<OsString>,
+    warnings: Vec<String>,
+    /// The checks and a program's first run count towards `--time`.
+    started_unix_s: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Searched {
+    Families(Vec<Family>),
+    Knob(Knob),
+}
+
+pub fn run(matches: &ArgMatches, all: Experiments) -> Result<()> {
+    let started_unix_s = UNIX_EPOCH.elapsed()?.as_secs_f64();
+    let tunables = tunable::among(all);
+    let experiments = Experiments(&tunables);
+    let own = Own::from_arg_matches(matches)?;
+    let mut sources = vec![flags::source(matches, experiments)];
+    let output = read_values(&sources, None, OUTPUT)?;
+    let (out, resume) = (output.one(&OUT).map(PathBuf::from), output.get(&RESUME));
+    if resume {
+        sources.insert(0, stored_plan(out.as_deref(), experiments)?);
+    }
+    let out = out.unwrap_or_else(new_folder_name);
+    let experiment = only_experiment(&sources, experiments)?;
+    let tunable = tunable::named(experiment.declaration().name);
+    check_goal(&own.goal, tunable)?;
+
+    let flags = sources.last_mut().expect("the flags are the last source");
+    let searched = take_searched(matches, flags, experiment, resume)?;
+    let cpus = match read_values(&sources, None, &[CPUS.any])?.list(&CPUS).len() {
+        0 => allowed_cpus()?.len(),
+        named => named,
+    };
+    sources.insert(0, tunable::usual_loads(experiments, cpus)?);
+    let plan = experiments.read_plan(&sources)?;
+    match resume {
+        true => check_unchanged(&plan, &out)?,
+        false => check_free(&out, &plan)?,
+    }
+    let (target, host) = target_host::find(&plan, None, false)?;
+    let mut measurement = Measurement {
+        rounds: plan.rounds(),
+        design: experiments.lay_out(&plan, &target)?,
+        experiments: all,
+        plan,
+        plan_name: None,
+        label: None,
+        target,
+        out: out.clone(),
+    };
+    workload::only_block(&measurement.design)?;
+    let (collector, of_meter) = find_collector(&mut measurement, &host)?;
+    let mut workload = Workload::of(&measurement, &host)?;
+
+    let plan = &measurement.plan;
+    let of_load = assumed_load(matches, tunable, cpus).filter(|_| !resume);
+    let warnings = chain!(of_meter, plan.warnings(), of_load).collect_vec();
+    warnings.iter().for_each(|text| say!("warning: {text}"));
+    if !resume {
+        // Later notes are about the windows of this layout, which the search does not keep to.
+        let what_was_read = measurement.design.notes.first();
+        what_was_read.inspect(|note| say!("{note}"));
+        workload.run_s = workload::first_run_s(&measurement, host)?;
+    }
+    let inputs = plan.inputs().map(|(_, it)| (it.file_name(), it.to_text()));
+    let files = chain([(PLAN_FILE, plan.to_toml())], inputs).filter(|_| !resume);
+    python::hand_over(&Request {
+        own,
+        out: out.into_os_string().into(),
+        resume,
+        no_figures: output.get(&NO_FIGURES),
+        label: output.one(&LABEL),
+        searched,
+        workload,
+        seed: plan.seed(),
+        files: files.map(in_memory).try_collect()?,
+        collector,
+        warnings,
+        started_unix_s,
+    })
+}
+
+fn only_experiment<'a>(
+    sources: &[Source],
+    experiments: Experiments<'a>,
+) -> Result<&'a dyn Experiment> {
+    match chosen_experiments(sources, &experiments.keys())?[..] {
+        [only] => Ok(experiments.named(only.name)),
+        _ => Err(bad_input!("a search has one experiment: name only one")),
+    }
+}
+
+fn check_goal(goal: &Goal, tunable: &Tunable) -> Result<()> {
+    let name = tunable.name;
+    if goal.has_latency_target() && !tunable.has_latency {
+        return Err(bad_input!(
+            "{name} has no latency, so it takes no --p50, --p90 or --p99. Limit its slowdown with --slower"
+        ));
+    }
+    if goal.slower.is_some() && !tunable.has_throughput {
+        return Err(bad_input!(
+            "the load sets the throughput of {name}, so it takes no --slower. Limit its latency with --p50, --p90 or --p99"
+        ));
+    }
+    Ok(())
+}
+
+/// Takes what is searched out of the flags, and leaves samples of it, so that a plan can be laid out.
+fn take_searched(
+    matches: &ArgMatches,
+    flags: &mut Source,
+    experiment: &dyn Experiment,
+    resume: bool,
+) -> Result<Option<Searched>> {
+    let given = |name| Vec::from_iter(matches.get_many(name).into_iter().flatten().cloned());
+    let mut replace = |key: &AnyKey, texts: Vec<String>| {
+        flags.take(key);
+        flags.add_flag(key, &format!("--{}", key.name), texts.into_iter());
+    };
+    let own_keys = experiment.declaration().keys;
+    if own_keys.iter().any(|key| knob::FLAGS.contains(&key.name)) {
+        let knobs = knob::FLAGS.map(given);
+        if resume && knobs.iter().all(Vec::is_empty) {
+            return Ok(None);
+        }
+        let knob = Knob::read(knobs)?;
+        let key = own_keys.iter().find(|key| key.name == knob.flag);
+        replace(key.expect("it has both keys"), knob.sample().collect());
+        return Ok(Some(Searched::Knob(knob)));
+    }
+    let loops: Vec<String> = given(LOOP.any.name);
+    if resume && loops.is_empty() {
+        return Ok(None);
+    }
+    let families = family::read(&loops, experiment)?;
+    replace(
+        &LOOP.any,
+        families.iter().flat_map(Family::samples).collect(),
+    );
+    Ok(Some(Searched::Families(families)))
+}
+
+/// The answer holds for one load, so the user must know where that was our choice.
+fn assumed_load(matches: &ArgMatches, tunable: &Tunable, cpus: usize) -> Option<String> {
+    let is_given =
+        |key| matches.contains_id(key) || (key == "rate" && matches.contains_id("trace"));
+    let assumed = tunable.usual_load(cpus).filter(|(key, _)| !is_given(key));
+    let flags = assumed
+        .map(|(key, value)| format!("--{key} {value}"))
+        .join(" ");
+    (!flags.is_empty())
+        .then(|| format!("the best budget depends on the load, and this search assumes {flags}"))
+}
+
+/// The command that starts the collector, and the meter's warnings.
+fn find_collector(
+    measurement: &mut Measurement,
+    host: &Host,
+) -> Result<(Vec<OsString>, Vec<String>)> {
+    let checked = measurement.check_settings();
+    match checked.and_then(|_| measurement.choose_meter(host)) {
+        Ok(chosen) => Ok((vec![std::env::current_exe()?.into()], chosen.warnings)),
+        Err(failure) if failure.is::<Denied>() && sudo::can_ask() => {
+            Ok((sudo::ask(&failure)?, Vec::new()))
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+fn stored_plan(out: Option<&Path>, experiments: Experiments) -> Result<Source> {
+    let out =
+        out.ok_or_else(|| bad_input!("--resume needs --out DIR, the search to go on with"))?;
+    if !out.join(JOURNAL_FILE).exists() {
+        return Err(bad_input!(
+            "--out {} holds no search to resume: it has no {JOURNAL_FILE}",
+            out.display()
+        ));
+    }
+    read_plan_file(&out.join(PLAN_FILE), &experiments.keys())
+}
+
+/// A resumed search may be given its flags again, but no others.
+fn check_unchanged(plan: &Plan, out: &Path) -> Result<()> {
+    let (stored, now) = (fs::read_to_string(out.join(PLAN_FILE))?, plan.to_toml());
+    let new_line = now.lines().find(|line| !stored.lines().contains(line));
+    let is_changed = |name, text| fs::read_to_string(out.join(name)).ok() != Some(text);
+    let mut inputs = plan.inputs();
+    let new_input = inputs.find(|(_, it)| is_changed(it.file_name(), it.to_text()));
+    let change = new_line.map(|line| format!("`{line}`"));
+    match change.or(new_input.map(|(key, _)| format!("another {key}"))) {
+        Some(change) => Err(bad_input!(
+            "cannot resume {} with {change}: it was begun with its {PLAN_FILE}",
+            out.display()
+        )),
+        None => Ok(()),
+    }
+}
+
+fn check_free(out: &Path, plan: &Plan) -> Result<()> {
+    if out.join(JOURNAL_FILE).exists() {
+        return Err(bad_input!(
+            "--out {} already holds a search: choose another folder, or go on with it by --resume",
+            out.display()
+        ));
+    }
+    store::check_free(out, &[&STEP_FOLDERS[..], &plan.input_names()].concat())
+}
+
+/// Python may still refuse the search, so nothing goes to disk here. A trace is too long for an argument.
+fn in_memory((name, text): (&'static str, String)) -> Result<(&'static str, i32)> {
+    let mut file = File::from(memfd_create(name, MemfdFlags::empty())?);
+    file.write_all(text.as_bytes())?;
+    Ok((name, file.into_raw_fd()))
+}

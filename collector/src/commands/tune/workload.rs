@@ -1,0 +1,146 @@
+//! What the search must know of the load and the host to plan its time. Each field is one of
+//! `Workload` in Python.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::{Itertools, chain};
+use serde::Serialize;
+use spinwatt_loops::{HINT, Loop};
+
+use crate::bad_input;
+use crate::commands::measure::measurement::Measurement;
+use crate::commands::measure::{describe, warm_up};
+use crate::design::{Block, Design, IDLE};
+use crate::host::{Host, allowed_cpus, set_affinity};
+use crate::meter::{self, Selection};
+use crate::plan::keys::{MIN_WINDOW, SETTLE, WINDOW};
+use crate::runner::{RunState, Stop};
+use crate::vocabulary::{Stopped, Ticks};
+
+/// A short `--time` may cut the windows and the settling to this share.
+const SHORTEST_SHARE: f64 = 0.25;
+const METER_UPDATES_PER_WINDOW: u32 = 10;
+const METER_UPDATES_TO_SETTLE: u32 = 2;
+
+#[derive(Serialize)]
+pub struct Workload {
+    experiment: &'static str,
+    /// The load's keys, by their columns.
+    keys: BTreeMap<&'static str, serde_json::Value>,
+    /// A search that is resumed must find the same.
+    host: String,
+    window_s: f64,
+    least_window_s: f64,
+    is_window_fixed: bool,
+    settle_s: f64,
+    least_settle_s: f64,
+    /// Those of a round.
+    baselines: usize,
+    samples_per_s: f64,
+    hint: &'static str,
+    hint_ns: f64,
+    /// How long a program that ends by itself took.
+    pub run_s: Option<f64>,
+}
+
+impl Workload {
+    pub fn of(measurement: &Measurement, host: &Host) -> Result<Workload> {
+        let (design, own) = (&measurement.design, &measurement.plan.experiments[0]);
+        let block = only_block(design)?;
+        // The idle block has the plan's own window, which no rate has lengthened.
+        let idle = design.blocks.iter().find(|block| block.experiment == IDLE);
+        let window = idle.unwrap_or(block).window;
+        let is_window_fixed = own.values.one(&WINDOW).is_some();
+        let is_service = is_window_fixed && block.variant.is_some();
+        let least = |usual: Duration, is_fixed: bool, updates: u32| match is_fixed {
+            true => usual,
+            false => (measurement.target.meter_period * updates)
+                .clamp(usual.mul_f64(SHORTEST_SHARE), usual),
+        };
+        let has_least = is_window_fixed || own.is_flag(&MIN_WINDOW);
+        let has_settle = is_service || own.is_flag(&SETTLE);
+        Ok(Workload {
+            experiment: block.experiment,
+            keys: block.keys.cells().collect(),
+            host: chain(&host.hostname, [&host.cpu_model]).join(", "),
+            window_s: window.as_secs_f64(),
+            least_window_s: least(window, has_least, METER_UPDATES_PER_WINDOW).as_secs_f64(),
+            is_window_fixed,
+            settle_s: block.settle.as_secs_f64(),
+            least_settle_s: least(block.settle, has_settle, METER_UPDATES_TO_SETTLE).as_secs_f64(),
+            baselines: design.windows_per_round() - block.cells(),
+            samples_per_s: block.samples_per_s,
+            hint: HINT,
+            hint_ns: hint_ns(block.cpus[0])?,
+            run_s: None,
+        })
+    }
+}
+
+/// The best budget depends on the load, so a search has only one.
+pub fn only_block(design: &Design) -> Result<&Block> {
+    let blocks = || design.blocks.iter().filter(|it| it.experiment != IDLE);
+    blocks().exactly_one().map_err(|_| {
+        let texts = blocks().flat_map(|it| it.keys.texts().chain(it.settings.texts()));
+        let names = texts.map(|(key, text)| (key.name, text)).unique();
+        let several = names.map(|(name, _)| name).duplicates();
+        let flags = several.map(|name| format!("--{name}")).join(" and ");
+        let flags = Some(flags).filter(|flags| !flags.is_empty());
+        bad_input!(
+            "a search has one load: give {} one value, and search again for each other",
+            flags.unwrap_or_else(|| "each other --env and --param".to_owned())
+        )
+    })
+}
+
+/// Runs a program once, unrecorded, and returns the seconds that it took. `None` for any other load.
+pub fn first_run_s(measurement: &Measurement, host: Host) -> Result<Option<f64>> {
+    if !only_block(&measurement.design)?.is_open_ended {
+        return Ok(None);
+    }
+    let lead_cpu = measurement.target.cpus.lead.id;
+    let no_meter = meter::Request {
+        name: "none",
+        required: false,
+        sensor: None,
+        lead_cpu,
+        seed: 0,
+    };
+    let chosen: Selection = meter::select(&measurement.target.root, &host, &no_meter)?;
+    let mut manifest = describe::manifest(measurement, &host, &chosen)?;
+    let stop = Stop::on_signals()?;
+    let mut state = RunState::new(
+        &measurement.plan,
+        host,
+        chosen.meter,
+        lead_cpu,
+        stop.clone(),
+    )?;
+    let timed = warm_up::run(measurement, &mut state, &mut manifest)?;
+    if let Some(signal) = stop.signal() {
+        let message = "Nothing was written.".to_owned();
+        return Err(Stopped { signal, message }.into());
+    }
+    let timed = timed.context("the first run did not end")?;
+    Ok(Some(only_block(&timed)?.window.as_secs_f64()))
+}
+
+/// What one hint lasts on the waiters' CPU: the median of batches, which an interrupt cannot move.
+fn hint_ns(cpu: usize) -> Result<f64> {
+    const BATCHES: usize = 301;
+    const ROUNDS: u64 = 64;
+    let step = Loop::new(&HINT.parse()?)?.step();
+    let step = step.expect("a hint is one step");
+    let time_one = |_| {
+        let start = Ticks::now();
+        let steps = step.repeat(ROUNDS);
+        (Ticks::now() - start).nanoseconds() / steps as f64
+    };
+    let found_cpus = allowed_cpus()?;
+    set_affinity(&[cpu])?;
+    let times_ns = (0..BATCHES).map(time_one).sorted_by(f64::total_cmp);
+    set_affinity(&found_cpus)?;
+    Ok(times_ns.as_slice()[BATCHES / 2])
+}

@@ -1,0 +1,159 @@
+"""The search on made-up hosts whose best setting is known. `-s` prints the figures."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from spinwatt import load
+from spinwatt.model.errors import BadInput
+from spinwatt.tune.answer import Answer
+from spinwatt.tune.json_answer import as_json
+from spinwatt.tune.question import Goal
+from spinwatt.tune.trial import read_trial
+from spinwatt.tune.wording import as_text, miss_text
+from support.made_up_program import Truth
+from support.made_up_run import Waiting, seconds, waiting
+from support.made_up_search import MadeUpSearch, program_question, wake_question
+
+QUIET = {"noise_watts": 0.002}
+
+
+def budget_us(loop):
+    return 0 if loop == "futex" else seconds(loop.removesuffix("+futex")) * 1e6 if "+" in loop else math.inf
+
+
+def with_gaps(shares_by_gap_us, sleep_us=30):
+    """A waiter that spins through each gap up to its budget, and pays for a sleep after each longer one."""
+    mean_us = sum(gap * share for gap, share in shares_by_gap_us.items())
+
+    def truth(loop, _rate_hz):
+        budget = budget_us(loop)
+        paid = (
+            share * (gap if gap <= budget else budget + sleep_us) for gap, share in shares_by_gap_us.items()
+        )
+        busy = sum(paid) / mean_us
+        return Waiting((1.2 if "umwait" in loop else 2.4) * busy * 10, min(busy, 1), 1000)
+
+    return truth
+
+
+def json_of(answer):
+    return json.loads(as_json(answer, None, [answer.trial.results.raw.path], 0))
+
+
+def test_the_deeper_of_two_valleys_is_found_in_the_cheaper_family(tmp_path):
+    # Never spinning is a valley, and so is 3 us. The deepest starts at 13 us, which no guess points to.
+    truth = with_gaps({3: 0.2, 13: 0.7, 900: 0.1})
+    made_up = MadeUpSearch(
+        tmp_path / "s", wake_question(stages=("pause", "umwait.c02")), truth, choices=QUIET
+    )
+    answer = made_up.run()
+    assert answer.best.name.startswith("umwait.c02:") and answer.is_decided
+    assert truth(answer.best.name, 0).watts < 1.05 * truth("umwait.c02:13us+futex", 0).watts
+    assert 110 < made_up.clock_s < 120
+
+    steps = made_up.journal.steps
+    assert [step.folder for step in steps] == ["search-1", "search-2", "search-3", "confirm"]
+    assert len({trial.results.manifest["seed"] for trial in made_up.search.trials}) == 4
+    assert "pause" in steps[0].words and "pause" not in steps[1].words
+    confirmed = sorted(map(budget_us, steps[-1].words))
+    assert (confirmed[0], confirmed[-1]) == (0, math.inf)
+    for factor in (0.5, 2):
+        assert any(each == pytest.approx(factor * budget_us(answer.best.name), rel=0.1) for each in confirmed)
+
+    found, table = json_of(answer), load(tmp_path / "s" / "confirm").tables["wake"]
+    assert found["net_watts_per_waiter"] == table.filter(loop=found["loop"])["net_watts_per_waiter"].item()
+    assert found["budget_hints"] == round(found["budget_ns"] / 40) and found["saving_over"] == "umwait.c02"
+    assert found["saving"] == pytest.approx(12 - truth(found["loop"], 0).watts, abs=0.01)
+
+
+def test_budgets_that_cost_the_same_are_given_as_a_time_and_a_count(tmp_path):
+    answer = MadeUpSearch(tmp_path / "s", wake_question(), with_gaps({8: 1}), 40, QUIET).run()
+    found = json_of(answer)
+    assert found["verdict"] == "decided" and 8000 <= found["as_good_ns"][0] <= (
+        found["budget_ns"] or math.inf
+    )
+    assert found["as_good_ns"][1] is None and found["as_good_hints"][0] == round(found["as_good_ns"][0] / 40)
+    assert "hints or more" in as_text(answer, None)
+
+
+def test_without_a_meter_cpu_time_is_sought_and_that_is_said(tmp_path):
+    choices = {"meter": "none"}
+    answer = MadeUpSearch(tmp_path / "s", wake_question(), waiting, 9, choices).run()
+    assert json_of(answer)["ranked_by"] == "waiter_cpu_share" and budget_us(answer.best.name) < 1
+    assert "CPU time" in as_text(answer, None).splitlines()[0]
+
+
+def test_a_target_that_nothing_meets_names_the_closest(tmp_path):
+    answer = MadeUpSearch(tmp_path / "s", wake_question(Goal(p50_ns=20)), waiting, 9).run()
+    found = json_of(answer)
+    assert (found["loop"], found["rust"], found["verdict"]) == (None, None, "decided")
+    assert budget_us(found["closest"]) > 400
+    assert f"The closest is {found['closest']}, with a median latency of 1" in miss_text(answer)
+
+
+def test_a_winner_that_the_search_did_not_nominate_is_undecided(tmp_path):
+    made_up = MadeUpSearch(tmp_path / "s", wake_question(), with_gaps({10: 0.9, 900: 0.1}), 30, QUIET)
+    question, families = made_up.question, made_up.search.families
+
+    def confirmed(name, *budgets_us):
+        loops = ["futex", "pause", *(f"pause:{each}us+futex" for each in budgets_us)]
+        trial = read_trial(load(made_up.write_wake(name, loops, **QUIET)), question, families)
+        return Answer(question, families, trial, "pause:100us+futex")
+
+    alone, flanked = confirmed("alone", 12, 50, 100), confirmed("flanked", 6, 12, 24, 100)
+    assert alone.best.name == flanked.best.name == "pause:12us+futex"
+    assert flanked.is_decided and not alone.is_decided and not alone.open_rivals
+
+
+def test_a_slow_load_needs_time_for_the_samples_of_its_p99(tmp_path):
+    question = wake_question(Goal(p99_ns=1e6), rate_hz=20)
+    with pytest.raises(BadInput, match=r"--time 2min is too short .* at least --time (\d+)s") as refusal:
+        MadeUpSearch(tmp_path / "short", question, waiting).run()
+    needed_s = int(str(refusal.value).split()[-1][:-1])
+    made_up = MadeUpSearch(tmp_path / "enough", question, waiting, needed_s)
+    assert made_up.run().best.meets == "yes" and made_up.clock_s <= needed_s
+
+
+def slow_unless_it_spins(value):
+    """Under 1000 it loses 10%, under 3000 it loses 1%, and every spin costs power."""
+    return Truth(
+        11 if value < 1000 else 10.1 if value < 3000 else 10, watts=110 + 8 * math.log10(1 + value) ** 2
+    )
+
+
+@pytest.mark.parametrize(("slower", "least", "most"), [(None, 1000, 1400), (0.005, 3000, 4200), (0.2, 0, 0)])
+def test_a_program_gets_the_least_net_energy_within_its_slowdown(tmp_path, slower, least, most):
+    question = program_question(goal=Goal(slower=slower))
+    found = json_of(
+        MadeUpSearch(tmp_path / "s", question, slow_unless_it_spins, None, {"jitter": 5e-4}).run()
+    )
+    assert least <= found["value"] <= most and found["variant"] == f"N={found['value']}"
+    assert (found["verdict"], found["ranked_by"]) == ("decided", "net_joules")
+
+
+def test_a_setting_that_timed_out_is_never_chosen(tmp_path):
+    def truth(value):
+        return replace(Truth(10, 110 + value), flags=("timed_out",) * (value < 2))
+
+    found = json_of(MadeUpSearch(tmp_path / "s", program_question(0, 4), truth, None).run())
+    assert found["variant"] == "N=2"
+    assert [each["meets"] for each in found["candidates"] if each["variant"] < "N=2"] == ["no", "no"]
+
+
+@pytest.mark.slow
+def test_decided_answers_keep_their_target_on_a_rerun(tmp_path):
+    # The cost rises with the budget and the p99 falls, so the best budget is always on the target's edge.
+    noise, missed, decided = {"jitter": 0.2, "noise_watts": 0.03}, 0, 0
+    targets_ns = np.geomspace(400, 14_000, 40)
+    for seed, target_ns in enumerate(targets_ns):
+        question = wake_question(Goal(p99_ns=target_ns), seed=seed)
+        made_up = MadeUpSearch(tmp_path / str(seed), question, waiting, 60, noise)
+        if (answer := made_up.run()).is_decided:
+            rerun = load(made_up.write_wake("rerun", [answer.best.name], rounds=24, seed=seed, **noise))
+            decided += 1
+            missed += rerun.tables["wake"]["latency_p99_ns"].item() > target_ns
+    print(f"{decided} of {len(targets_ns)} answers are decided, and {missed} of those miss on a rerun")
+    assert decided >= len(targets_ns) / 2 and missed <= 0.05 * decided

@@ -1,0 +1,52 @@
+"""`tune program` on real commands."""
+
+import json
+import os
+
+import pytest
+from support import measured
+
+pytestmark = pytest.mark.slow
+BRIEF = ("--settle", "0ms", "--min-window", "1ms", "--meter", "none", "--no-figures")
+# Its CPU time is least at 3000, and grows by its own size with each factor of two from there.
+VALLEY = """awk -v n="$SPINS" 'BEGIN {
+    away = log((n + 1) / 3000) / log(2)
+    for (i = 0; i < 200000 * (1 + (away < 0 ? -away : away)); i++) sum += i
+}'"""
+
+
+def test_a_known_best_setting_is_found_within_a_factor_of_two(spinwatt, tmp_path):
+    flags = ("--env", "SPINS=0..1000000", "--json", "--out", tmp_path / "out")
+    done = spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", VALLEY)
+    found = json.loads(done.stdout)
+    assert 1500 <= found["value"] <= 6000 and found["variant"] == f"SPINS={found['value']}"
+    assert found["ranked_by"] == "cpu_s" and found["saving"] > found["cpu_s"]
+    assert "The first run took" in done.stderr and ", for about " in done.stderr
+
+
+def test_the_program_gets_the_users_environment_cpus_and_other_values(spinwatt, tmp_path):
+    line = 'echo "{N} {WORD} $KEPT [$LC_CTYPE] $(nproc)" >>log'
+    flags = ("--param", "N=1..2", "--param", r"WORD=a\,b", "--env", "KEPT=../x", "--out=-out")
+    env = {"LC_ALL": "", "LC_CTYPE": "", "LANG": "C"}
+    done = spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", line, cwd=tmp_path, env=env)
+    cpus = len(os.sched_getaffinity(0))
+    assert set((tmp_path / "log").read_text().splitlines()) == {f"{n} a,b ../x [] {cpus}" for n in (1, 2)}
+    assert "for {N}" in done.stdout
+
+
+def test_a_setting_that_makes_it_slow_does_not_take_the_time_far_past_its_limit(spinwatt, tmp_path):
+    line = '[ "$N" -lt 1000 ] || sleep 0.3'
+    flags = ("--env", "N=0..1000", "--time", "6s", "--out", tmp_path / "out")
+    spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", line)
+    planned = measured.manifest(tmp_path / "out" / "search-1")["rounds"]
+    assert (
+        len({row["round"] for row in measured.rows(tmp_path / "out" / "search-1", "windows")}) < planned / 2
+    )
+
+
+@pytest.mark.parametrize(("line", "is_kept"), [("exit 3", False), ('[ "$N" != 1000 ]', True)])
+def test_a_failing_program_is_exit_1_with_its_setting(spinwatt, tmp_path, line, is_kept):
+    flags = ("--env", "N=0..1000", "--out", tmp_path / "out")
+    done = spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", line, status=1)
+    assert "N=" in done.stderr.partition("error: ")[2] and "spinwatt measure" not in done.stderr
+    assert (tmp_path / "out").exists() == is_kept == ("spinwatt tune --resume" in done.stderr)
