@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import analysis, collector, hot_path, policies, program, scale, together
+from bench import analysis, collector, hot_path, policies, program, scale, together, tune
 from bench.programs import Programs
 from bench.result import Result, Unavailable
 
@@ -19,6 +19,7 @@ BENCHMARKS: list[Callable[[Programs], Iterator[Result]]] = [
     *(program.hyperfine, program.supervision),
     *(scale.logs, scale.traces, scale.compare, scale.growth),
     *(analysis.analyze, analysis.many_loops, analysis.many_windows),
+    *(tune.tune_trace, tune.tune_barrier, tune.tune_poisson),
 ]
 
 

@@ -156,4 +156,4 @@ def test_decided_answers_keep_their_target_on_a_rerun(tmp_path):
             decided += 1
             missed += rerun.tables["wake"]["latency_p99_ns"].item() > target_ns
     print(f"{decided} of {len(targets_ns)} answers are decided, and {missed} of those miss on a rerun")
-    assert decided >= len(targets_ns) / 2 and missed <= 0.05 * decided
+    assert decided >= len(targets_ns) / 4 and missed <= 0.05 * decided

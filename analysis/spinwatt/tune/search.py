@@ -56,6 +56,9 @@ def finalists(families: Sequence[Family], trials: Sequence[Trial]) -> list[str]:
     # The nominee may only look as if it met the goal, so there must be something to fall back on.
     ranked = _ranked(families, last)
     safe = [each.word for each in ranked if each.meets == YES][:1]
+    if nominee.within and any(each.cost < nominee.cost for each in ranked) and value not in family.extremes:
+        # The latency target is what keeps the budget this high, and twice the budget is a dear way back.
+        safe = [*map(family.word, family.between(value, family.neighbour(value, 1), 2)[:1]), *safe]
     further = (_end_of_level(family, value, way, families, trials[0]) for way in (1, -1))
     return _once(
         chain(
