@@ -9,7 +9,7 @@ import pytest
 from support import measured
 
 pytestmark = pytest.mark.slow
-BRIEF = ("--time", "4s", "--window", "20ms", "--settle", "5ms", "--no-figures", "--retakes", 0)
+BRIEF = ("--time", "6s", "--window", "20ms", "--settle", "5ms", "--no-figures", "--retakes", 0)
 
 
 def steps(folder):
@@ -20,7 +20,7 @@ def test_a_trace_ends_with_a_setting_its_runs_and_a_figure(spinwatt, tmp_path):
     trace, out = tmp_path / "my requests.csv", tmp_path / "a search"
     times_us = [burst * 1000 + step * 10 for burst in range(3000) for step in range(8)]
     trace.write_text("time_us\n" + "\n".join(map(str, times_us)))
-    flags = ("--trace", trace, "--p50", "10ms", "--meter", "simulated", "--time", "10s", "--out", out)
+    flags = ("--trace", trace, "--p50", "10ms", "--meter", "simulated", "--time", "12s", "--out", out)
     done = spinwatt("tune", *flags)
     found = json.loads((out / "results" / "answer.json").read_text())
     assert done.stdout.startswith(found["verdict"].capitalize() + ": " + found["loop"])
@@ -90,7 +90,7 @@ def test_a_stopped_search_goes_on_and_keeps_its_rounds(spinwatt, tmp_path, numbe
 def test_a_longer_time_confirms_anew(spinwatt, tmp_path):
     out = tmp_path / "out"
     found = json.loads(spinwatt("tune", *BRIEF, "--meter", "none", "--json", "--out", out).stdout)
-    words = shlex.split(found["next_command"] or f"spinwatt tune --resume --time 9s --out {out}")
+    words = shlex.split(found["next_command"] or f"spinwatt tune --resume --time 12s --out {out}")
     again = json.loads(spinwatt(*words[1:], "--json", "--no-figures").stdout)
     assert again["run"] == str(out / "confirm-2") and found["run"] in again["search_runs"]
     assert measured.manifest(out / "confirm")["seed"] != measured.manifest(out / "confirm-2")["seed"]

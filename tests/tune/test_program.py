@@ -34,14 +34,12 @@ def test_the_program_gets_the_users_environment_cpus_and_other_values(spinwatt, 
     assert "for {N}" in done.stdout
 
 
-def test_a_setting_that_makes_it_slow_does_not_take_the_time_far_past_its_limit(spinwatt, tmp_path):
+def test_a_step_is_cut_short_where_a_setting_makes_the_program_slow(spinwatt, tmp_path):
     line = '[ "$N" -lt 1000 ] || sleep 0.3'
-    flags = ("--env", "N=0..1000", "--time", "6s", "--out", tmp_path / "out")
+    flags = ("--env", "N=0..1000", "--time", "10s", "--out", tmp_path / "out")
     spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", line)
-    planned = measured.manifest(tmp_path / "out" / "search-1")["rounds"]
-    assert (
-        len({row["round"] for row in measured.rows(tmp_path / "out" / "search-1", "windows")}) < planned / 2
-    )
+    assert measured.manifest(tmp_path / "out" / "search-1")["status"] == "interrupted"
+    assert (tmp_path / "out" / "results" / "answer.json").exists()
 
 
 @pytest.mark.parametrize(("line", "is_kept"), [("exit 3", False), ('[ "$N" != 1000 ]', True)])

@@ -25,7 +25,7 @@ from spinwatt.tune.schedule import STAGES
 _PR_SET_PDEATHSIG = 1
 _ROUND = re.compile(r"round (\d+) of \d+, .* left")
 _NUMBER = re.compile(r"[\d.]+")
-_OWN_ADVICE = re.compile(r"\d+ of \d+ windows are kept in ")
+_OWN_ADVICE = re.compile(r"\n\d+ of \d+ windows are kept in ")
 """The collector's advice on resuming, which is not how a search goes on."""
 
 
@@ -66,7 +66,7 @@ class Collector:
                 assert child.stderr
                 for line in map(str.rstrip, child.stderr):
                     if failure or line.startswith("error: "):
-                        failure += [] if _OWN_ADVICE.match(line) else [line.removeprefix("error: ")]
+                        failure.append(line.removeprefix("error: "))
                     elif line.startswith("warning: "):
                         self._warn(step, line.removeprefix("warning: "))
                     elif found := _ROUND.fullmatch(line):
@@ -86,7 +86,8 @@ class Collector:
             return
         if status - 128 in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             raise SystemExit(status)
-        cause = "\n".join(failure) or f"the collector ended with status {status} in {step.folder}"
+        cause = _OWN_ADVICE.split("\n".join(failure))[0]
+        cause = cause or f"the collector ended with status {status} in {step.folder}"
         raise (BadInput if status == 2 else Failure)(cause)
 
     def _start(self, step: Step) -> "subprocess.Popen[str]":

@@ -61,7 +61,9 @@ class Schedule:
         """Of a window and of its settling. For a program, the window is the shortest idle one."""
         load = self.question.workload
         usual_s = load.window_s + load.settle_s
-        fewest, most = ((self.time_s or math.inf) / count / usual_s for count in _WINDOWS)
+        fewest, most = (
+            (math.inf if self.time_s is None else self.time_s) / count / usual_s for count in _WINDOWS
+        )
         window_s = max(load.window_s * min(fewest, 1), load.least_window_s)
         settle_s = max(load.settle_s * min(fewest, 1), load.least_settle_s)
         if not (load.is_window_fixed or self.question.is_about_program):
@@ -87,18 +89,16 @@ class Schedule:
         return self._step_s([self._usual_run_s] * LEAST_FINALISTS, self.least_rounds(CONFIRMED))
 
     def least_time_s(self, fewest_coarse: int, spent_s: float) -> float:
-        """For a coarse step of so many settings, if any, and one confirmation."""
-        time_s = 1.0
-        while True:
+        """This time, or the least longer one that holds so many coarse settings and a confirmation."""
+        at = self
+        while at.time_s is not None:
+            runs_s = [at._usual_run_s] * fewest_coarse
+            coarse_s = at._step_s(runs_s, COARSE.least_rounds) if runs_s else 0
+            if (needed_s := spent_s + coarse_s + at.least_confirming_s() + self.ending_s) <= at.time_s:
+                return at.time_s
             # More time makes the windows longer, which needs more time again.
-            at = replace(self, time_s=time_s)
-            coarse_s = at._step_s([at._usual_run_s] * fewest_coarse, COARSE.least_rounds) * bool(
-                fewest_coarse
-            )
-            needed_s = spent_s + coarse_s + at.least_confirming_s() + self.ending_s
-            if needed_s <= time_s:
-                return time_s
-            time_s = math.ceil(needed_s)
+            at = replace(self, time_s=math.ceil(needed_s))
+        return 0
 
     def size(self, stages: Sequence[Stage], choices: Sequence[list[str]], spent_s: float) -> Size | None:
         """The first of `stages`, with the first of `choices` that fits. A refinement may be left out."""

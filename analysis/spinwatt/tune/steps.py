@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spinwatt.analysis import load
@@ -21,6 +21,8 @@ Measure = Callable[[Step, float, float], None]
 _LEAST_COARSE, _MOST_COARSE, _COARSE_A_DECADE = 3, 16, 2
 _LEAST_REFINED, _MOST_SETTINGS = 4, 10
 _MOST_OVERRUN = 1.1
+_RESTART_S = 5
+"""Enough for a resumed search to read its runs again."""
 _LAST = len(STAGES) - 1
 
 
@@ -46,12 +48,14 @@ class Search:
     def check_time(self) -> None:
         """Refuses a time in which the first step that is left, and a confirmation, do not fit."""
         fewest = 0 if self.journal.steps else len(self._choices(0)[-1])
-        needed_s = self.schedule.least_time_s(fewest, self.spent_s())
-        if (time_s := self.journal.time_s) is not None and time_s < needed_s:
+        time_s = self.journal.time_s
+        if time_s is not None and time_s < self.schedule.least_time_s(fewest, self.spent_s()):
+            # The next start may be a little slower than this one.
+            needed_s = self.schedule.least_time_s(fewest, self.spent_s() + 1)
             what = "another confirmation" if self.journal.steps else "one confirmed answer"
             raise BadInput(
                 f"--time {time_word(time_s)} is too short for {what}: with this load, give at least "
-                f"--time {time_word(needed_s + 1)}"
+                f"--time {time_word(needed_s)}"
             )
 
     def run(self, measure: Measure, new_time_s: float | None = None) -> None:
@@ -129,8 +133,7 @@ class Search:
         """A `--time` that leaves room for a confirmation twice as long as the last."""
         ending_s, spent_s = self.ending_s, self.spent_s()
         wanted_s = max(spent_s, self.journal.time_s or 0) + 2.1 * self.journal.steps[-1].planned_s + ending_s
-        needed_s = self.schedule.least_time_s(0, spent_s + 2 * ending_s)
-        time_s = max(wanted_s, needed_s)
+        time_s = replace(self.schedule, time_s=wanted_s).least_time_s(0, spent_s + _RESTART_S)
         return math.ceil(time_s / 60) * 60 if time_s > 100 else math.ceil(time_s)
 
 
