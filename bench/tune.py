@@ -31,7 +31,7 @@ def tune_trace(programs: Programs) -> Iterator[Result]:
 def tune_barrier(programs: Programs) -> Iterator[Result]:
     # With two threads a CPU, a short wait for the other CPU is worth a spin, and one for a CPU's own is not.
     cpus = ",".join(programs.cpus)
-    load = f"barrier --cpus {cpus} --threads 4 --pinned true --task 5us --lag 5us"
+    load = f"barrier --cpus {cpus} --threads 4 --pinned true --task 2us --lag 0us"
     yield from _against_sweep(programs, "a barrier", load, True, "--slower=1000%")
 
 

@@ -19,6 +19,7 @@ from spinwatt.tune.answer import Answer
 from spinwatt.tune.families import Knob, locate
 from spinwatt.tune.trial import Trial
 
+_WIDE_RANGE = 5
 _CHOSEN, _FIRST_FAMILY = LoopStyle("#D55E00", "*"), LoopStyle("#0072B2")
 _EXTREMES = (LoopStyle("#009E73", "v"), LoopStyle("#000000", "^"))
 
@@ -57,7 +58,10 @@ def _panel(answer: Answer, searched: Sequence[Trial], name: str, limit: float | 
     is_knob = isinstance(family, Knob)
     x_label = family.variable if isinstance(family, Knob) else "Spin budget"
     x = Axis(x_label, COUNT if is_knob else NANOSECONDS, log=True, ruled=False)
-    y = replace(parts.axis(name, log=metric(name).geometric), reference=limit)
+    known = [each.row[name] for each in answer.in_order if each.row[name] is not None] or [0]
+    # A far dearer extreme would flatten all that matters on a linear axis.
+    is_log = metric(name).geometric or 0 < _WIDE_RANGE * min(known) < max(known)
+    y = replace(parts.axis(name, log=is_log), reference=limit, ruled=limit is not None)
 
     def placed(trial: Trial) -> list[tuple[str, float, Estimate]]:
         found = ((word, cells.estimate(each.row, name)) for word, each in trial.standings.items())
@@ -72,8 +76,9 @@ def _panel(answer: Answer, searched: Sequence[Trial], name: str, limit: float | 
         series = _series(answer, word)
         if not is_on_axis(value):
             # An extreme has no budget, so it is a line across, with its interval at its own end.
-            traces.append(Trace([(family.least, estimate.value), (family.most, estimate.value)], series))
-            value = family.most * 1.5 if value else family.least / 1.5
+            ends = (family.least / 1.5, family.most * 1.5)
+            traces.append(Trace([(end, estimate.value) for end in ends], series))
+            value = ends[value > 0]
         points.append(Point(series, Estimate(value), estimate))
     return PlotPanel("", x, y, points, traces, crowd=crowd)
 

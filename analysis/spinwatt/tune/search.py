@@ -56,17 +56,19 @@ def finalists(families: Sequence[Family], trials: Sequence[Trial]) -> list[str]:
     # The nominee may only look as if it met the goal, so there must be something to fall back on.
     ranked = _ranked(families, last)
     safe = [each.word for each in ranked if each.meets == YES][:1]
+    close_by = []
     if nominee.within and any(each.cost < nominee.cost for each in ranked) and value not in family.extremes:
         # The latency target is what keeps the budget this high, and twice the budget is a dear way back.
-        safe = [*map(family.word, family.between(value, family.neighbour(value, 1), 2)[:1]), *safe]
-    further = (_end_of_level(family, value, way, families, trials[0]) for way in (1, -1))
-    return _once(
-        chain(
-            [nominee.word, *map(family.word, beside), *_fastest(last), *safe],
-            (each.word for each in rivals),
-            map(family.word, further),
-        )
-    )
+        close_by = family.between(value, family.neighbour(value, 1), 2)[:1]
+    further = [_end_of_level(family, value, way, families, trials[0]) for way in (1, -1)]
+
+    def is_distinct(word: str) -> bool:
+        """No confirmation could tell the nominee from a value right beside it."""
+        other = family.value_of(word)
+        return other is None or abs(family.place(other) - family.place(value)) > family.stride / 2
+
+    others = filter(is_distinct, [*_fastest(last), *safe, *(each.word for each in rivals)])
+    return _once([nominee.word, *map(family.word, [*beside, *close_by]), *others, *map(family.word, further)])
 
 
 def _ranked(families: Sequence[Family], trial: Trial) -> list[Standing]:

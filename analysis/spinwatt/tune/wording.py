@@ -12,7 +12,7 @@ from spinwatt.model.words import counted, listed
 from spinwatt.present import cells
 from spinwatt.present.escape import plain
 from spinwatt.present.follow_up import FollowUp
-from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
+from spinwatt.present.numbers import TO_ASCII, amount, energy_text, value_of, with_interval
 from spinwatt.present.verdicts import against
 from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.shares import MAYBE, NO, YES
@@ -151,7 +151,7 @@ def _values_text(answer: Answer, low: float, high: float) -> str:
 def _basis(answer: Answer) -> str:
     trial = answer.trial
     settings = cells.constant_settings(trial.results.tables[trial.experiment.name], trial.experiment.keys)
-    load = f" ({cells.phrases(settings)})" if settings else ""
+    load = f" ({cells.phrases(settings).translate(TO_ASCII)})" if settings else ""
     rounds = counted(trial.results.raw.windows["round"].n_unique(), "fresh round")
     return f"These figures come from {rounds} of {trial.experiment.name}{load}:"
 
