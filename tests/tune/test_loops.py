@@ -1,12 +1,16 @@
 """`tune` on the real loops, from the command to its folder."""
 
 import json
+import os
+import re
 import shlex
 import signal
+import subprocess
 import time
 
 import pytest
 from support import measured
+from support.command import BINARY, environment
 
 pytestmark = pytest.mark.slow
 BRIEF = ("--time", "6s", "--window", "20ms", "--settle", "5ms", "--no-figures", "--retakes", 0)
@@ -94,3 +98,16 @@ def test_a_longer_time_confirms_anew(spinwatt, tmp_path):
     again = json.loads(spinwatt(*words[1:], "--json", "--no-figures").stdout)
     assert again["run"] == str(out / "confirm-2") and found["run"] in again["search_runs"]
     assert measured.manifest(out / "confirm")["seed"] != measured.manifest(out / "confirm-2")["seed"]
+
+
+def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
+    ours, theirs = os.openpty()
+    words = [BINARY, "tune", *map(str, BRIEF), "--meter", "none", "--out", tmp_path / "out"]
+    with subprocess.Popen(words, env=environment(), stdout=subprocess.DEVNULL, stderr=theirs) as search:
+        os.close(theirs)
+        shown = ""
+        while not re.search(r"\[=+> +\] about \d+ s left; confirm", shown):
+            shown += os.read(ours, 4096).decode()
+        search.terminate()
+    os.close(ours)
+    assert search.returncode == 143

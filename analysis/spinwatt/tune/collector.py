@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -27,6 +28,8 @@ _ROUND = re.compile(r"round (\d+) of \d+, .* left")
 _NUMBER = re.compile(r"[\d.]+")
 _OWN_ADVICE = re.compile(r"\n\d+ of \d+ windows are kept in ")
 """The collector's advice on resuming, which is not how a search goes on."""
+# With a size of its own, the bar also shows on a terminal that reports none.
+_LOOK: dict[str, Any] = {"bar_format": "[{bar:24}] {desc}", "ascii": " >=", "ncols": 79, "nrows": 2}
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]
@@ -45,8 +48,7 @@ class Collector:
 
     def __call__(self, step: Step, deadline_s: float, later_s: float) -> None:
         what = f"{step.folder}: {counted(len(step.words), 'setting')} in {step.rounds} rounds"
-        look = "[{bar:24}] {desc}"
-        with _Bar(total=1, bar_format=look, ascii=" >=", leave=False, disable=None, mininterval=0) as bar:
+        with _Bar(total=1, leave=False, disable=None, **_LOOK) as bar:
 
             def show(rounds_done: int) -> None:
                 left_s = later_s + step.planned_s * (1 - rounds_done / step.rounds)

@@ -44,7 +44,10 @@ def refined(families: Sequence[Family], trials: Sequence[Trial]) -> list[str]:
 
     around_rivals = chain.from_iterable([each.word, *beside(each, 1)] for each in rivals)
     close = (each.word for each in _ranked(families, last) if _is_close(each, best, last))
-    return _once([best.word, *_fastest(last), *beside(best, 2), *around_rivals, *close])
+    # On a flat stretch noise picks the best, so never spinning must stay in to win the tie.
+    level = (each.word for each in last.standings.values() if _is_level(each, best))
+    lowest = set(level) & set(_lowest(families))
+    return _once([best.word, *_fastest(last), *sorted(lowest), *beside(best, 2), *around_rivals, *close])
 
 
 def finalists(families: Sequence[Family], trials: Sequence[Trial]) -> list[str]:
@@ -76,7 +79,7 @@ def _ranked(families: Sequence[Family], trial: Trial) -> list[Standing]:
 
     A setting on the very edge of a latency target can never be shown to meet it, so headroom goes first.
     """
-    lowest = [family.word(family.extremes[0]) for family in families]
+    lowest = _lowest(families)
 
     def rank(own: Standing) -> tuple[int, float]:
         # Spinning that gains nothing is not worth shipping.
@@ -111,6 +114,14 @@ def _is_close(own: Standing, best: Standing, trial: Trial) -> bool:
     return own.is_promising and judge(own.row, best.row, trial.cost) != Verdict.WORSE
 
 
+def _is_level(own: Standing, best: Standing) -> bool:
+    return own.is_promising and own.cost <= best.cost + _LEVEL * abs(best.cost)
+
+
+def _lowest(families: Sequence[Family]) -> list[str]:
+    return [family.word(family.extremes[0]) for family in families]
+
+
 def _fastest(trial: Trial) -> list[str]:
     """It goes along as the yardstick. Otherwise each step could allow the same slowdown anew."""
     return [each.word for each in trial.standings.values() if each.slowdown == 0][:1]
@@ -118,12 +129,11 @@ def _fastest(trial: Trial) -> list[str]:
 
 def _end_of_level(family: Family, value: float, way: int, families: Sequence[Family], first: Trial) -> float:
     """How far the settings that did as well as the best go on that way, and at least two strides."""
-    cheapest = _ranked(families, first)[0].cost
+    best = _ranked(families, first)[0]
     end = family.neighbour(value, 2 * way)
     for other, word in list(family.members(first.standings).items())[::way]:
-        own = first.standings[word]
         if way * other > way * value and other not in family.extremes:
-            if not own.is_promising or own.cost > cheapest + _LEVEL * abs(cheapest):
+            if not _is_level(first.standings[word], best):
                 break
             end = way * max(way * end, way * other)
     return end
