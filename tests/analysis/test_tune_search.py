@@ -52,7 +52,7 @@ def test_the_deeper_of_two_valleys_is_found_in_the_cheaper_family(tmp_path):
     answer = made_up.run()
     assert answer.best.name.startswith("umwait.c02:") and answer.is_decided
     assert truth(answer.best.name, 0).watts < 1.05 * truth("umwait.c02:13us+futex", 0).watts
-    assert 110 < made_up.clock_s < 120
+    assert 105 < made_up.clock_s < 120
 
     steps = made_up.journal.steps
     assert [step.folder for step in steps] == ["search-1", "search-2", "search-3", "confirm"]

@@ -14,7 +14,7 @@ from spinwatt.tune.question import Question
 from spinwatt.tune.trial import Trial
 
 USUAL_TIME_S = 120.0
-_AIMED_AT = 0.97
+_AIMED_AT = 0.94
 """Of the time. A retake cannot be foreseen."""
 _STEP_OVERHEAD_S, _WINDOW_OVERHEAD_S = 0.7, 0.005
 """Starting the collector and reading its run; starting a window's threads."""

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use perf_event::events::Event;
+use perf_event::events::{Event, Software};
 use perf_event::{Builder, Counter};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -49,6 +49,21 @@ impl PerfEvent {
             enabled: data.time_enabled()?,
             running: data.time_running()?,
         })
+    }
+}
+
+/// The kernel rewrites its own code, and interrupts every CPU for that, when the first software event of
+/// a kind opens and the last closes. These count nothing, and keep that from happening at each window.
+pub struct KernelHooks {
+    _events: [Option<Counter>; 2],
+}
+
+impl KernelHooks {
+    pub fn hold() -> Self {
+        let kinds = [Software::CONTEXT_SWITCHES, Software::CPU_MIGRATIONS];
+        KernelHooks {
+            _events: kinds.map(|kind| builder(kind).enabled(false).build().ok()),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::stop::Stop;
 use super::threads::set_timer_slack;
+use crate::counters::KernelHooks;
 use crate::host::{Host, allowed_cpus, set_affinity};
 use crate::logs::live_turbostat::Turbostat;
 use crate::meter::Meter;
@@ -34,6 +35,7 @@ pub struct RunState {
     pub(super) started: Ticks,
     pub(super) found_timer_slack: Duration,
     found_cpus: Vec<usize>,
+    _hooks: Option<KernelHooks>,
 }
 
 impl RunState {
@@ -46,6 +48,7 @@ impl RunState {
     ) -> Result<RunState> {
         let found_slack_ns =
             rustix::thread::current_timer_slack().context("cannot read the timer slack")?;
+        let has_counters = plan.values.get(&COUNTERS) == Counters::On;
         let state = RunState {
             turbostat: None,
             earlier: Duration::ZERO,
@@ -53,7 +56,7 @@ impl RunState {
             host,
             meter,
             lead_cpu,
-            has_counters: plan.values.get(&COUNTERS) == Counters::On,
+            has_counters,
             keeps_samples: plan.values.get(&SAMPLES),
             seed: plan.seed(),
             rounds: plan.rounds(),
@@ -61,6 +64,7 @@ impl RunState {
             started: Ticks::now(),
             found_timer_slack: Duration::from_nanos(found_slack_ns),
             found_cpus: allowed_cpus()?,
+            _hooks: has_counters.then(KernelHooks::hold),
         };
         set_affinity(&[lead_cpu])?;
         set_timer_slack(LEAD_TIMER_SLACK)?;
