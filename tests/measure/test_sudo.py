@@ -4,11 +4,15 @@ import os
 import pty
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.command import BINARY, environment, require
-from support.measured import ONE_CELL, SHORT
+from support.measured import ONE_CELL, SHORT, manifest
 from support.testbed import NOBODY, bed, zone  # noqa: F401
+
+DROP_ROOT = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+SEARCH = ("tune", "--time", "7s", "--window", "20ms", "--settle", "5ms", "--no-figures")
 
 
 def owners(folder):
@@ -25,20 +29,26 @@ def test_what_root_makes_for_a_sudo_user_is_that_users(spinwatt, tmp_path):
     assert tmp_path.stat().st_uid == 0
 
 
-@pytest.mark.parametrize("answer", ["y", "n"])
-def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
+@pytest.mark.slow
+def test_a_search_that_root_makes_for_a_sudo_user_is_that_users(spinwatt, tmp_path):
+    require(os.geteuid() == 0, "giving files away needs root")
+    spinwatt(*SEARCH, cwd=tmp_path, env={"SUDO_UID": 4321, "SUDO_GID": 8765})
+    assert list(tmp_path.glob("runs/*/results/answer.json")) and owners(tmp_path / "runs") == {(4321, 8765)}
+
+
+def at_a_terminal(bed, answer, *words):  # noqa: F811
+    """Runs spinwatt as a user who may not read the meter. Returns its exit status and the screen."""
     require(shutil.which("sudo") and shutil.which("setpriv"), "needs sudo and setpriv")
     binary, sudoers = shutil.copy(BINARY, bed.folder), bed.folder / "sudoers"
     # In force only inside the testbed's own mount namespace.
     sudoers.write_text(f"Defaults !fqdn, !use_pty\n#{NOBODY} ALL=(root) NOPASSWD:SETENV: {binary}\n")
     sudoers.chmod(0o440)
-    drop_root = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
-    as_user = f'mount --bind sudoers /etc/sudoers && exec {drop_root} "$@"'
-    measure = [binary, "measure", *SHORT, *ONE_CELL, "--meter", "auto", "--out", bed.out]
+    as_user = f'mount --bind sudoers /etc/sudoers && exec {DROP_ROOT} "$@"'
+    command = [binary, *words, "--meter", "auto", "--out", bed.out]
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{answer}\n".encode())
     done = subprocess.run(
-        [*bed.wrapper(zone("0", "package-0", 50, root_only=True)), "sh", "-c", as_user, "sh", *measure],
+        [*bed.wrapper(zone("0", "package-0", 50, root_only=True)), "sh", "-c", as_user, "sh", *command],
         cwd=bed.folder,
         env=environment(SPINWATT_LOCK=bed.folder / "lock"),
         stdin=terminal,
@@ -49,8 +59,24 @@ def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
     os.close(terminal)
     os.close(keyboard)
     assert "energy_uj" in screen and "under sudo now?" in screen
+    return done.returncode, screen
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
+    status, screen = at_a_terminal(bed, answer, "measure", *SHORT, *ONE_CELL)
     if answer == "y":
-        assert done.returncode == 0, screen
+        assert status == 0, screen
         assert bed.manifest()["meter"] == "powercap" and owners(bed.out) == {(NOBODY, NOBODY)}
     else:
-        assert done.returncode == 1 and not bed.out.exists()
+        assert status == 1 and not bed.out.exists()
+
+
+@pytest.mark.slow
+def test_a_search_asks_once_and_measures_under_sudo(bed):  # noqa: F811
+    probe = [*DROP_ROOT.split(), sys.executable, "-c", "import spinwatt.cli"]
+    if subprocess.run(probe, cwd="/", capture_output=True).returncode:
+        pytest.skip("another user may not read this checkout")
+    status, screen = at_a_terminal(bed, "y", *SEARCH)
+    assert status == 0 and screen.count("under sudo now?") == 1, screen
+    assert manifest(bed.out / "confirm")["meter"] == "powercap" and owners(bed.out) == {(NOBODY, NOBODY)}
