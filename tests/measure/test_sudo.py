@@ -4,15 +4,15 @@ import os
 import pty
 import shutil
 import subprocess
-import sys
+import sysconfig
 
 import pytest
-from support.command import BINARY, environment, require
+from support.command import BINARY, REPOSITORY, environment, require
 from support.measured import ONE_CELL, SHORT, manifest
 from support.testbed import NOBODY, bed, zone  # noqa: F401
 
 DROP_ROOT = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
-SEARCH = ("tune", "--time", "7s", "--window", "20ms", "--settle", "5ms", "--no-figures")
+SEARCH = ("tune", "--time", "8s", "--window", "20ms", "--settle", "5ms", "--no-figures")
 
 
 def owners(folder):
@@ -36,7 +36,7 @@ def test_a_search_that_root_makes_for_a_sudo_user_is_that_users(spinwatt, tmp_pa
     assert list(tmp_path.glob("runs/*/results/answer.json")) and owners(tmp_path / "runs") == {(4321, 8765)}
 
 
-def at_a_terminal(bed, answer, *words):  # noqa: F811
+def at_a_terminal(bed, answer, *words, **env):  # noqa: F811
     """Runs spinwatt as a user who may not read the meter. Returns its exit status and the screen."""
     require(shutil.which("sudo") and shutil.which("setpriv"), "needs sudo and setpriv")
     binary, sudoers = shutil.copy(BINARY, bed.folder), bed.folder / "sudoers"
@@ -50,7 +50,7 @@ def at_a_terminal(bed, answer, *words):  # noqa: F811
     done = subprocess.run(
         [*bed.wrapper(zone("0", "package-0", 50, root_only=True)), "sh", "-c", as_user, "sh", *command],
         cwd=bed.folder,
-        env=environment(SPINWATT_LOCK=bed.folder / "lock"),
+        env=environment(SPINWATT_LOCK=bed.folder / "lock", **env),
         stdin=terminal,
         stderr=terminal,
         timeout=60,
@@ -74,9 +74,12 @@ def test_a_terminal_is_asked_whether_to_use_sudo(bed, answer):  # noqa: F811
 
 @pytest.mark.slow
 def test_a_search_asks_once_and_measures_under_sudo(bed):  # noqa: F811
-    probe = [*DROP_ROOT.split(), sys.executable, "-c", "import spinwatt.cli"]
-    if subprocess.run(probe, cwd="/", capture_output=True).returncode:
-        pytest.skip("another user may not read this checkout")
-    status, screen = at_a_terminal(bed, "y", *SEARCH)
+    # The tests' own Python may lie in root's home, so the system's borrows its packages.
+    packages = f"{sysconfig.get_path('purelib')}:{REPOSITORY / 'analysis'}"
+    env = {"SPINWATT_PYTHON": "/usr/bin/python3", "PYTHONPATH": packages}
+    probe = [*DROP_ROOT.split(), "env", env["SPINWATT_PYTHON"], "-c", "import spinwatt.cli"]
+    if subprocess.run(probe, cwd="/", env=environment(**env), capture_output=True).returncode:
+        pytest.skip("another user has no Python that can import this checkout")
+    status, screen = at_a_terminal(bed, "y", *SEARCH, **env)
     assert status == 0 and screen.count("under sudo now?") == 1, screen
     assert manifest(bed.out / "confirm")["meter"] == "powercap" and owners(bed.out) == {(NOBODY, NOBODY)}
