@@ -200,3 +200,12 @@ def test_both_resume_and_are_analysed_and_advised_on(spinwatt, measure):
         assert (run / "results" / "figures" / f"{name}-2col.pdf").exists()
         done = spinwatt("advise", run, name, "--p50", "1s", "--json")
         assert len(json.loads(done.stdout)["candidates"]) == 2
+
+
+def test_a_resume_keeps_every_digit_of_the_calibration(spinwatt, measure):
+    run = measure("barrier", "--loop", "futex", "--threads", 2, "--lag", "10us", "--rounds", 1)
+    # A quick parser of floats reads this one as its neighbour.
+    calibration = {"chain_ghz": 3.6922167373059516}
+    (run / "manifest.json").write_text(json.dumps(manifest(run) | {"calibration": calibration}))
+    spinwatt("measure", "--resume", "--rounds", 2, "--no-analyze", "--out", run)
+    assert manifest(run)["calibration"] == calibration
