@@ -11,14 +11,13 @@ from spinwatt.advice.question import SHARES, Question, ask, setting_keys
 from spinwatt.advice.targets import with_targets
 from spinwatt.analysis import Results
 from spinwatt.derive.selection import swept
-from spinwatt.derive.verdicts import differences
+from spinwatt.derive.verdicts import gap
 from spinwatt.model.errors import Failure
 from spinwatt.model.loop_names import HINTS
 from spinwatt.model.run import Run
 from spinwatt.model.words import Row
 from spinwatt.present.follow_up import LEAST_ROUNDS, SPARE_SAMPLES, FollowUp, follow_up, new_run
 from spinwatt.stats.comparison import Verdict, pairs_among
-from spinwatt.stats.intervals import bounds
 from spinwatt.stats.quantiles import samples_needed
 from spinwatt.stats.shares import MAYBE, NO, YES
 
@@ -82,10 +81,7 @@ class Advice:
             if is_rival and all(
                 each.carried_load and each.row[self.ranked_by] is not None for each in (hint, self.best)
             ):
-                gap = differences([hint.row, self.choice], self.ranked_by)
-                ends = (float(end[0, 1]) for end in (gap.value, gap.low, gap.high))
-                known = (None if math.isnan(end) else end for end in ends)
-                return {**hint.row, **dict(zip(bounds("gap"), known, strict=True))}
+                return {**hint.row, **gap(hint.row, self.choice, self.ranked_by, "gap")}
         return None
 
 

@@ -8,12 +8,20 @@ from spinwatt.advice.candidates import Candidate
 from spinwatt.advice.choice import Advice
 from spinwatt.advice.offered_code import Code, offered_code
 from spinwatt.advice.question import SHARES, advisable
-from spinwatt.advice.text_parts import RUN_WEAKNESSES, aligned, label_of, percent
+from spinwatt.advice.text_parts import (
+    RUN_WEAKNESSES,
+    aligned,
+    fact,
+    flag_notes,
+    label_of,
+    percent,
+    targets_text,
+)
 from spinwatt.analysis import Results
 from spinwatt.model.columns import column
-from spinwatt.model.flags import FLAGS, Flags, flags_of
+from spinwatt.model.flags import Flags, flags_of
 from spinwatt.model.words import listed, setting_text
-from spinwatt.present.numbers import amount, energy_text, value_of, with_interval
+from spinwatt.present.numbers import amount, value_of, with_interval
 from spinwatt.present.verdicts import against
 from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.intervals import bounds
@@ -96,9 +104,7 @@ def notes(advice: Advice, results: Results) -> Iterator[str]:
         is_about_another_waker = weakness.code == "spinning_waker" and advice.setting.get("waker") != "spin"
         if weakness.code in RUN_WEAKNESSES and not is_about_another_waker:
             yield weakness.text
-    for flag in flags_of(best.row):
-        if flag in FLAGS and FLAGS[flag].weakens:
-            yield f"{best.loop} is flagged {flag}. {FLAGS[flag].meaning}"
+    yield from flag_notes(best.loop, best.row)
 
 
 def _candidate_json(advice: Advice, candidate: Candidate) -> dict[str, Any]:
@@ -153,11 +159,7 @@ def _facts(advice: Advice) -> str:
         for name in SHARES
         if name == "p90" and name not in question.targets_ns
     ]
-    lines = [
-        [label_of(name), (energy_text if column(name).is_energy else with_interval)(row, name)]
-        for name in question.estimates
-        if row[name] is not None and name not in unasked
-    ]
+    lines = [fact(row, name) for name in question.estimates if row[name] is not None and name not in unasked]
     if (reference := advice.reference) and advice.costs[reference["loop"]] == Verdict.WORSE:
         size = with_interval(reference, "gap", column(advice.ranked_by).unit)
         simulated = "a simulated " * _is_simulated(advice)
@@ -195,8 +197,7 @@ def _overloaded(advice: Advice) -> Iterator[str]:
 
 
 def _target(advice: Advice) -> str:
-    targets = advice.question.targets_ns.items()
-    limits = listed(f"a {name} of at most {amount(ns, 'ns')}" for name, ns in targets)
+    limits = targets_text(advice.question.targets_ns)
     return f"{limits} at {amount(advice.rate_hz, 'Hz')}" if advice.rate_hz else limits
 
 

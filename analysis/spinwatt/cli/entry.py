@@ -10,12 +10,13 @@ import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from polars.exceptions import PanicException
 
 from spinwatt.campaign import actions
-from spinwatt.cli import commands, tuning
+from spinwatt.cli import commands
 from spinwatt.cli.signals import stopping_by_exception
 from spinwatt.model.errors import BadInput, Failure
 
@@ -66,7 +67,12 @@ def run(request: str) -> int:
 
 @stopping_by_exception()
 def _dispatch(command: str, action: str | None = None, **arguments: object) -> int:
-    function = getattr(actions if action else tuning if command == "tune" else commands, action or command)
+    module: ModuleType = actions if action else commands
+    if command == "tune":
+        from spinwatt.cli import tuning  # The other commands need not load the search or its progress bar.
+
+        module = tuning
+    function = getattr(module, action or command)
     return function(**arguments) or 0
 
 

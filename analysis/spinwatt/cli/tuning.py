@@ -118,7 +118,7 @@ def _resumable(search: Search) -> Iterator[None]:
         print(f"Stopped. {advice}", file=sys.stderr)
         raise
     except (Failure, OSError) as error:
-        has_runs = any((search.folder / step.folder).exists() for step in search.journal.steps)
+        has_runs = search.journal.has_runs(search.folder)
         raise Failure(f"{error}\n{advice}" if has_runs else str(error)) from error
 
 

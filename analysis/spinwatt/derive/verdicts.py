@@ -52,6 +52,13 @@ def differences(
     return compare(down, across, margin or margin_of(name, rows), among or pairs_among(len(rows)))
 
 
+def gap(row: Row, other: Row, name: str, called: str) -> Row:
+    """`row` less `other`, paired by round, as the estimate `called` with its interval."""
+    found = differences([row, other], name)
+    ends = (float(end[0, 1]) for end in (found.value, found.low, found.high))
+    return dict(zip(bounds(called), (None if np.isnan(end) else end for end in ends), strict=True))
+
+
 def judge(row: Row, other: Row, name: str, among: int = 1) -> Verdict:
     """How `row` does against `other`, paired by round."""
     return Verdict(_for_the_first(differences([row, other], name, among), name)[0][1])

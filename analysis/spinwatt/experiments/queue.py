@@ -15,7 +15,7 @@ from spinwatt.experiments.runtimes import ranking_charts
 from spinwatt.experiments.together import leaders, with_load_judged, with_total
 from spinwatt.model.chart import Chart, PlotPanel
 from spinwatt.model.columns import Column, Metric, total
-from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables
+from spinwatt.model.experiment import Advised, Experiment, Layout, Methods, Raw, Tables, first_filled
 from spinwatt.model.flags import Flag, Flags, has_flag
 from spinwatt.model.run import Run, Weakness
 from spinwatt.model.words import Row, counted, listed
@@ -110,7 +110,7 @@ class Queue(Experiment):
             yield replace(chart, panels=[replace(it, x=replace(it.x, label="Task rate")) for it in panels])
 
     def findings(self, rows: pl.DataFrame, tables: Tables) -> Iterator[str]:
-        cost = (filled(rows, _TIMED.costs) or ["cpus_busy"])[0]
+        cost = first_filled(rows, _TIMED.costs)
         titles = {"latency_p50_ns": "the lowest median latency", cost: "the lowest cost"}
         workers, task = counted(rows["threads"][0], "worker"), amount(rows["task_ns"][0], "ns")
         rates_hz = rows["rate_hz"].unique().sort()

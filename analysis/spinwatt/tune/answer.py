@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from spinwatt.derive.verdicts import differences, judge
+from spinwatt.derive.verdicts import differences, gap, judge
 from spinwatt.model.words import Row
 from spinwatt.stats.comparison import Verdict, pairs_among
-from spinwatt.stats.intervals import bounds
 from spinwatt.stats.shares import MAYBE, NO, YES
 from spinwatt.tune.families import Family, locate
 from spinwatt.tune.question import Question
@@ -34,8 +33,8 @@ class Answer:
         nominee = standings.get(self.nominee, top)
         if nominee is top or _tier(nominee) > _tier(top) or not nominee.is_promising:
             return top
-        gap = differences([top.row, nominee.row], self.trial.cost)
-        return top if gap.high[0, 1] < 0 and gap.value[0, 1] < -gap.margin[0, 1] else nominee
+        less = differences([top.row, nominee.row], self.trial.cost)
+        return top if less.high[0, 1] < 0 and less.value[0, 1] < -less.margin[0, 1] else nominee
 
     @property
     def meets_goal(self) -> bool:
@@ -104,11 +103,7 @@ class Answer:
 
     def saving(self, over: Standing, by: Standing | None = None) -> Row:
         """How much less the best costs, or else `by`, as `saving` with its interval."""
-        gap = differences([over.row, (by or self.best).row], self.trial.cost)
-        ends = (float(end[0, 1]) for end in (gap.value, gap.low, gap.high))
-        return {
-            name: None if math.isnan(end) else end for name, end in zip(bounds("saving"), ends, strict=True)
-        }
+        return gap(over.row, (by or self.best).row, self.trial.cost, "saving")
 
     def _stretch(self, belongs: Callable[[Standing], bool]) -> tuple[float, float]:
         members, ends = self.family.members(self.trial.standings), [self.value, self.value]

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ class Collector:
     folder: Path
     said: list[str]
     """The warnings that the user has seen."""
-    began_s: float = field(default_factory=time.monotonic)
+    began_s: float
 
     def __call__(self, step: Step, deadline_s: float, later_s: float) -> None:
         what = f"{step.folder}: {counted(len(step.words), 'setting')} in {step.rounds} rounds"

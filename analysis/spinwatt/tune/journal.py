@@ -36,6 +36,9 @@ class Journal:
     spent_s: float = 0.0
     steps: list[Step] = field(default_factory=list)
 
+    def has_runs(self, folder: Path) -> bool:
+        return any((folder / step.folder).exists() for step in self.steps)
+
     def save(self, folder: Path) -> None:
         text = json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2)
         _write(folder / JOURNAL_FILE, text.encode())
@@ -72,7 +75,7 @@ def begun(folder: Path, journal: Journal, files: Mapping[str, bytes]) -> Iterato
             journal.save(folder)
             yield
         except Exception:
-            if not any((folder / step.folder).exists() for step in journal.steps):
+            if not journal.has_runs(folder):
                 with suppress(OSError):
                     for name in (*files, JOURNAL_FILE):
                         (folder / name).unlink(missing_ok=True)

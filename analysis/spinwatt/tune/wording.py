@@ -4,15 +4,23 @@ import math
 from collections.abc import Iterator
 
 from spinwatt.advice.candidates import carried_load
-from spinwatt.advice.text_parts import RUN_WEAKNESSES, aligned, label_of, percent
+from spinwatt.advice.text_parts import (
+    RUN_WEAKNESSES,
+    aligned,
+    fact,
+    flag_notes,
+    label_of,
+    percent,
+    targets_text,
+)
 from spinwatt.derive.verdicts import is_disturbed
 from spinwatt.model.columns import column
-from spinwatt.model.flags import FLAGS, Flags, flags_of
+from spinwatt.model.flags import Flags, flags_of
 from spinwatt.model.words import counted, listed
 from spinwatt.present import cells
 from spinwatt.present.escape import plain
 from spinwatt.present.follow_up import FollowUp
-from spinwatt.present.numbers import TO_ASCII, amount, energy_text, value_of, with_interval
+from spinwatt.present.numbers import TO_ASCII, amount, value_of, with_interval
 from spinwatt.present.verdicts import against
 from spinwatt.stats.comparison import Verdict
 from spinwatt.stats.shares import MAYBE, NO, YES
@@ -46,7 +54,7 @@ def miss_text(answer: Answer) -> str:
 def goal_text(answer: Answer) -> str:
     """`has a p99 of at most 50 us`. Empty if only the cost counts."""
     goal = answer.question.goal
-    limits = listed(f"a {name} of at most {amount(ns, 'ns')}" for name, ns in goal.targets_ns.items())
+    limits = targets_text(goal.targets_ns)
     parts = [f"has {limits}"] if limits else []
     if answer.trial.pace and goal.most_slowdown is not None:
         parts.append(f"is within {amount(goal.most_slowdown, 'share')} of the fastest")
@@ -63,9 +71,7 @@ def notes(answer: Answer) -> Iterator[str]:
         is_said_twice = weakness.text.startswith("The collector warned: no energy meter")
         if weakness.code in (*RUN_WEAKNESSES, "warning", "skipped") and not is_said_twice:
             yield weakness.text
-    for flag in flags_of(best.row):
-        if flag in FLAGS and FLAGS[flag].weakens:
-            yield f"{best.name} is flagged {flag}. {FLAGS[flag].meaning}"
+    yield from flag_notes(best.name, best.row)
 
 
 def _verdict(answer: Answer) -> Iterator[str]:
@@ -99,7 +105,7 @@ def _facts(answer: Answer) -> Iterator[list[str]]:
     of_advice = [*map(advised.quantile, quantiles), *advised.shown] if advised else []
     for name in dict.fromkeys([trial.cost, trial.pace, *of_advice]):
         if name and row[name] is not None:
-            yield [label_of(name), (energy_text if column(name).is_energy else with_interval)(row, name)]
+            yield fact(row, name)
 
 
 def _savings(answer: Answer) -> Iterator[list[str]]:
