@@ -33,12 +33,14 @@ KINDS = {
     "rare bursts": lambda random, shape: stalled(0.03 * (random.random(shape) < 0.1)),
     "common bursts": lambda random, shape: stalled(0.05 * (random.random(shape) < 0.45)),
 }
+RARE = ("rarely slow", "rare bursts")
 
 
 def intervals(kind, rounds, per_round):
-    """The estimates of the median and of p99 in many cells, each with its `truth`."""
+    """The estimates of the median and of p99 in many cells, each with its `truth` and `met_odd_round`."""
     random = np.random.default_rng(5)
     shares = np.diff(KINDS[kind](random, (CELLS, rounds, 1)))
+    met_odd_round = ~np.isclose(shares, np.diff(below(7))).all(axis=(1, 2))
     counts = random.multinomial(per_round, shares / shares.sum(axis=2, keepdims=True))
     cell, round_, at = np.nonzero(counts)
     edges = {"low_ns": np.exp(LOG_EDGES[at]), "high_ns": np.exp(LOG_EDGES[at + 1])}
@@ -46,6 +48,7 @@ def intervals(kind, rounds, per_round):
     whole = KINDS[kind](random, (8000, 1)).mean(axis=0)
     truths = {share: float(np.exp(np.interp(share, whole, LOG_EDGES))) for share in (0.5, 0.99)}
     found = quantiles(buckets, list(truths)).with_columns(truth=pl.col("quantile").replace_strict(truths))
+    found = found.with_columns(met_odd_round=met_odd_round[found["cell"].to_numpy()])
     return found.join(buckets.group_by("cell").agg(pl.col("low_ns").min(), pl.col("high_ns").max()), "cell")
 
 
@@ -53,20 +56,36 @@ HOLDS = ~((pl.col("truth") < pl.col("ns_lo")) | (pl.col("truth") > pl.col("ns_hi
 IS_BOUNDED = pl.col("ns_lo").is_not_null() & pl.col("ns_hi").is_not_null()
 
 
+def held(found):
+    """The shares of the median's intervals and of p99's that hold the truth."""
+    return [found.filter(quantile=share).select(HOLDS.mean()).item() for share in (0.5, 0.99)]
+
+
 @pytest.mark.parametrize(
     "kind", [kind if kind == "none" else pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS]
 )
 def test_intervals_hold_and_end_within_the_samples(kind):
     found = intervals(kind, rounds=6, per_round=1667)
-    shares = found.group_by("quantile").agg(held=HOLDS.mean(), bounded=IS_BOUNDED.mean()).sort("quantile")
-    (_, median_held, _), (_, p99_held, p99_bounded) = shares.rows()
+    median_held, p99_held = held(found)
+    p99_bounded = found.filter(quantile=0.99).select(IS_BOUNDED.mean()).item()
     print(f"{kind}: median held {median_held:.1%}, p99 held {p99_held:.1%}, bounded {p99_bounded:.1%}")
-    # Up to half of the cells meet no rare round, and no interval can allow for what it never saw.
-    assert p99_held >= (0.5 if kind.startswith("rare") else 0.93)
-    assert len(found) == 2 * CELLS and median_held >= (0.6 if kind == "rarely slow" else 0.9)
+    assert len(found) == 2 * CELLS
+    if kind in RARE:
+        # The other cells are exactly those of a host whose rounds agree, and must get the same interval.
+        median_held, p99_held = held(found.filter("met_odd_round"))
+        print(f"  where an odd round was met: median held {median_held:.1%}, p99 held {p99_held:.1%}")
+    assert p99_held >= 0.93 and median_held >= 0.9
     assert (found["low_ns"] <= found["ns_lo"]).all() and (found["ns_hi"] <= found["high_ns"]).all()
     if kind in ("none", "lone stalls"):
         assert p99_bounded >= 0.9 and (found["ns_hi"] / found["ns_lo"]).median() < 1.2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", RARE)
+def test_more_rounds_allow_for_a_rare_kind_of_round(kind):
+    median_held, p99_held = held(intervals(kind, rounds=24, per_round=1667))
+    print(f"{kind}, 24 rounds: median held {median_held:.1%}, p99 held {p99_held:.1%}")
+    assert min(median_held, p99_held) >= 0.93
 
 
 @pytest.mark.parametrize("kind", ["none", "medians, 0.6"])
