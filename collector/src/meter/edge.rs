@@ -93,3 +93,54 @@ fn aligned(channels: &mut [Channel]) -> impl Iterator<Item = &mut Channel> {
 fn count(channel: &Channel) -> Option<u64> {
     channel.counter()?.count()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+    use crate::meter::layout::{Part, Quantity};
+    use crate::meter::reading::Domain;
+    use crate::meter::source::{Origin, Sample, Source};
+
+    /// The first edge of a package counter that counts joules and gives these reads.
+    fn first_edge(reads: impl Iterator<Item = Sample> + Send + 'static) -> Result<Mark, Flag> {
+        let (origin, joules) = (Origin::Files(Vec::new()), Quantity::energy(1.0, None));
+        let part = Part::new(Some(0), Domain::Package, origin, joules);
+        let source = Source::Scripted(Box::new(reads));
+        let mut channels = [Channel::new(part, source, Duration::from_millis(1), None)];
+        align(&mut channels, Edge::First, Duration::ZERO);
+        let [channel] = channels;
+        channel
+            .fault
+            .map_or_else(|| Ok(channel.first.unwrap()), Err)
+    }
+
+    #[test]
+    fn an_update_that_a_long_preemption_blurred_is_passed_over() {
+        let reads = [(0, 0.0), (30, 0.030), (31, 0.030_01)];
+        let edge = first_edge(reads.into_iter().map(|(count, at_s)| {
+            if count == 30 {
+                thread::sleep(Duration::from_millis(30));
+            }
+            Sample::made_up(count, at_s)
+        }));
+        let Mark { joules, width, .. } = edge.unwrap();
+        assert_eq!((joules, width), (31.0, Duration::from_micros(10)));
+    }
+
+    #[test]
+    fn where_no_update_is_sharp_the_sharpest_is_the_edge() {
+        let later = (3..).map(|count| (count, count as f64));
+        let reads = [(0, 0.0), (1, 0.004), (2, 0.005)].into_iter().chain(later);
+        let edge = first_edge(reads.map(|(count, at_s)| Sample::made_up(count, at_s)));
+        let Mark { joules, width, .. } = edge.unwrap();
+        assert_eq!((joules, width), (2.0, Duration::from_millis(1)));
+    }
+
+    #[test]
+    fn a_counter_that_stands_still_gives_no_edge() {
+        let reads = (0..).map(|read| Sample::made_up(7, f64::from(read) * 1e-3));
+        assert_eq!(first_edge(reads).unwrap_err(), Flag::MeterFrozen);
+    }
+}

@@ -26,6 +26,9 @@ pub enum Origin {
 pub enum Source {
     Files(Vec<File>),
     Events(Vec<perf_event::Counter>),
+    /// A test's reads.
+    #[cfg(test)]
+    Scripted(Box<dyn Iterator<Item = Sample> + Send>),
 }
 
 /// A count that held at some moment between two times.
@@ -95,6 +98,10 @@ impl Source {
         let count = match self {
             Source::Files(files) => files.iter().map(read_number).try_fold(0, add),
             Source::Events(events) => events.iter_mut().map(|it| it.read()).try_fold(0, add),
+            #[cfg(test)]
+            Source::Scripted(reads) => {
+                return Ok(reads.next().expect("the script has a read left"));
+            }
         }?;
         let after = Instant::now();
         Ok(Sample {
