@@ -4,6 +4,7 @@ import csv
 import json
 import os
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,22 @@ waiters = [1]
 window = "50ms"
 settle = "5ms"
 rounds = 1
+"""
+TOGETHER = """\
+experiments = ["queue", "barrier"]
+loop = ["futex", "pause:2us+futex"]
+window = "50ms"
+settle = "5ms"
+rounds = 2
+meter = "simulated"
+
+[queue]
+rate = ["1k"]
+threads = [1]
+
+[barrier]
+threads = [2]
+lag = ["100us"]
 """
 DENIAL = "intel-rapl:0/energy_uj: Permission denied"
 
@@ -161,6 +178,17 @@ def test_a_cancelled_job_is_named_then_resumed_and_compared(study):
     study.assert_resumed("node2", first_round)
     with (study.folder / "comparison/storm.csv").open() as table:
         assert {row["label"] for row in csv.DictReader(table)} == set(NODES)
+
+
+def test_queues_and_barriers_are_measured_on_each_node_and_compared(study):
+    study.plan.write_text(TOGETHER)
+    # The nodes share two CPUs, so their jobs take turns.
+    study.start("node[1-2]", "--sbatch=--dependency=singleton", "--sbatch=--job-name=together", "--wait")
+    cells = sorted(product(NODES, ["futex", "pause:2us+futex"]))
+    for experiment, lost in [("queue", "lost_tasks"), ("barrier", "lost_wakeups")]:
+        compared = rows(study.folder / "comparison", experiment)
+        assert sorted((row["label"], row["loop"]) for row in compared) == cells
+        assert {(row[lost], row["rounds"]) for row in compared} == {("0", "2")}
 
 
 def test_a_requeued_job_goes_on_by_itself_with_the_plan_as_submitted(study):
