@@ -42,6 +42,16 @@ def test_a_step_is_cut_short_where_a_setting_makes_the_program_slow(spinwatt, tm
     assert (tmp_path / "out" / "results" / "answer.json").exists()
 
 
+@pytest.mark.parametrize("timeout", [(), ("--timeout", "100ms")])
+def test_a_setting_too_slow_for_the_time_is_warned_of_unless_it_may_be_stopped(spinwatt, tmp_path, timeout):
+    # It must run eight times, which alone outlasts the time.
+    line = '[ "$N" -lt 1000 ] || sleep 2'
+    flags = ("--env", "N=0..1000", "--time", "12s", *timeout, "--json", "--out", tmp_path / "out")
+    done = spinwatt("tune", "program", *BRIEF, *flags, "--", "sh", "-c", line)
+    assert ("warning: confirm: the search will pass its --time" in done.stderr) == (not timeout)
+    assert json.loads(done.stdout)["value"] < 1000
+
+
 @pytest.mark.parametrize(("line", "is_kept"), [("exit 3", False), ('[ "$N" != 1000 ]', True)])
 def test_a_failing_program_is_exit_1_with_its_setting(spinwatt, tmp_path, line, is_kept):
     flags = ("--env", "N=0..1000", "--out", tmp_path / "out")

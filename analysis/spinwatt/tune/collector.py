@@ -28,6 +28,10 @@ _ROUND = re.compile(r"round (\d+) of \d+, .* left")
 _NUMBER = re.compile(r"[\d.]+")
 _OWN_ADVICE = re.compile(r"\n\d+ of \d+ windows are kept in ")
 """The collector's advice on resuming, which is not how a search goes on."""
+_PAST_TIME = (
+    "the search will pass its --time, since runs take longer than was planned and the fewest that confirm "
+    "an answer take {}. For a program, --timeout or a narrower range keeps slow settings short"
+)
 # With a size of its own, the bar also shows on a terminal that reports none.
 _LOOK: dict[str, Any] = {"bar_format": "[{bar:24}] {desc}", "ascii": " >=", "ncols": 79, "nrows": 2}
 
@@ -48,6 +52,8 @@ class Collector:
 
     def __call__(self, step: Step, deadline_s: float, later_s: float) -> None:
         what = f"{step.folder}: {counted(len(step.words), 'setting')} in {step.rounds} rounds"
+        if step.planned_s > deadline_s:
+            self._warn(step, _PAST_TIME.format(about(step.planned_s)))
         with _Bar(total=1, leave=False, disable=None, **_LOOK) as bar:
 
             def show(rounds_done: int) -> None:
