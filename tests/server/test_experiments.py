@@ -74,12 +74,14 @@ def test_one_storm_thread_draws_the_same_pinned_or_not(server):
 
 
 def test_a_pinned_storm_of_twelve_runs_under_fifo(server):
-    results = server.measure(
-        "storm --loop sched_yield --threads 12 --timer none --pinned true --policy fifo", 1
-    )
-    window = row(results.raw.windows, kind="cell", threads=12, policy="fifo")
-    assert len(set(numbers(window["cpus"])) - {window["lead_cpu"]}) == 12
-    assert window["calls"] > 0
+    flags = "storm --loop sched_yield --threads 12 --timer none --pinned true --policy fifo"
+    results = server.measure(flags, rounds=4)
+    windows = results.raw.windows.filter(kind="cell", threads=12, policy="fifo")
+    assert len(set(cpus(results, kind="cell")) - set(windows["lead_cpu"])) == 12
+    # QEMU takes most of a second to start twelve such threads, so about one window in twenty
+    # opens only after the deadline at which they stop by themselves.
+    lasted = [each for each in windows.to_dicts() if "load_stopped_early" not in (each["flags"] or "")]
+    assert lasted and all(each["calls"] > 0 for each in lasted)
     assert not results.manifest["skipped"]
 
 
