@@ -6,12 +6,12 @@ import pytest
 from support.server import (
     AWAKE_SOCKET_WATTS,
     CORE_WATTS,
-    IDLE_HOST_WATTS,
     MEASURE,
     PAUSE,
+    SOCKET_WATTS,
+    WATTS,
     cpus,
     each_of_four,
-    host,
     row,
 )
 
@@ -65,10 +65,13 @@ def test_isolated_cpus_are_left_alone_unless_named(isolated):
 
 @pytest.mark.parametrize(("wrapper", "flags"), [("taskset -c 2-11", ""), ("", "--cpus 2-11")])
 def test_a_pool_on_isolated_cpus_is_spread_by_the_rig(isolated, wrapper, flags):
-    results = isolated.measure(
-        f"pool --loop pause --threads 4 --task 10us {flags}", rounds=2, wrapper=wrapper
-    )
+    results = isolated.measure(f"pool --loop pause --threads 4 --task 10us {flags}", wrapper=wrapper)
     pool = row(results.tables["pool"])
     assert "spread_by_rig" in pool["flags"]
     assert pool["cpus_busy"] > 3, "left to the kernel, all four would share one CPU"
-    assert pool["package_watts"] == host(IDLE_HOST_WATTS + AWAKE_SOCKET_WATTS + 4 * CORE_WATTS)
+
+    # Isolation sends the guest kernel's own work to socket 1, which then draws up to 20 W more.
+    packages = results.raw.energy.filter(domain="package", socket=0)
+    windows = packages.join(results.raw.windows.filter(kind="cell"), on="window_id")
+    four_cores_watts = SOCKET_WATTS + AWAKE_SOCKET_WATTS + 4 * CORE_WATTS
+    assert four_cores_watts - 1 < windows.select(WATTS.median()).item() < four_cores_watts + CORE_WATTS
