@@ -35,7 +35,8 @@ def two_sockets(*, dies: int, cores: int, threads: int, kernel_parameters: str =
         "qemu-system-x86_64",
         tuple(" ".join(options).split()),
         LINUX_X86,
-        f"console=ttyS0 tsc=reliable no_timer_check cpufreq.default_governor=performance {kernel_parameters}",
+        "console=ttyS0 tsc=reliable no_timer_check cpufreq.default_governor=performance "
+        f"transparent_hugepage=never {kernel_parameters}",
         modules_on_demand=("cpufreq_powersave",),
         has_known_power=True,
     )
