@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import spinwatt as analysis
+from support.command import require
 from support.measured import ONE_CELL, SHORT, manifest, rows, wait_for, wait_for_windows
 from support.testbed import bed, zone  # noqa: F401
 
@@ -50,6 +52,15 @@ def test_a_stop_is_seen_and_its_window_is_retaken_later_in_its_round(spinwatt, t
     assert all(is_disturbed(row) for row in rows(tmp_path, retaken="true"))
     assert Counter(row["round"] for row in rows(tmp_path, retaken="false")) == {"0": 4, "1": 4, "2": 4}
     assert [int(row["window_id"]) for row in windows] == list(range(len(windows)))
+
+
+def test_a_waker_that_is_held_up_inside_a_signal_stalls_its_window(measure, tmp_path):
+    require(shutil.which("strace"), "needs strace")
+    # Each thread's 100th futex call takes 60 ms. The waker makes one a signal, so it falls in the cell.
+    delay = ("-e", "trace=futex", "-e", "inject=futex:delay_enter=60ms:when=100")
+    strace = ("strace", "--follow-forks", "--output", tmp_path / "calls", *delay)
+    (cell,) = rows(measure(*ONE_CELL, "--window", "300ms", "--rounds", 1, wrapper=strace), kind="cell")
+    assert "stalled" in cell["flags"].split(";")
 
 
 def test_a_run_with_retakes_resumes_at_its_last_whole_round(spinwatt, tmp_path):

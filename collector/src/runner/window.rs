@@ -30,7 +30,7 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// A signal that comes just before a sleep does not end it, and is noticed only after this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
-/// A delay of the lead that is longer than this, and than a twentieth of the window, is a stall.
+/// A delay of the lead or a waker that is longer than this, and than a twentieth of the window, is a stall.
 const STALL: Duration = Duration::from_millis(15);
 /// The lead may also wait this long for each thread of the load that shares its CPU.
 const TURN: Duration = Duration::from_millis(25);
@@ -50,7 +50,7 @@ pub struct Window<'a> {
     pub(super) closed: Ticks,
     pub(super) load_lasted: bool,
     was_stopped: bool,
-    /// The longest that the lead was kept from a duty.
+    /// The longest that the lead or a waker was kept from a duty.
     longest_delay: Ticks,
     longest_edge: Ticks,
     next_sample: Ticks,
@@ -265,7 +265,7 @@ impl<'a> Window<'a> {
                 sleep_until_signal(expected - now);
             }
             now = Ticks::now();
-            self.longest_delay = self.longest_delay.max(now - expected);
+            self.note_delay(now - expected);
         }
         Ticks::NEVER
     }
@@ -285,7 +285,7 @@ impl<'a> Window<'a> {
             let timeout = (expected - now).duration().try_into().ok();
             let ready = poll(&mut [PollFd::new(&source, PollFlags::IN)], timeout.as_ref());
             let now = Ticks::now();
-            self.longest_delay = self.longest_delay.max(now - expected);
+            self.note_delay(now - expected);
             if ready == Ok(1) || now >= due {
                 return ready == Ok(1);
             }
@@ -293,7 +293,13 @@ impl<'a> Window<'a> {
         false
     }
 
-    /// Whether the process was stopped, or the lead held up by anything but the load.
+    /// Tells the window that a thread of the rig was held up, so that a long delay flags it.
+    #[inline]
+    pub fn note_delay(&mut self, delay: Ticks) {
+        self.longest_delay = self.longest_delay.max(delay);
+    }
+
+    /// Whether the process was stopped, or the lead or a waker held up by anything but the load.
     pub(super) fn was_stalled(&self) -> bool {
         let is_late = |reading: &Reading| reading.flags.contains(&Flag::MeterLateEdge);
         let late_edge = self

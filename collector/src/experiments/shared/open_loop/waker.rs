@@ -45,7 +45,7 @@ pub fn run_all<L: Link>(mut wakers: Vec<Waker<L>>, window: &mut Window) -> Resul
         let sending = sending.clone();
         others.push(window.spawn_helper(Role::Waker, cpu, move |thread| {
             thread.start()?;
-            Ok(waker.follow_lead(&mut OwnThread { thread, pace }, &sending))
+            Ok(waker.follow_lead(OwnThread::new(thread, pace), &sending))
         })?);
     }
     let lead = &mut wakers[0];
@@ -59,6 +59,9 @@ pub fn run_all<L: Link>(mut wakers: Vec<Waker<L>>, window: &mut Window) -> Resul
     lead.end_waiters();
     for other in others {
         wakers.push(window.join(other)?);
+    }
+    for waker in &wakers {
+        window.note_delay(waker.longest_delay);
     }
     Ok(wakers)
 }
@@ -98,6 +101,8 @@ pub struct Waker<L> {
     pub sent: usize,
     /// How long sending them took.
     busy: Ticks,
+    /// The longest that it was held up. A waker that blocks lets its CPU idle, which lowers the watts.
+    longest_delay: Ticks,
     schedule: Schedule,
     channels: Vec<Channel<L>>,
     sent_at: Vec<Ticks>,
@@ -111,6 +116,7 @@ impl<L: Link> Waker<L> {
         Waker {
             sent: 0,
             busy: Ticks::default(),
+            longest_delay: Ticks::default(),
             channels: Vec::new(),
             // Not zero, so that filling it touches every page.
             sent_at: vec![Ticks::NEVER; schedule.settling.len().max(schedule.measured.len())],
@@ -131,10 +137,12 @@ impl<L: Link> Waker<L> {
     }
 
     /// The whole life of a waker that is not the lead.
-    fn follow_lead(mut self, own: &mut OwnThread, sending: &AtomicUsize) -> Self {
-        self.send(Phase::Settling, own, Ticks::now());
+    fn follow_lead(mut self, mut own: OwnThread, sending: &AtomicUsize) -> Self {
+        self.send(Phase::Settling, &mut own, Ticks::now());
         while own.thread.phase() < Phase::Open && own.poll() {}
-        self.send(Phase::Open, own, own.thread.opened());
+        let opened = own.thread.opened();
+        self.send(Phase::Open, &mut own, opened);
+        self.longest_delay = self.longest_delay.max(own.longest_delay);
         sending.fetch_sub(1, Ordering::Release);
         // It draws the same power up to the window's last edge.
         own.wait_until(Ticks::now(), Ticks::NEVER);
@@ -157,6 +165,7 @@ impl<L: Link> Waker<L> {
         let channels = &mut self.channels[..];
         channels.iter_mut().for_each(|it| it.sent_before = it.sent);
         let (mut now, mut sent, mut busy) = (Ticks::now(), 0, Ticks::default());
+        let mut longest_signal = Ticks::default();
         for (signal, slot) in signals.iter().zip(&mut self.sent_at) {
             let channel = &mut channels[signal.waiter];
             let due = start + signal.due;
@@ -179,9 +188,11 @@ impl<L: Link> Waker<L> {
             channel.sent += 1;
             sent += 1;
             busy = busy + (now - stamp);
+            longest_signal = longest_signal.max(now - stamp);
         }
         timer.wait_until(now, end);
         (self.sent, self.busy, self.phase_start) = (sent, busy, start);
+        self.longest_delay = longest_signal;
     }
 
     fn end_waiters(&mut self) {
@@ -264,6 +275,18 @@ impl Timer for Window<'_> {
 struct OwnThread<'a> {
     thread: &'a ThreadContext,
     pace: Pace,
+    /// The longest that it was kept waiting past its time.
+    longest_delay: Ticks,
+}
+
+impl<'a> OwnThread<'a> {
+    fn new(thread: &'a ThreadContext, pace: Pace) -> Self {
+        OwnThread {
+            thread,
+            pace,
+            longest_delay: Ticks::default(),
+        }
+    }
 }
 
 impl Timer for OwnThread<'_> {
@@ -276,11 +299,14 @@ impl Timer for OwnThread<'_> {
             if now >= due {
                 return now;
             }
+            let mut expected = now;
             if self.pace == Pace::Sleep {
+                expected = due;
                 // The lead unparks every thread when the window is over.
                 std::thread::park_timeout((due - now).duration());
             }
             now = Ticks::now();
+            self.longest_delay = self.longest_delay.max(now - expected);
         }
         Ticks::NEVER
     }
