@@ -71,7 +71,8 @@ def test_intervals_hold_and_end_within_the_samples(kind):
     print(f"{kind}: median held {median_held:.1%}, p99 held {p99_held:.1%}, bounded {p99_bounded:.1%}")
     assert len(found) == 2 * CELLS
     if kind in RARE:
-        # The other cells are exactly those of a host whose rounds agree, and must get the same interval.
+        # Up to half of the cells meet no odd round, and no interval can allow for what it never saw.
+        assert p99_held >= 0.5 and median_held >= (0.6 if kind == "rarely slow" else 0.9)
         median_held, p99_held = held(found.filter("met_odd_round"))
         print(f"  where an odd round was met: median held {median_held:.1%}, p99 held {p99_held:.1%}")
     assert p99_held >= 0.93 and median_held >= 0.9
@@ -90,4 +91,5 @@ def test_more_rounds_allow_for_a_rare_kind_of_round(kind):
 
 @pytest.mark.parametrize("kind", ["none", "medians, 0.6"])
 def test_the_fewest_samples_that_give_a_p99_hold_too(kind):
-    assert intervals(kind, rounds=6, per_round=62).filter(quantile=0.99).select(HOLDS.mean()).item() >= 0.93
+    _, p99_held = held(intervals(kind, rounds=6, per_round=62))
+    assert p99_held >= 0.93
