@@ -1,6 +1,5 @@
 """Campaigns on two real Slurm nodes. scripts/test-slurm.sh runs this file; plain pytest leaves it."""
 
-import csv
 import json
 import os
 from collections import Counter
@@ -176,8 +175,7 @@ def test_a_cancelled_job_is_named_then_resumed_and_compared(study):
     assert "node2: submitted" in resumed.stderr
     assert "node1: submitted" not in resumed.stderr
     study.assert_resumed("node2", first_round)
-    with (study.folder / "comparison/storm.csv").open() as table:
-        assert {row["label"] for row in csv.DictReader(table)} == set(NODES)
+    assert {row["label"] for row in rows(study.folder / "comparison", "storm")} == set(NODES)
 
 
 def test_queues_and_barriers_are_measured_on_each_node_and_compared(study):

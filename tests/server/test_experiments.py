@@ -1,6 +1,7 @@
 """The experiments beside `wake`, and the sockets that each sums."""
 
 import pytest
+from spinwatt.model.flags import Flags, has_flag
 from support.server import (
     AWAKE_SOCKET_WATTS,
     CORE_WATTS,
@@ -9,13 +10,13 @@ from support.server import (
     PAUSE,
     SECOND_THREAD_WATTS,
     SOCKET_WATTS,
-    WATTS,
     cpus,
     host,
     net_of_idle,
     numbers,
     row,
     single,
+    socket_watts,
 )
 
 FIRST_THREAD_WATTS = AWAKE_SOCKET_WATTS + CORE_WATTS
@@ -51,10 +52,10 @@ def test_neighbor_is_the_worker_and_the_waiter_net_of_idle(neighbor, placement, 
     assert numbers(cell["sockets"]) == [0, 1]
 
     # The waiter's own socket is awake throughout, so it is free of the noise of one that sleeps.
-    packages = neighbor.raw.energy.filter(domain="package", socket=int(placement == "other-socket"))
-    windows = packages.join(neighbor.raw.windows.filter(placement=placement), on="window_id")
-    watts = dict(windows.group_by("kind").agg(WATTS.median()).iter_rows())
-    assert watts["cell"] - watts["control"] == single(waiter_watts)
+    socket = int(placement == "other-socket")
+    with_waiter = socket_watts(neighbor, socket, placement=placement, kind="cell")
+    without = socket_watts(neighbor, socket, placement=placement, kind="control")
+    assert with_waiter - without == single(waiter_watts)
 
 
 def test_neighbor_keeps_the_other_socket_awake_in_its_baselines_too(neighbor):
@@ -80,8 +81,8 @@ def test_a_pinned_storm_of_twelve_runs_under_fifo(server):
     assert len(set(cpus(results, kind="cell")) - set(windows["lead_cpu"])) == 12
     # QEMU takes most of a second to start twelve such threads, so about one window in twenty
     # opens only after the deadline at which they stop by themselves.
-    lasted = [each for each in windows.to_dicts() if "load_stopped_early" not in (each["flags"] or "")]
-    assert lasted and all(each["calls"] > 0 for each in lasted)
+    calls = windows.filter(~has_flag(Flags.load_stopped_early))["calls"].to_list()
+    assert calls and min(calls) > 0
     assert not results.manifest["skipped"]
 
 

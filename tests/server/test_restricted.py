@@ -9,10 +9,10 @@ from support.server import (
     MEASURE,
     PAUSE,
     SOCKET_WATTS,
-    WATTS,
     cpus,
     each_of_four,
     row,
+    socket_watts,
 )
 
 OFFLINE = "for cpu in 2 3 4; do echo 0 > /sys/devices/system/cpu/cpu$cpu/online; done"
@@ -71,7 +71,5 @@ def test_a_pool_on_isolated_cpus_is_spread_by_the_rig(isolated, wrapper, flags):
     assert pool["cpus_busy"] > 3, "left to the kernel, all four would share one CPU"
 
     # Isolation sends the guest kernel's own work to socket 1, which then draws up to 20 W more.
-    packages = results.raw.energy.filter(domain="package", socket=0)
-    windows = packages.join(results.raw.windows.filter(kind="cell"), on="window_id")
     four_cores_watts = SOCKET_WATTS + AWAKE_SOCKET_WATTS + 4 * CORE_WATTS
-    assert four_cores_watts - 1 < windows.select(WATTS.median()).item() < four_cores_watts + CORE_WATTS
+    assert four_cores_watts - 1 < socket_watts(results, 0, kind="cell") < four_cores_watts + CORE_WATTS

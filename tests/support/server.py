@@ -61,6 +61,12 @@ def cpus(results, column="cpus", **wanted):
     return numbers(text)
 
 
+def socket_watts(results, socket, **wanted):
+    """One socket's median power over the chosen windows, with no baseline taken off."""
+    packages = results.raw.energy.filter(domain="package", socket=socket)
+    return packages.join(results.raw.windows.filter(**wanted), on="window_id").select(WATTS.median()).item()
+
+
 def each_of_four(watts):
     """The watts of a waiter, measured with four."""
     return pytest.approx(watts, rel=0.03)
