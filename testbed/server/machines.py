@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 from server.packages import LINUX_ARM, LINUX_X86, QEMU_ARM, QEMU_X86, Packages
 
+# The kernel's periodic work on memory is slow under emulation, and the model charges for all of it.
+_NO_MEMORY_UPKEEP = (
+    "transparent_hugepage=never numa_balancing=disable "
+    "sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=3600"
+)
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -36,7 +42,7 @@ def two_sockets(*, dies: int, cores: int, threads: int, kernel_parameters: str =
         tuple(" ".join(options).split()),
         LINUX_X86,
         "console=ttyS0 tsc=reliable no_timer_check cpufreq.default_governor=performance "
-        f"transparent_hugepage=never {kernel_parameters}",
+        f"{_NO_MEMORY_UPKEEP} {kernel_parameters}",
         modules_on_demand=("cpufreq_powersave",),
         has_known_power=True,
     )
