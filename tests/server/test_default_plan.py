@@ -6,12 +6,13 @@ import polars as pl
 import pytest
 from support.server import CORE_WATTS, DRAM_WATTS, cpus, each_of_four, row
 
+ROUNDS = 3
 RATES_HZ = [100, 1_000, 10_000, 100_000]
 
 
 @pytest.fixture(scope="module")
 def results(server):
-    return server.measure("--window 200ms", rounds=2, timeout_s=400)
+    return server.measure("--window 200ms", rounds=ROUNDS, timeout_s=400)
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +36,8 @@ def test_each_of_four_waiters_in_pause_draws_a_cores_watts(wake, rate_hz):
 
 def test_a_wakeup_costs_a_cores_watts_over_the_rate(results, wake):
     # A stall of the emulator lengthens a window, so the rate that was reached is the one that counts.
-    windows = results.raw.windows.filter(loop="pause", rate_hz=100)
-    assert windows["wakeups"].to_list() == [4 * 20] * 2
+    windows = results.raw.windows.filter(loop="pause", rate_hz=100, retaken=False)
+    assert windows["wakeups"].to_list() == [4 * 20] * ROUNDS
     joules = CORE_WATTS * windows["duration_s"].mean() / 20
     assert row(wake, loop="pause", rate_hz=100)["joules_per_wakeup"] == each_of_four(joules)
 

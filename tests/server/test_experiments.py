@@ -8,6 +8,7 @@ from support.server import (
     DRAM_WATTS,
     IDLE_HOST_WATTS,
     PAUSE,
+    ROUNDS_FOR_ONE,
     SECOND_THREAD_WATTS,
     SOCKET_WATTS,
     cpus,
@@ -33,7 +34,7 @@ def test_idle_is_the_whole_host_with_each_sockets_share(server):
 
 
 def test_cost_charges_a_step_with_one_core(server):
-    cost = row(server.measure("cost --loop pause", rounds=4).tables["cost"])
+    cost = row(server.measure("cost --loop pause", rounds=ROUNDS_FOR_ONE).tables["cost"])
     assert cost["net_watts"] == single(CORE_WATTS)
 
 
@@ -76,7 +77,7 @@ def test_one_storm_thread_draws_the_same_pinned_or_not(server):
 
 def test_a_pinned_storm_of_twelve_runs_under_fifo(server):
     flags = "storm --loop sched_yield --threads 12 --timer none --pinned true --policy fifo"
-    results = server.measure(flags, rounds=4)
+    results = server.measure(flags)
     windows = results.raw.windows.filter(kind="cell", threads=12, policy="fifo")
     assert len(set(cpus(results, kind="cell")) - set(windows["lead_cpu"])) == 12
     # QEMU takes most of a second to start twelve such threads, so about one window in twenty
@@ -94,6 +95,6 @@ def test_a_pool_of_one_draws_one_core_and_its_socket(server):
 
 
 def test_a_waker_that_sleeps_sums_both_sockets(server):
-    wake = row(server.measure(f"{PAUSE} --waker sleep --waiters 1", rounds=2).tables["wake"])
+    wake = row(server.measure(f"{PAUSE} --waker sleep --waiters 1").tables["wake"])
     assert numbers(wake["sockets"]) == [0, 1]
     assert wake["package_watts"] == host(IDLE_HOST_WATTS + FIRST_THREAD_WATTS)

@@ -3,17 +3,27 @@
 import json
 
 import pytest
-from support.server import CORE_WATTS, PAUSE, SECOND_THREAD_WATTS, cpus, each_of_four, numbers, row, single
+from support.server import (
+    CORE_WATTS,
+    PAUSE,
+    ROUNDS_FOR_ONE,
+    SECOND_THREAD_WATTS,
+    cpus,
+    each_of_four,
+    numbers,
+    row,
+    single,
+)
 
 
 @pytest.fixture(scope="module")
 def near(server):
-    return server.measure(f"{PAUSE} --waiters 1 --placement same-cpu,smt,same-l3", rounds=4)
+    return server.measure(f"{PAUSE} --waiters 1 --placement same-cpu,smt,same-l3", rounds=ROUNDS_FOR_ONE)
 
 
 @pytest.fixture(scope="module")
 def near_and_far(server):
-    return server.measure(f"{PAUSE} --waiters 1 --placement other-socket,same-l3")
+    return server.measure(f"{PAUSE} --waiters 1 --placement other-socket,same-l3", rounds=ROUNDS_FOR_ONE)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +54,7 @@ def test_advise_takes_the_default_placement_of_a_sweep_and_names_it(near, spinwa
 
 
 def test_four_waiters_on_the_other_socket_are_not_charged_for_waking_it(server):
-    results = server.measure(f"{PAUSE} --placement other-socket", rounds=4)
+    results = server.measure(f"{PAUSE} --placement other-socket")
     waiters = cpus(results, kind="cell")
     (keeper,) = cpus(results, "awake_cpus", placement="other-socket")
     assert len({cpu // 2 for cpu in [keeper, *waiters] if cpu >= 12}) == 5
@@ -59,7 +69,7 @@ def test_a_socket_with_no_cpu_for_a_keeper_is_flagged(server):
 
 
 def test_one_waiter_on_the_other_l3(dies):
-    results = dies.measure(f"{PAUSE} --placement other-l3 --waiters 1", rounds=4)
+    results = dies.measure(f"{PAUSE} --placement other-l3 --waiters 1", rounds=ROUNDS_FOR_ONE)
     assert cpus(results, kind="cell") == [4]
     assert row(results.tables["wake"])["net_watts_per_waiter"] == single(CORE_WATTS)
 

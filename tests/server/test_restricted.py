@@ -70,6 +70,8 @@ def test_a_pool_on_isolated_cpus_is_spread_by_the_rig(isolated, wrapper, flags):
     assert "spread_by_rig" in pool["flags"]
     assert pool["cpus_busy"] > 3, "left to the kernel, all four would share one CPU"
 
-    # Isolation sends the guest kernel's own work to socket 1, which then draws up to 20 W more.
     four_cores_watts = SOCKET_WATTS + AWAKE_SOCKET_WATTS + 4 * CORE_WATTS
     assert four_cores_watts - 1 < socket_watts(results, 0, kind="cell") < four_cores_watts + CORE_WATTS
+    # With isolation the guest's own processes run on socket 1, and wake it for part of a window.
+    other_socket_watts = pool["package_watts"] - four_cores_watts
+    assert SOCKET_WATTS - 1 < other_socket_watts < SOCKET_WATTS + AWAKE_SOCKET_WATTS

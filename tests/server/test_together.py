@@ -7,7 +7,7 @@ QUEUE = "queue --loop pause --rate 200 --task 10us"
 
 
 def test_four_spinning_workers_draw_four_cores_net_of_the_control(server):
-    results = server.measure(QUEUE, rounds=4)
+    results = server.measure(QUEUE)
     assert cpus(results, kind="cell") == [2, 4, 6, 8]
     queue = row(results.tables["queue"], threads=4)
     assert queue["net_watts"] == each_of_four(4 * CORE_WATTS)
@@ -16,7 +16,7 @@ def test_four_spinning_workers_draw_four_cores_net_of_the_control(server):
 
 
 def test_workers_on_the_other_socket_are_not_charged_for_waking_it(server):
-    results = server.measure(f"{QUEUE} --cpus 0,2,4,14,16,18 --threads 4", rounds=4)
+    results = server.measure(f"{QUEUE} --cpus 0,2,4,14,16,18 --threads 4")
     queue = row(results.tables["queue"])
     assert len(cpus(results, "awake_cpus", experiment="queue")) == 1
     assert queue["net_watts"] == each_of_four(4 * CORE_WATTS)
