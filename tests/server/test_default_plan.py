@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 import pytest
+from spinwatt.model.flags import DISTURBED, has_flag
 from support.server import CORE_WATTS, DRAM_WATTS, cpus, each_of_four, row
 
 ROUNDS = 3
@@ -38,7 +39,7 @@ def test_a_wakeup_costs_a_cores_watts_over_the_rate(results, wake):
     # A stall of the emulator lengthens a window, so the rate that was reached is the one that counts.
     windows = results.raw.windows.filter(loop="pause", rate_hz=100, retaken=False)
     assert windows["wakeups"].to_list() == [4 * 20] * ROUNDS
-    joules = CORE_WATTS * windows["duration_s"].mean() / 20
+    joules = CORE_WATTS * windows.filter(~has_flag(*DISTURBED))["duration_s"].mean() / 20
     assert row(wake, loop="pause", rate_hz=100)["joules_per_wakeup"] == each_of_four(joules)
 
 
@@ -55,7 +56,8 @@ def test_a_waiter_that_sleeps_is_far_cheaper_at_a_low_rate(wake):
 def test_the_report_shows_the_true_watts_at_every_rate(folder):
     report = (folder / "report.html").read_text()
     assert "data:image/svg+xml" in report
-    shown = re.findall(r'<td class="loop">pause<(?:(?!</tr>).)*?>([\d.]+) ± [\d.]+\sW<', report)
+    # At 100k the emulator stalls many windows, and a cell that is left with one round has no interval.
+    shown = re.findall(r'<td class="loop">pause<(?:(?!</tr>).)*?>([\d.]+)(?: ± [\d.]+)?\sW<', report)
     assert list(map(float, shown)) == [each_of_four(CORE_WATTS)] * len(RATES_HZ)
 
 
