@@ -1,7 +1,6 @@
 """The experiments beside `wake`, and the sockets that each sums."""
 
 import pytest
-from spinwatt.model.flags import Flags, has_flag
 from support.server import (
     AWAKE_SOCKET_WATTS,
     CORE_WATTS,
@@ -78,13 +77,12 @@ def test_one_storm_thread_draws_the_same_pinned_or_not(server):
 
 def test_a_pinned_storm_of_twelve_runs_under_fifo(server):
     flags = "storm --loop sched_yield --threads 12 --timer none --pinned true --policy fifo"
-    results = server.measure(flags)
-    windows = results.raw.windows.filter(kind="cell", threads=12, policy="fifo")
-    assert len(set(cpus(results, kind="cell")) - set(windows["lead_cpu"])) == 12
-    # QEMU takes most of a second to start twelve such threads, so about one window in twenty
-    # opens only after the deadline at which they stop by themselves.
-    calls = windows.filter(~has_flag(Flags.load_stopped_early))["calls"].to_list()
-    assert calls and min(calls) > 0
+    # QEMU takes about a second to start twelve such threads, and a short window would open only after
+    # the deadline at which they stop by themselves.
+    results = server.measure(f"{flags} --window 3s", rounds=1)
+    window = row(results.raw.windows, kind="cell", threads=12, policy="fifo")
+    assert len(set(numbers(window["cpus"])) - {window["lead_cpu"]}) == 12
+    assert window["calls"] > 0
     assert not results.manifest["skipped"]
 
 
