@@ -55,8 +55,7 @@ def test_neighbor_is_the_worker_and_the_waiter_net_of_idle(neighbor, placement, 
     socket = int(placement == "other-socket")
     with_waiter = socket_watts(neighbor, socket, placement=placement, kind="cell")
     without = socket_watts(neighbor, socket, placement=placement, kind="control")
-    # Beside two busy siblings the kernel's load balancer wakes another core, which adds about 0.2 W.
-    assert with_waiter - without == pytest.approx(waiter_watts, abs=0.5)
+    assert with_waiter - without == single(waiter_watts)
 
 
 def test_neighbor_keeps_the_other_socket_awake_in_its_baselines_too(neighbor):

@@ -33,10 +33,11 @@ def test_powercap_and_perf_agree_with_the_model_and_each_other(server):
 
 
 def test_a_counter_that_wraps_inside_a_window(server):
+    # The count begins at the collector's first read, and on a slow host its start alone takes over 100 J.
     results = server.measure(
-        "idle --window 3s --meter powercap",
+        "idle --window 7s --meter powercap",
         rounds=1,
-        before=f"echo 100,100 > {PARAMETERS}/wrap_after_joules",
+        before=f"echo 250,250 > {PARAMETERS}/wrap_after_joules",
         after=f"cat {PARAMETERS}/across_wrap_uj > across",
     )
     for socket, across_uj in enumerate(server.read("across").split(",")[:2]):

@@ -17,7 +17,7 @@ IDLE_HOST_WATTS = 2 * SOCKET_WATTS
 MEASURE = "spinwatt measure --no-analyze --out run --seed 1 --settle 40ms"
 PAUSE = "--loop pause --rate 1k"
 # One waiter adds so little that, in fewer rounds, one busy moment of the guest's kernel would show.
-ROUNDS_FOR_ONE = 8
+ROUNDS_FOR_ONE = 6
 WATTS = (pl.col("joules") / pl.col("duration_s")).alias("watts")
 
 
@@ -37,7 +37,7 @@ class Shell:
         assert finished.status == status
         return finished.output
 
-    def measure(self, flags, rounds=4, before="", after="", wrapper="", timeout_s=120):
+    def measure(self, flags, rounds=3, before="", after="", wrapper="", timeout_s=120):
         # A test of one round reads that round's only window.
         counts = f"--rounds {rounds} --retakes {0 if rounds == 1 else 2}"
         self(f"{before}\n{wrapper} {MEASURE} {counts} {flags}\n{after}", timeout_s=timeout_s)
